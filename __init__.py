@@ -1,9 +1,9 @@
 """Stair: a tensor compiler that takes ONNX models, one visible step at a time, to fast code."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .dialects.errors import Error
+from .dialects.errors import Error, InputError, UnsupportedError
+from .dialects.forks import import_whole
 
 if TYPE_CHECKING:
     from .dialects.interpreter.machine import interpret
@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Error",
     "GraphBuilder",
+    "InputError",
     "KernelBuilder",
     "LoopBuilder",
     "Model",
     "Pipeline",
     "Tensor",
+    "UnsupportedError",
     "compile",
     "interpret",
     "load",
@@ -55,11 +57,13 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_whole("importlib.metadata").version("stair")
     if name == "onnx_backend":
-        return import_module(f".{name}", __name__)
+        return import_whole(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_whole(_HOMES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from .dialects.errors import Error
+from .dialects.errors import InputError
 from .pipelines.compiler import compile
 from .targets.runtime.model import Model
 
@@ -35,7 +35,7 @@ class BackendRep(base.BackendRep):
         else:
             listed = cast(Sequence[Any], inputs if isinstance(inputs, list | tuple) else [inputs])
             if len(listed) != len(self.model.inputs):
-                raise Error(
+                raise InputError(
                     f"{len(listed)} inputs were given; the model takes {list(self.model.inputs)}"
                 )
             feeds = {spec.name: each for spec, each in zip(self.model.inputs, listed, strict=True)}
@@ -53,7 +53,7 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         """It takes the options of `stair.compile`. ONNX's test runner adds tolerances to those."""
         if not cls.supports_device(device):
-            raise Error(f"there is no device {device!r}: use 'CPU', and the option `target`")
+            raise InputError(f"there is no device {device!r}: use 'CPU', and the option `target`")
         options = {name: value for name, value in kwargs.items() if name not in ("rtol", "atol")}
         return BackendRep(compile(model, **options))
 
@@ -75,8 +75,10 @@ class Backend(base.Backend):
         names = [name for name in node.input if name]
         given = cast(
             Mapping[str, Any],
-            inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=True)),
+            inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=False)),
         )
+        if not isinstance(inputs, Mapping) and len(inputs) != len(names):
+            raise InputError(f"{len(inputs)} inputs were given; the node takes {names}")
         arrays = {name: np.asarray(value) for name, value in given.items()}
         declared = [
             onnx.helper.make_tensor_value_info(

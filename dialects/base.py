@@ -69,7 +69,7 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
         try:
             self.check()
         except Error as error:
-            raise Error(f"{describe(self)}: {error}") from None
+            raise error.reworded(f"{describe(self)}: {error}") from None
 
     def print(self, printer: Printer) -> None:
         if "kind" in self.properties:
@@ -173,9 +173,9 @@ def print_body(printer: Printer, region: Region) -> None:
     printer.print_region(region, print_entry_block_args=False, print_empty_block=False)
 
 
-def require(condition: object, message: str) -> None:
+def require(condition: object, message: str, kind: type[Error] = Error) -> None:
     if not condition:
-        raise Error(message)
+        raise kind(message)
 
 
 def nodes_of(*ops: Operation) -> tuple[str, ...]:

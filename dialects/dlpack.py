@@ -1,4 +1,4 @@
-"""Taking the tensors of other libraries, by DLPack, without a copy. No xDSL here."""
+"""The memory of arrays, and of other libraries' tensors by DLPack, without a copy. No xDSL here."""
 
 from __future__ import annotations
 
@@ -19,6 +19,14 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+_word_at, _DATA_FIELD = ctypes.c_size_t.from_address, object.__basicsize__
+
+
+def address(array: Array) -> int:
+    """The first field of an array in NumPy's C interface. `array.ctypes` is five times slower."""
+    return _word_at(id(array) + _DATA_FIELD).value
 
 
 class _Exporter:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import string
 from enum import Enum
-from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .errors import Error
+from .errors import Error, InputError, UnsupportedError
+from .forks import cached_property, import_whole
 
 Array = NDArray[Any]
 
@@ -46,26 +45,44 @@ class DType(Enum):
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(import_module("ml_dtypes").bfloat16 if self is DType.bf16 else self.value)
+        return np.dtype(import_whole("ml_dtypes").bfloat16 if self is DType.bf16 else self.value)
 
     @staticmethod
     def of(dtype: DType | DTypeLike) -> DType:
         if isinstance(dtype, DType):
             return dtype
-        name = np.dtype(dtype).name
+        try:
+            name = np.dtype(dtype).name
+        except (TypeError, ValueError, SyntaxError):
+            raise InputError(
+                f'{dtype!r} is no element type, such as np.float32 or "int64"'
+            ) from None
         try:
             return DType(name)
         except ValueError:
-            raise Error(f"the element type {name} is not supported") from None
+            raise UnsupportedError(f"the element type {name} is not supported") from None
 
     def exactly(self, number: Any) -> Any:
         """A number in this type. A float may be rounded; an integer must fit."""
-        real = np.ndim(number) == 0 and np.asarray(number).dtype.kind in "biuf"
+        real = isinstance(number, int | float) or (
+            getattr(number, "shape", None) == () and np.can_cast(number.dtype, np.longdouble)
+        )
         if not real or not (
             self.is_real or (self.lowest <= number <= self.highest and number % 1 == 0)
         ):
             raise Error(f"{number!r} is not a value of {self.name}")
         return self.numpy.type(number)
+
+    def array(self, values: ArrayLike) -> Array:
+        """As `exactly`, for each of the values. It gives a copy."""
+        given = np.asarray(values)
+        if not np.can_cast(given.dtype, np.longdouble):
+            return np.array(list(map(self.exactly, given.flat)), self.numpy).reshape(given.shape)
+        with np.errstate(all="ignore"):
+            converted = given.astype(self.numpy)
+            if not self.is_real and (lost := converted != given).any():
+                raise Error(f"{given[lost].flat[0].item()!r} is not a value of {self.name}")
+        return converted
 
     @property
     def lowest(self) -> float:

@@ -1,4 +1,4 @@
-"""The error that Stair raises on purpose. Any other exception is a bug in Stair."""
+"""The errors that Stair raises on purpose. Any other exception is a bug in Stair."""
 
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
@@ -6,6 +6,21 @@ from contextlib import contextmanager
 
 class Error(Exception):
     """A model, an input or an option that Stair refuses, with the cause in its message."""
+
+    def reworded(self, message: str) -> "Error":
+        """An error of the same public kind, for a caller that knows more of where it arose."""
+        kind = next(
+            each for each in (InputError, UnsupportedError, Error) if isinstance(self, each)
+        )
+        return kind(message)
+
+
+class InputError(Error):
+    """A wrong call, or inputs that the model does not accept."""
+
+
+class UnsupportedError(Error):
+    """A model that may well be valid, but that Stair, or this target, can't compile."""
 
 
 class NeedsInputsError(Error):
@@ -28,6 +43,10 @@ def os_errors(path: object) -> Generator[None]:
         yield
     except OSError as error:
         raise Error(f"{path}: {error.strerror or error}") from None
+    except ValueError as error:
+        if "null byte" not in str(error):
+            raise
+        raise InputError(f"{str(path)!r} is no path: {error}") from None
 
 
 @contextmanager

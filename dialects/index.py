@@ -19,6 +19,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .errors import InputError
+
 Kind = Literal["variable", "floordiv", "mod", "min", "max"]
 
 
@@ -211,7 +213,11 @@ _EVALUATE: dict[Kind, Callable[[Any, Any], Any]] = {
 
 
 def expr(value: Index) -> Expr:
-    return value if isinstance(value, Expr) else _number(int(value))
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, float | np.floating) and not value.is_integer():
+        raise InputError(f"a size or an index must be a whole number, not {value!r}")
+    return _number(int(value))
 
 
 @remembered
@@ -353,14 +359,16 @@ def rejoin(x: Expr) -> Expr:
             if atom.kind == "mod":
                 y, d = atom.args
                 joined = x.map_atoms({atom: y - y // d * d}.get)
-                if _complexity(joined) < _complexity(x):
+                if complexity(joined) < complexity(x):
                     return rejoin(joined)
     return x
 
 
-def _complexity(x: Expr) -> int:
+@remembered
+def complexity(x: Expr) -> int:
+    """How many divisions, minima and maxima its text has."""
     calls = {atom for monomial, _ in x.terms for atom in monomial if atom.args}
-    return sum(1 + sum(map(_complexity, atom.args)) for atom in calls)
+    return sum(1 + sum(map(complexity, atom.args)) for atom in calls)
 
 
 @remembered

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from .errors import Error
+from .errors import Error, UnsupportedError
 from .index import Expr
 
 MAX_NODES = 200_000
@@ -15,6 +15,8 @@ MAX_NESTING = 24
 """Of branches, loops and functions in a model."""
 MAX_DEPTH = 80
 """Of regions in the IR, where each axis may have become a loop."""
+MAX_LANES = 4096
+"""Of a vector. LLVM ends the process at 65,536, and is slow long before."""
 MAX_TENSOR_BYTES = 1 << 40
 MAX_FOLDED_BYTES = 1 << 31
 """What folding may make in all, beyond `FOLDED_GROWTH` times the bytes of the stored weights."""
@@ -29,7 +31,13 @@ def require_at_most(count: int, limit: int, what: str) -> None:
     """`what` ends with "{}", for the count, and a unit."""
     if count > limit:
         start, _, unit = what.rpartition("{}")
-        raise Error(f"{start}{count:,}{unit}; the limit is {limit:,}")
+        raise UnsupportedError(f"{start}{count:,}{unit}; the limit is {limit:,}")
+
+
+def require_lanes(lanes: int) -> None:
+    if lanes < 1:
+        raise Error(f"a vector can't have {lanes} lanes")
+    require_at_most(lanes, MAX_LANES, "a vector has {} lanes")
 
 
 def require_possible(shape: Sequence[Expr], element_bytes: int) -> None:

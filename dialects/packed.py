@@ -8,8 +8,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .calls import described, public, wrong_call
 from .dtypes import Array, DType
-from .errors import Error
+from .errors import Error, InputError
 from .index import Shape
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -17,16 +18,21 @@ F = TypeVar("F", bound=Callable[..., object])
 _functions: dict[str, Callable[..., Any]] = {}
 
 
+@public()
 def register_function(name: str) -> Callable[[F], F]:
     """A decorator that lets models call a function by `name`, in place of any earlier one.
 
     The function gets NumPy views of the call's buffers, inputs first, and writes its outputs in
     place. The views are valid only until it returns.
     """
-    if callable(name):
-        raise Error('register_function takes a name, as in @stair.register_function("name")')
+    if not isinstance(cast(object, name), str):
+        raise InputError('register_function takes a name, as in @stair.register_function("name")')
 
     def register(function: F) -> F:
+        if not callable(function):
+            raise wrong_call(
+                f"{described(function)} is no function", '@stair.register_function("name")'
+            )
         _functions[name] = function
         return function
 

@@ -55,12 +55,12 @@ from .constants import DataAttr, Inline
 from .dtypes import Array, DType
 from .errors import Error
 from .index import Expr, expr, is_symbol, names_in
-from .limits import MAX_DEPTH, require_at_most, require_possible
+from .limits import MAX_DEPTH, require_at_most, require_lanes, require_possible
 from .packed import PackedCall
 from .schedule import Schedule
 from .signature import Requirement, Signature, TensorSpec
 from .syntax import parse_operand
-from .types import BufferType, Shaped, TensorType, shaped, type_text
+from .types import BufferType, Shaped, TensorType, shaped, split_type, type_text
 from .words import in_words
 
 FORMAT_VERSION = 1
@@ -142,8 +142,11 @@ def _check_scopes(block: Block, values: set[SSAValue], variables: set[str], dept
         defined += op.results
         values.update(op.results)
     values.difference_update(defined)
-    for type in {value.type for value in defined if isinstance(value.type, Shaped)}:
-        require_possible(type.shape, type.dtype.size)
+    for type in {value.type for value in defined}:
+        if isinstance(type, Shaped):
+            require_possible(type.shape, type.dtype.size)
+        else:
+            require_lanes(split_type(type)[1] or 1)
 
 
 @irdl_op_definition

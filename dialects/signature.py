@@ -5,14 +5,15 @@ from __future__ import annotations
 import secrets
 from collections.abc import KeysView, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .dlpack import as_array
+from .calls import described, require_names_to, wrong_call
+from .dlpack import address, as_array
 from .dtypes import Array, DType
-from .errors import Error, memory_errors
+from .errors import Error, InputError, memory_errors
+from .forks import cached_property
 from .index import Conditions, Shape, holds, names_in
 
 MAX_SIZE = 2**48
@@ -84,7 +85,7 @@ class Signature:
 
     def bind(self, feeds: Mapping[str, Any]) -> tuple[list[Array], dict[str, int]]:
         """The inputs in order, dense and aligned, and the size that they give each symbol."""
-        if feeds.keys() != self._input_names:
+        if feeds.__class__ is not dict or feeds.keys() != self._input_names:
             require_names(self.inputs, feeds)
         arrays = [_checked(spec, feeds[spec.name]) for spec in self.inputs]
         sizes = self._sizes(arrays) if self.symbols else {}
@@ -92,30 +93,36 @@ class Signature:
             if not holds(requirement.conditions, sizes):
                 shapes = zip(self.inputs, arrays, strict=True)
                 given = ", ".join(f"{spec.name!r} is {list(a.shape)}" for spec, a in shapes)
-                raise Error(f"{requirement.message}, but {given}")
+                raise InputError(f"{requirement.message}, but {given}")
         return arrays, sizes
 
     def check_out(
         self, out: Mapping[str, Any], inputs: Sequence[Array], sizes: Mapping[str, int]
     ) -> None:
         """Check the arrays that a caller wants outputs to be written to."""
-        specs, others = {spec.name: spec for spec in self.outputs}, list(inputs)
+        example = f"model.run(feeds, out={{{self.outputs[0].name!r}: array}})"
+        require_names_to(out, "`out`", "arrays", example)
+        specs = {spec.name: spec for spec in self.outputs}
         for name, given in out.items():
             if name not in specs:
-                raise Error(f"there is no output {name!r}; the model gives {list(self.outputs)}")
+                raise InputError(
+                    f"there is no output {name!r}; the model gives {list(self.outputs)}"
+                )
             if not names_in(specs[name].dims).isdisjoint(self.late):
-                raise Error(
+                raise InputError(
                     f"the shape of the output {name!r} depends on data, so `out` can't hold it"
                 )
             wanted = (specs[name].dtype, specs[name].shape_at(sizes))
             array: Any = given
             if not isinstance(given, np.ndarray) or (array.dtype, array.shape) != wanted:
-                raise Error(f"the output {name!r} needs an array of {wanted[0]}{list(wanted[1])}")
+                raise InputError(
+                    f"the output {name!r} needs an array of {wanted[0]}{list(wanted[1])}"
+                )
             if not array.flags.carray:
-                raise Error(f"the array for the output {name!r} must be contiguous and writable")
-            if any(np.may_share_memory(array, other) for other in others):
-                raise Error(f"the array for the output {name!r} overlaps an input or an output")
-            others.append(array)
+                raise InputError(
+                    f"the array for the output {name!r} must be contiguous and writable"
+                )
+        _require_apart(out, inputs)
 
     def _sizes(self, arrays: list[Array]) -> dict[str, int]:
         sizes = dict.fromkeys(self.late, 0) | (
@@ -128,30 +135,59 @@ class Signature:
                     continue
                 origin = origins.setdefault(symbol, spec.name)
                 if sizes.setdefault(symbol, size) != size:
-                    raise Error(
+                    raise InputError(
                         f"the input {spec.name!r} has {symbol[1:]} = {size}, "
                         f"but the input {origin!r} has {symbol[1:]} = {sizes[symbol]}"
                     )
         return sizes
 
 
+def _require_apart(out: Mapping[str, Array], inputs: Sequence[Array]) -> None:
+    """All are dense, so in the order of their addresses each must end before the next starts."""
+    named = [*out.items(), *((None, array) for array in inputs)]
+    spans = [(address(array), array.nbytes, name) for name, array in named if array.size]
+    input_end = output_end = 0
+    last_output = None
+    for start, size, name in sorted(spans, key=lambda span: span[0]):
+        if start < output_end or (name is not None and start < input_end):
+            culprit = last_output if name is None else name
+            raise InputError(f"the array for the output {culprit!r} overlaps an input or an output")
+        if name is None:
+            input_end = max(input_end, start + size)
+        else:
+            output_end, last_output = start + size, name
+
+
 def require_names(inputs: Sequence[TensorSpec], feeds: Mapping[str, Any]) -> None:
+    if not hasattr(feeds, "keys"):
+        entries = ", ".join(f"{spec.name!r}: array" for spec in inputs)
+        fault = f"the inputs must map names to arrays, unlike {described(feeds)}"
+        raise wrong_call(fault, f"model.run({{{entries}}}), or with no names as model(array, ...)")
     if len(feeds) != len(inputs) or any(spec.name not in feeds for spec in inputs):
         names = [spec.name for spec in inputs]
         faults = [f"there is no input {name!r}" for name in feeds if name not in names]
         faults += [f"the input {name!r} is missing" for name in names if name not in feeds]
-        raise Error(f"{', and '.join(faults)}; the model takes {list(inputs)}")
+        raise InputError(f"{', and '.join(faults)}; the model takes {list(inputs)}")
 
 
 def typed_input(spec: TensorSpec, value: Any) -> Array:
     try:
         with memory_errors(f"make the input {spec.name!r} dense"):
-            array = as_array(value)
-    except (ValueError, TypeError, BufferError, RuntimeError) as error:
-        raise Error(f"the input {spec.name!r} is not an array: {error}") from None
+            is_plain = isinstance(value, list | tuple | int | float) and not hasattr(value, "dtype")
+            array = _from_numbers(spec, value) if is_plain else as_array(value)
+    except (OverflowError, ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"the input {spec.name!r} is not an array: {error}") from None
     if array.dtype != spec.dtype:
-        raise Error(f"the input {spec.name!r} has element type {array.dtype}; expected {spec}")
+        raise InputError(f"the input {spec.name!r} has element type {array.dtype}; expected {spec}")
     return array
+
+
+def _from_numbers(spec: TensorSpec, numbers: Any) -> Array:
+    """Python's numbers have no element type of their own, so they take that of the input."""
+    try:
+        return spec.element.array(numbers)
+    except Error as error:
+        raise InputError(f"the input {spec.name!r}: {error}") from None
 
 
 def _checked(spec: TensorSpec, value: Any) -> Array:
@@ -159,7 +195,9 @@ def _checked(spec: TensorSpec, value: Any) -> Array:
     array: Array = value if usual else typed_input(spec, value)
     if array.shape != spec.shape:
         if array.ndim != len(spec.shape):
-            raise Error(f"the input {spec.name!r} has rank {array.ndim}; expected {spec}")
+            raise InputError(f"the input {spec.name!r} has rank {array.ndim}; expected {spec}")
         if any(isinstance(n, int) and n != m for n, m in zip(spec.shape, array.shape, strict=True)):
-            raise Error(f"the input {spec.name!r} has shape {list(array.shape)}; expected {spec}")
+            raise InputError(
+                f"the input {spec.name!r} has shape {list(array.shape)}; expected {spec}"
+            )
     return array if array.flags.aligned else array.copy()

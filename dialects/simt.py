@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr
-from xdsl.ir import Block, Dialect, Operation
+from xdsl.ir import Block, Dialect, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, result_def, traits_def
 from xdsl.traits import MemoryAllocEffect, NoTerminator, RecursiveMemoryEffect
 from xdsl.utils.hints import isa
@@ -18,6 +18,7 @@ from xdsl.utils.hints import isa
 from . import loop
 from .attributes import Axes, AxesAttr, IndexAttr, WordAttr
 from .base import Op, around, describe, extents_around, indices_of, require, symbols_in
+from .effects import writes
 from .errors import Error
 from .index import (
     Conditions,
@@ -77,6 +78,12 @@ class KernelOp(Kernel):
     def variables(self) -> tuple[str, ...]:
         """What it must be told besides its buffers: its symbols, and then what is `given`."""
         return (*sorted(symbols_in(self)), *dict(self.given_axes))
+
+    def exchanged(self) -> set[SSAValue]:
+        """The buffers that other threads may change while one waits at a barrier. An emitter must
+        not promise that only its own pointer reaches them, as `restrict` and `noalias` do."""
+        waits = any(isinstance(op, BarrierOp) and op.kind.data == "global" for op in self.walk())
+        return writes(self) if waits else set()
 
     def local_bytes(self) -> int:
         allocs = (op for op in self.block.ops if isinstance(op, AllocOp))

@@ -54,7 +54,10 @@ def number_text(value: Any) -> str:
     if dtype.itemsize == 2:
         value = np.float32(value)
     text = str(value)
-    return np.format_float_scientific(value, trim="0") if "e" in text else text
+    is_exact = (
+        "e" not in text and np.asarray(text, np.asarray(value).dtype) == value
+    )  # NumPy's print options may round it
+    return text if is_exact else np.format_float_scientific(value, trim="0")
 
 
 def parse_number(parser: AttrParser) -> int | float:

@@ -24,8 +24,9 @@ from ..dialects.attributes import (
     WordAttr,
 )
 from ..dialects.base import Binder, nodes_of, require, set_nodes
+from ..dialects.calls import public_methods
 from ..dialects.dtypes import DType
-from ..dialects.errors import Error
+from ..dialects.errors import Error, InputError
 from ..dialects.index import ONE, Expr, Index, Shape, expr, maximum, minimum, variable
 from ..dialects.limits import require_possible
 from ..dialects.modules import new_module
@@ -41,6 +42,7 @@ _MAX_LEAST = 64
 _MAX_SPELLING = 120
 
 
+@public_methods("input", "node", "call", "build")
 class GraphBuilder:
     """Collects ops on tensors into a module that `stair.compile` takes.
 
@@ -63,7 +65,7 @@ class GraphBuilder:
         self._node: tuple[str, ...] = ()
 
     def input(
-        self, name: str, shape: Sequence[int | str], dtype: DType | DTypeLike = np.float32
+        self, name: str, shape: Sequence[Index | str], dtype: DType | DTypeLike = np.float32
     ) -> Tensor:
         """Declare an input. A string in `shape` names a size that is known only at run time."""
         require(name not in self.inputs, f"there is already an input {name!r}")
@@ -76,9 +78,13 @@ class GraphBuilder:
 
     def constant(self, value: ArrayLike, name: str = "constant") -> Tensor:
         """A copy of `value` as a constant."""
-        return self.emit(ConstantOp.of(np.array(value), name))
+        try:
+            array = np.array(value)
+        except ValueError as error:
+            raise InputError(f"the constant {name!r} is not an array: {error}") from None
+        return self.emit(ConstantOp.of(array, name))
 
-    def build(self, outputs: Tensor | Mapping[str, Tensor]) -> ModuleOp:
+    def build(self, outputs: Tensor | Mapping[str, Operand]) -> ModuleOp:
         """The module that computes the named outputs. A single tensor is named "output"."""
         named = {"output": outputs} if isinstance(outputs, Tensor) else outputs
         end = ReturnOp([self.tensor(tensor).value for tensor in named.values()])
@@ -102,7 +108,7 @@ class GraphBuilder:
         finally:
             self._node = outer
 
-    def where(self, condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
+    def where(self, condition: Operand, if_true: Operand, if_false: Operand) -> Tensor:
         return self._elementwise(
             "where", [self.tensor(condition), *self._tensors([if_true, if_false])]
         )
@@ -129,7 +135,7 @@ class GraphBuilder:
     def call(
         self,
         function: str,
-        inputs: Sequence[Tensor],
+        inputs: Sequence[Operand],
         shape: Sequence[Index],
         dtype: DType | DTypeLike = np.float32,
     ) -> Tensor:

@@ -11,7 +11,7 @@ from ..dialects import graph
 from ..dialects.attributes import ConditionsAttr, IndicesAttr
 from ..dialects.base import Binder, require
 from ..dialects.dtypes import DType
-from ..dialects.errors import Error
+from ..dialects.errors import Error, UnsupportedError
 from ..dialects.folding import known_scalar
 from ..dialects.index import ZERO, Conditions, Expr, equal, minimum
 from ..dialects.types import TensorType
@@ -148,7 +148,7 @@ def _changed(
     require(len(carried) == len(initial), "its body must give as many tensors as it carries")
     for old, new in zip(initial, carried, strict=True):
         same = old.element is new.element and old.rank == new.rank
-        require(same, f"it carries {old}, which its body turns into {new}")
+        require(same, f"it carries {old}, which its body turns into {new}", UnsupportedError)
     return {
         (i, d)
         for i, x in enumerate(carried)

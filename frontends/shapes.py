@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from numbers import Integral
-from typing import Any
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import Rewriter
 
 from ..dialects.base import about, map_indices, require
+from ..dialects.errors import InputError
 from ..dialects.index import Expr, expr, variable
 from ..dialects.program import MainOp, RequireOp, main_of
 from ..dialects.ranges import NEVER, simplify_conditions
@@ -41,24 +40,26 @@ def pinned_sizes(declared: Mapping[str, Sequence[int | str]], shapes: Shapes) ->
     sizes: dict[str, int] = {}
     origins: dict[str, str] = {}
     for name, shape in shapes.items():
-        require(name in declared, f"shapes names {name!r}, but the inputs are {list(declared)}")
+        require(
+            name in declared,
+            f"shapes names {name!r}, but the inputs are {list(declared)}",
+            InputError,
+        )
         misfit = f"the input {name!r} is {list(declared[name])}, so it can't be {shape}"
-        require(_is_shape(shape) and len(shape) == len(declared[name]), misfit)
+        require(
+            min(shape, default=0) >= 0 and len(shape) == len(declared[name]), misfit, InputError
+        )
         for dim, size in zip(declared[name], shape, strict=True):
             if isinstance(dim, int):
-                require(dim == size, misfit)
+                require(dim == size, misfit, InputError)
                 continue
             origin = origins.setdefault(dim, name)
             require(
                 sizes.setdefault(dim, int(size)) == size,
                 f"{dim} is {sizes[dim]} in the shape of {origin!r}, but {size} in that of {name!r}",
+                InputError,
             )
     return sizes
-
-
-def _is_shape(shape: Any) -> bool:
-    sizes: Any = shape if hasattr(shape, "__len__") else [None]
-    return all(isinstance(size, Integral) and int(size) >= 0 for size in sizes)
 
 
 def pin_shapes(module: ModuleOp, shapes: Shapes) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +15,9 @@ from xdsl.ir import Attribute, SSAValue
 from ..dialects import graph
 from ..dialects.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, WordAttr
 from ..dialects.base import require
+from ..dialects.calls import public_methods
 from ..dialects.dtypes import Array, DType
-from ..dialects.errors import Error
+from ..dialects.errors import InputError
 from ..dialects.index import (
     ZERO,
     Expr,
@@ -28,8 +31,10 @@ from ..dialects.index import (
     minimum,
     product,
 )
+from ..dialects.signature import MAX_SIZE
 from ..dialects.syntax import list_text
 from ..dialects.types import TensorType, shaped
+from .arithmetic import Arithmetic
 
 if TYPE_CHECKING:
     from .builder import GraphBuilder
@@ -37,12 +42,9 @@ if TYPE_CHECKING:
 Axes = int | Sequence[int] | None
 PerAxis = Index | Sequence[Index]
 
-_TO_THE_END = 2**31 - 1  # exporters write this, or more, for a slice's open end
 
-
-class Tensor:
-    __array_ufunc__ = None  # so that `array + tensor` comes here
-
+@public_methods()
+class Tensor(Arithmetic["Operand"]):
     def __init__(self, builder: GraphBuilder, value: SSAValue) -> None:
         self.builder, self.value = builder, value
 
@@ -65,8 +67,11 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({shaped(self.value).text()})"
 
-    def __bool__(self) -> bool:
-        raise Error("a tensor has no truth value while the graph is built; use `where`")
+    def __iter__(self) -> Iterator[Tensor]:
+        """Without this, Python would try one index after another, for ever."""
+        count = self.dim(0).constant
+        require(count is not None, f"the length of {self} is known only at run time", InputError)
+        return (self[index] for index in range(count or 0))
 
     # Arithmetic
 
@@ -74,59 +79,12 @@ class Tensor:
         """A function of `graph.elementwise`, such as "exp" or "max"."""
         return self.builder.elementwise(function, self, *others)
 
-    def __add__(self, other: Operand) -> Tensor:
-        return self.apply("add", other)
+    def _elementwise(self, function: str, *operands: Operand) -> Tensor:
+        return self.builder.elementwise(function, *operands)
 
-    def __sub__(self, other: Operand) -> Tensor:
-        return self.apply("sub", other)
-
-    def __mul__(self, other: Operand) -> Tensor:
-        return self.apply("mul", other)
-
-    def __truediv__(self, other: Operand) -> Tensor:
-        return self.apply("div", other)
-
-    def __pow__(self, other: Operand) -> Tensor:
-        return self.apply("pow", other)
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-    def __rsub__(self, other: Operand) -> Tensor:
-        return self.builder.elementwise("sub", other, self)
-
-    def __rtruediv__(self, other: Operand) -> Tensor:
-        return self.builder.elementwise("div", other, self)
-
-    def __neg__(self) -> Tensor:
-        return self.apply("neg")
-
-    def __abs__(self) -> Tensor:
-        return self.apply("abs")
-
-    def __lt__(self, other: Operand) -> Tensor:
-        return self.apply("less", other)
-
-    def __le__(self, other: Operand) -> Tensor:
-        return self.apply("less_equal", other)
-
-    def __gt__(self, other: Operand) -> Tensor:
-        return self.builder.elementwise("less", other, self)
-
-    def __ge__(self, other: Operand) -> Tensor:
-        return self.builder.elementwise("less_equal", other, self)
-
-    def __and__(self, other: Operand) -> Tensor:
-        return self.apply("and", other)
-
-    def __or__(self, other: Operand) -> Tensor:
-        return self.apply("or", other)
-
-    def __invert__(self) -> Tensor:
-        return self.apply("not")
-
-    def __mod__(self, other: Operand) -> Tensor:
-        return self.apply("mod", other)
+    @property
+    def _element_type(self) -> DType:
+        return self.element
 
     def equals(self, other: Operand) -> Tensor:
         return self.apply("equal", other)
@@ -284,7 +242,8 @@ class Tensor:
             default if end is None else self._clamp(expr(end), dim, low, high)
             for end, default in zip((start, stop), ends, strict=True)
         )
-        count = ceildiv(last - first, step) if step > 0 else ceildiv(first - last, -step)
+        span = last - first if step > 0 else first - last
+        count = ceildiv(span, abs(step)) if abs(step) < MAX_SIZE else minimum(span, 1)
         return self.part(
             axis, first, self.builder.named(self.builder.simplified(maximum(count, 0))), step
         )
@@ -295,11 +254,13 @@ class Tensor:
         require(len(parts) <= self.rank, f"{len(parts)} indices for {self}")
         result = self
         for axis, part in reversed(list(enumerate(parts))):
-            if isinstance(part, int):
-                result = result.gather(part, axis)
+            if isinstance(part, Integral):
+                result = result.gather(int(part), axis)
             else:
-                require(type(part) is slice, f"an index is an integer or a slice, not {part!r}")
-                result = result.slice(axis, part.start, part.stop, part.step or 1)
+                fault = f"an index is an integer or a slice, not {part!r}; for a tensor, use gather"
+                require(type(part) is slice, fault, InputError)
+                step = 1 if part.step is None else part.step
+                result = result.slice(axis, part.start, part.stop, step)
         return result
 
     # What follows serves the builder and the importer.
@@ -307,10 +268,16 @@ class Tensor:
     def axis(self, axis: int, rank: int | None = None) -> int:
         rank = self.rank if rank is None else rank
         require(-rank <= axis < rank, f"there is no axis {axis} in rank {rank}")
-        return axis % rank
+        return operator.index(axis) % rank
 
     def axes(self, axes: Axes) -> tuple[int, ...]:
-        chosen = range(self.rank) if axes is None else [axes] if isinstance(axes, int) else axes
+        chosen = (
+            range(self.rank)
+            if axes is None
+            else [axes]
+            if isinstance(axes, int | np.integer)
+            else axes
+        )
         return tuple(sorted(map(self.axis, chosen)))
 
     def dim(self, axis: int) -> Expr:
@@ -320,7 +287,7 @@ class Tensor:
         """Slice, where the caller knows that the elements are there."""
         shape, starts, steps = list(self.shape), [ZERO] * self.rank, [1] * self.rank
         shape[axis], starts[axis] = expr(count), expr(start)
-        steps[axis] = max(-_TO_THE_END, min(step, _TO_THE_END))
+        steps[axis] = step if abs(step) < MAX_SIZE else 1  # no dimension has room for a second
         window = {"starts": IndicesAttr(tuple(starts)), "steps": IntsAttr(tuple(steps))}
         return self._op(graph.SliceOp, type=self._type(shape), **window)
 
@@ -369,7 +336,7 @@ class Tensor:
         return self if dims == self.shape else self._op(graph.BroadcastOp, type=self._type(dims))
 
     def _clamp(self, end: Expr, dim: Expr, low: Expr, high: Expr) -> Expr:
-        if dim.names and end.constant is not None and abs(end.constant) >= _TO_THE_END:
+        if dim.names and end.constant is not None and abs(end.constant) > MAX_SIZE:  # an open end
             return high if end.constant > 0 else low
         if self.builder.proves(end):
             clamped = minimum(end, high)
@@ -398,7 +365,7 @@ class Tensor:
         return self
 
     def _per_axis(self, value: PerAxis) -> tuple[Expr, ...]:
-        return exprs([value] * (self.rank - 2) if isinstance(value, Index) else value)
+        return exprs([value] * (self.rank - 2) if isinstance(value, Index | np.integer) else value)
 
     def _window(
         self, strides: PerAxis, padding: PerAxis, dilations: PerAxis

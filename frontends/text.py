@@ -20,6 +20,7 @@ from ..dialects.base import require
 from ..dialects.constants import DataAttr, Weight
 from ..dialects.dtypes import Array
 from ..dialects.errors import Error, os_errors
+from ..dialects.forks import no_fork
 from ..dialects.modules import short_diagnostics
 from ..dialects.program import FORMAT_VERSION, ConstantOp
 from ..targets.description import has_target, target_of
@@ -111,7 +112,8 @@ def _weights(module: ModuleOp) -> list[tuple[ConstantOp, Weight]]:
 
 def _open(path: Path) -> Mapping[str, Callable[[], Array]]:
     if path.suffix != WEIGHTS_SUFFIX:
-        from .onnx.files import stored_tensors
+        with no_fork():
+            from .onnx.files import stored_tensors
 
         return stored_tensors(path)
     with file_errors(path):

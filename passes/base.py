@@ -37,4 +37,4 @@ class KernelPass(ModulePass, ABC):
             try:
                 self.rewrite(kernel, op)
             except Error as error:
-                raise Error(f"{self.name}, in @{name}: {error}") from None
+                raise error.reworded(f"{self.name}, in @{name}: {error}") from None

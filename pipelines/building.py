@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.base import require
-from ..dialects.errors import Error, memory_errors
+from ..dialects.calls import public, wrong_call
+from ..dialects.errors import InputError, memory_errors
+from ..dialects.forks import no_fork
 from ..dialects.modules import context, verify
 from ..dialects.program import main_of
 from ..frontends.shapes import Shapes, Values, pin_shapes
 from ..frontends.text import read_text
 from ..targets.backends import build_program
 from ..targets.runtime.programs import Program
+from .pins import own_shapes, own_values
 from .pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -30,10 +33,24 @@ if TYPE_CHECKING:
     Source = str | os.PathLike[str] | ModelProto | ModuleOp
 
 
+_WAYS_IN = {
+    "bytes": "stair.compile(onnx.load_from_string(data))",
+    "GraphProto": "stair.compile(onnx.helper.make_model(graph))",
+    **dict.fromkeys(("GraphBuilder", "Tensor"), "stair.compile(builder.build(output))"),
+    **dict.fromkeys(("KernelBuilder", "Result"), "stair.compile(builder.build(result))"),
+    "LoopBuilder": "stair.compile(builder.build())",
+}
+"""By the type of what is often given in place of a model."""
+
+
+@public('stair.read("model.onnx", shapes={"input_ids": (1, 128)})')
 def read(source: Source, shapes: Shapes | None = None, values: Values | None = None) -> ModuleOp:
     """The IR of a path (.onnx or .mlir), of an ONNX ModelProto, or a copy of a module."""
+    pins = own_shapes(shapes), own_values(values)
     with memory_errors("read the model"):
-        return module_of(opened(source), shapes or {}, values or {})
+        if not isinstance(model := opened(source), ModuleOp):
+            model.detach()  # the module reads its weights only when it needs them
+        return module_of(model, *pins)
 
 
 def opened(source: Source) -> ModuleOp | OnnxModel:
@@ -43,16 +60,19 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
     if isinstance(given, Path) and given.suffix.lower() == ".mlir":
         return read_text(context(), given)
     if isinstance(given, Path) or _is_onnx(given):
-        from ..frontends.onnx.importer import OnnxModel
+        with no_fork():
+            from ..frontends.onnx.importer import OnnxModel
 
         return OnnxModel.of(given)
-    raise Error(f"a model is a path, an ONNX ModelProto or a module, not {type(given).__name__}")
+    example = _WAYS_IN.get(type(given).__name__, 'stair.compile("model.onnx")')
+    fault = f"a model is a path, an ONNX ModelProto or a module, not {type(given).__name__}"
+    raise wrong_call(fault, example)
 
 
 def module_of(module: ModuleOp | OnnxModel, shapes: Shapes, values: Values) -> ModuleOp:
     if not isinstance(module, ModuleOp):
         return module.to_module(shapes, values)
-    require(not values, "only the inputs of an ONNX model can be pinned to values")
+    require(not values, "only the inputs of an ONNX model can be pinned to values", InputError)
     verify(module)
     main_of(module)
     if shapes:
@@ -66,13 +86,17 @@ def _is_onnx(source: object) -> bool:
 
 @contextmanager
 def collector_paused() -> Generator[None]:
-    """The IR is a great many long-lived objects. Scanning them takes a sixth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """The IR is a great many long-lived objects. Scanning them takes a sixth of the time.
+
+    The collector is the whole process's, so it is paused only if no other thread could tell.
+    """
+    pauses = gc.isenabled() and len(sys._current_frames()) == 1  # pyright: ignore[reportPrivateUsage]
     try:
+        if pauses:
+            gc.disable()
         yield
     finally:
-        if was_enabled:
+        if pauses:
             gc.enable()
 
 

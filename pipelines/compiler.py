@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from ..dialects.errors import NeedsInputsError
+from ..dialects.calls import public
+from ..dialects.dtypes import Array
+from ..dialects.errors import NeedsInputsError, os_errors
+from ..dialects.forks import cached_property, no_fork
 from ..targets.processors import family_of, find_target
 from ..targets.runtime.model import Model, thread_count
 from ..targets.runtime.programs import Program
 from . import cache, fingerprints
+from .pins import own_shapes, own_values
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from .pipeline import Pipeline
 
 
+@public('stair.compile("model.onnx", target="cpu", threads=2, shapes={"input_ids": (1, 128)})')
 def compile(
     source: Source,
     target: str = "cpu",
@@ -42,20 +47,34 @@ def compile(
     """
     family_of(target)
     count = thread_count(threads)
-    job = _Job(source, target, pipeline, None if records is None else (Path(records), count))
+    pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
+    job = _Job(source, target, pipeline, None if records is None else _Tuning.read(records, count))
 
-    def version(more_shapes: Shapes, more_values: Values) -> Model:
-        return Model(
-            job.program({**more_shapes, **(shapes or {})}, {**more_values, **(values or {})}), count
-        )
+    def version(more_shapes: Shapes, more_values: Mapping[str, Array]) -> Model:
+        pins = {**more_shapes, **pinned_shapes}, {**more_values, **pinned_values}
+        return Model(job.program(*pins), count)
 
     try:
         return version({}, {})
     except NeedsInputsError as need:
-        from .specializing import SpecializingModel
+        with no_fork():
+            from .specializing import SpecializingModel
 
-        model: Any = job.opened
-        return SpecializingModel(model, values or {}, need, version)
+        return SpecializingModel(job.take_ownership(), pinned_values, need, version)
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    """A file of records, as it was when `compile` was called, and the threads they must be for."""
+
+    path: Path
+    data: bytes
+    threads: int
+
+    @staticmethod
+    def read(path: str | os.PathLike[str], threads: int) -> _Tuning:
+        with os_errors(path):
+            return _Tuning(Path(path), Path(path).read_bytes(), threads)
 
 
 class _Job:
@@ -64,26 +83,37 @@ class _Job:
         source: Source,
         target: str,
         pipeline: Iterable[ModulePass] | str | None,
-        tuning: tuple[Path, int] | None,
+        tuning: _Tuning | None,
     ) -> None:
-        """`tuning` is a file of records, and the thread count that they must be for."""
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
         is_onnx_file = (
             isinstance(source, str | os.PathLike) and Path(given).suffix.lower() != ".mlir"
         )
         self._path = Path(given).absolute() if is_onnx_file else None
+        """The file of an ONNX model, for as long as that and the files beside it are the source."""
 
-    @functools.cached_property
-    def opened(self) -> ModuleOp | OnnxModel:
-        from .building import opened
+    def take_ownership(self) -> OnnxModel:
+        """For a model that compiles later: from now on no edit, and no file, can change it."""
+        model = cast("OnnxModel", self._opened)
+        model.detach()
+        model.data.hold(model.external_files())
+        self._source, self._path = model.proto, None
+        vars(self).pop("_identity", None)
+        return model
+
+    @cached_property
+    def _opened(self) -> ModuleOp | OnnxModel:
+        with no_fork():
+            from .building import opened
 
         return opened(self._source)
 
-    @functools.cached_property
+    @cached_property
     def _passes(self) -> Pipeline:
-        from .named import pipeline
-        from .pipeline import Pipeline
+        with no_fork():
+            from .named import pipeline
+            from .pipeline import Pipeline
 
         if self._given is None:
             return pipeline(self._target)
@@ -91,7 +121,7 @@ class _Job:
             Pipeline.parse(self._given) if isinstance(self._given, str) else Pipeline(self._given)
         )
 
-    @functools.cached_property
+    @cached_property
     def _identity(self) -> tuple[str, str] | None:
         """What the source holds, and what is done to it; if both can be told."""
         how = (
@@ -99,32 +129,37 @@ class _Job:
             if self._given is None
             else fingerprints.of_passes(self._passes)
         )
-        if how is None or fingerprints.has_foreign_operators():
+        if how is None:
             return None
         what = (
-            fingerprints.of_file(self._path) if self._path else fingerprints.of_source(self.opened)
+            fingerprints.of_file(self._path) if self._path else fingerprints.of_source(self._opened)
         )
         if self._tuning is not None:
-            how += f" {fingerprints.of_file(self._tuning[0])} {self._tuning[1]}"
+            how += f" {fingerprints.digest([self._tuning.data])} {self._tuning.threads}"
         return None if what is None else (what, how)
 
-    def program(self, shapes: Shapes, values: Values) -> Program:
-        identity = self._identity if cache.limit() else None
+    def program(self, shapes: Shapes, values: Mapping[str, Array]) -> Program:
+        is_cached = cache.limit() and not fingerprints.has_foreign_operators()
+        identity = self._identity if is_cached else None
         key = identity and fingerprints.key(identity, shapes, values)
         folder = self._path.parent if self._path else Path()
         if key and (found := cache.fetch(key, folder)) is not None:
             return found
-        from .building import build
 
-        files = fingerprints.external_files(self.opened) if key else []
-        needs = [(name, fingerprints.of_file(folder / name)) for name in files]
+        with no_fork():
+            from .building import build
+
+        files = cast("OnnxModel", self._opened).external_files() if key and self._path else []
+        needs = [(str(path.relative_to(folder)), fingerprints.of_file(path)) for path in files]
         if self._tuning is None:
-            program = build(self.opened, shapes, values, self._passes)
+            program = build(self._opened, shapes, values, self._passes)
         else:
-            from .tuning.applying import Applier
+            with no_fork():
+                from .tuning.applying import Applier
 
-            applier = Applier(self._passes, *self._tuning)
-            program = build(self.opened, shapes, values, applier.passes)
+            tuning = self._tuning
+            applier = Applier(self._passes, tuning.path, tuning.threads, tuning.data)
+            program = build(self._opened, shapes, values, applier.passes)
             key = key if applier.finish() else None  # the next compilation should warn too
         # A file that changed meanwhile would be remembered under the wrong content.
         watched = [(folder / name, held) for name, held in needs]

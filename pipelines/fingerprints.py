@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xxhash
 
+from ..dialects.dtypes import Array
 from ..dialects.errors import Error
+from ..dialects.forks import no_fork
 from ..targets.processors import find_target
 from ..targets.runtime.drivers import raw_bytes
 from ..targets.runtime.files import Chunk, mapped
@@ -21,10 +23,11 @@ if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
     from ..frontends.onnx.importer import OnnxModel
-    from ..frontends.shapes import Shapes, Values
+    from ..frontends.shapes import Shapes
     from .pipeline import Pipeline
 
 _ROOT = __name__.partition(".")[0]
+_LIBRARIES = ("llvmlite", "ml-dtypes", "numpy", "onnx", "xdsl")
 _SOURCE_FOLDERS = ("dialects", "frontends", "passes", "pipelines", "targets")
 
 
@@ -41,30 +44,31 @@ def of_file(path: Path) -> str | None:
 
 
 def of_source(source: ModuleOp | OnnxModel) -> str | None:
-    from xdsl.dialects.builtin import ModuleOp
+    with no_fork():
+        from google.protobuf.message import EncodeError
+        from xdsl.dialects.builtin import ModuleOp
 
-    from ..dialects.modules import verify
-    from ..dialects.program import ConstantOp
+        from ..dialects.modules import verify
+        from ..dialects.program import ConstantOp
 
     if not isinstance(source, ModuleOp):
-        from google.protobuf.message import EncodeError
-
+        held = (data for _, data in sorted(source.data.held.items()))
         try:
-            return digest([source.proto.SerializeToString()])
+            return digest([source.proto.SerializeToString(), *map(_of_array, held)])
         except EncodeError:  # it is past 2 GB
             return None
     verify(source)
     arrays = (op.array() for op in source.walk() if isinstance(op, ConstantOp))
-    return digest(
-        [
-            str(source).encode(),
-            digest(raw_bytes(np.ascontiguousarray(a)).data for a in arrays).encode(),
-        ]
+    return digest([str(source).encode(), *map(_of_array, arrays)])
+
+
+def _of_array(array: Array) -> bytes:
+    """Its type, its shape and its bytes. NumPy holds integers of over 64 bits as objects."""
+    is_plain = not array.dtype.hasobject
+    data = (
+        raw_bytes(np.ascontiguousarray(array)).data if is_plain else repr(array.tolist()).encode()
     )
-
-
-def external_files(source: Any) -> list[str]:
-    return source.external_files() if hasattr(source, "external_files") else []
+    return digest([f"{array.dtype.name} {array.dtype.str} {array.shape}".encode(), data]).encode()
 
 
 def _is_own(thing: Any) -> bool:
@@ -87,14 +91,13 @@ def has_foreign_operators() -> bool:
 def _compiler() -> str:
     """Stair's source, and not its version, so that a clone under development is safe too."""
     root = Path(__file__).parents[1]
-    files = sorted(path for folder in _SOURCE_FOLDERS for path in (root / folder).rglob("*.py"))
-    versions = (version(name).encode() for name in ("llvmlite", "numpy", "onnx", "xdsl"))
+    found = (path for folder in _SOURCE_FOLDERS for path in (root / folder).rglob("*.*"))
+    files = sorted(path for path in found if path.suffix in (".py", ".ll"))
+    with no_fork():  # reading a version imports a parser
+        versions = [version(name).encode() for name in _LIBRARIES]
     return digest([*versions, *(path.read_bytes() for path in files)])
 
 
-def key(identity: tuple[str, str], shapes: Shapes, values: Values) -> str:
-    pins = [
-        sorted((name, repr(np.asarray(x, object).tolist())) for name, x in each.items())
-        for each in (shapes, values)
-    ]
-    return digest([repr((_compiler(), identity, pins)).encode()])
+def key(identity: tuple[str, str], shapes: Shapes, values: Mapping[str, Array]) -> str:
+    pinned = sorted((name, _of_array(array)) for name, array in values.items())
+    return digest([repr((_compiler(), identity, sorted(shapes.items()), pinned)).encode()])

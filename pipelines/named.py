@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..dialects.calls import public
 from ..passes.check_accesses import CheckAccesses
 from ..passes.graph.assign_layouts import AssignLayouts
 from ..passes.graph.assign_texels import AssignTexels
@@ -22,6 +23,7 @@ from ..passes.graph.winograd import Winograd
 from ..passes.loop.bufferize import Bufferize
 from ..passes.loop.expand_math import ExpandMath
 from ..passes.loop.hoist_masks import HoistMasks
+from ..passes.loop.insert_polls import InsertPolls
 from ..passes.loop.lower_to_loops import LowerToLoops
 from ..passes.loop.parallelize import Parallelize
 from ..passes.loop.plan_memory import PlanMemory
@@ -48,6 +50,7 @@ OPTIMIZATIONS = (
 """The passes that a pipeline is right without."""
 
 
+@public()
 def pipeline(target: str = "cpu") -> Pipeline:
     """The passes that `stair.compile` runs for a target."""
     family, start = family_of(target), Pipeline([SetTarget(target)]) + to_kernels()
@@ -105,6 +108,8 @@ def to_cpu_loops() -> Pipeline:
             Unroll(),
             HoistMasks(),
             Prefetch(),
+            # The loops are now final, and so is the work in each.
+            InsertPolls(),
             # Last, to see the buffers that tiling made.
             PlanMemory(),
         ]

@@ -15,27 +15,37 @@ from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from ..dialects.base import require
-from ..dialects.errors import Error
+from ..dialects.calls import public, public_methods
+from ..dialects.errors import Error, InputError
+from ..dialects.forks import no_fork
 from ..dialects.modules import short_diagnostics, verify
 from ..dialects.syntax import number_text
 
 Passes = Mapping[str, Callable[[], type[ModulePass]]]
 
 
+@public_methods()
 class Pipeline(Sequence[ModulePass]):
     """It has a length, slices and `+`. `str` gives the text that `stair-opt -p` takes."""
 
+    @public()
     def __init__(self, passes: Iterable[ModulePass] = ()) -> None:
         self._passes = tuple(passes)
         for each in self._passes:
-            require(ModulePass in type(each).__mro__, f"{each!r} is not an instance of a pass")
+            require(
+                ModulePass in type(each).__mro__,
+                f"{each!r} is not an instance of a pass",
+                InputError,
+            )
 
     @staticmethod
+    @public()
     def parse(text: str, passes: Passes | None = None) -> Pipeline:
         """Passes are looked up in xDSL's entry points, unless `passes` is given."""
-        from .named import NAMED_PIPELINES
+        with no_fork():
+            from .named import NAMED_PIPELINES
 
-        known = Universe.get_multiverse().all_passes if passes is None else passes
+            known = Universe.get_multiverse().all_passes if passes is None else passes
         result = Pipeline()
         try:
             for spec in parse_pipeline(text.strip()):
@@ -45,7 +55,7 @@ class Pipeline(Sequence[ModulePass]):
                     continue
                 similar = difflib.get_close_matches(spec.name, [*known, *NAMED_PIPELINES], 1)
                 hint = f"; did you mean {similar[0]}?" if similar else ""
-                require(spec.name in known, f"there is no pass {spec.name!r}{hint}")
+                require(spec.name in known, f"there is no pass {spec.name!r}{hint}", InputError)
                 result += [_instantiate(known[spec.name](), spec)]
         except ArgSpecParseError as error:
             raise Error(str(error).rstrip()) from None
@@ -67,10 +77,10 @@ class Pipeline(Sequence[ModulePass]):
         return iter(self._passes)
 
     def __add__(self, other: Iterable[ModulePass]) -> Pipeline:
-        return Pipeline([*self, *other])
+        return Pipeline([*self, *Pipeline(other)])
 
     def __radd__(self, other: Iterable[ModulePass]) -> Pipeline:
-        return Pipeline([*other, *self])
+        return Pipeline([*Pipeline(other), *self])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._passes == other._passes
@@ -110,7 +120,11 @@ class Pipeline(Sequence[ModulePass]):
 
     def _position(self, name: str) -> int:
         names = [each.name for each in self]
-        require(name in names, f"the pipeline has no pass {name!r}; it has {', '.join(names)}")
+        require(
+            name in names,
+            f"the pipeline has no pass {name!r}; it has {', '.join(names)}",
+            InputError,
+        )
         return names.index(name)
 
 

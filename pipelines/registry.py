@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from xdsl.universe import Universe
+
+from ..dialects.forks import import_whole
 
 _ROOT = __name__.rpartition(".")[0].rpartition(".")[0]
 
@@ -25,7 +26,7 @@ _PASSES = {
     ],
     ".loop": [
         *("bufferize", "tile", "parallelize", "vectorize", "lower-to-loops", "expand-math"),
-        *("unroll", "hoist-masks", "prefetch", "plan-memory"),
+        *("unroll", "hoist-masks", "prefetch", "insert-polls", "plan-memory"),
     ],
     ".simt": [
         *("outline-launches", "reduce-across-threads", "bind-threads", "stage-locally"),
@@ -36,7 +37,7 @@ _PASSES = {
 
 def _lazy(path: str) -> Callable[[], Any]:
     module, _, name = path.rpartition(".")
-    return lambda: getattr(import_module(f"{_ROOT}.{module}"), name)
+    return lambda: getattr(import_whole(f"{_ROOT}.{module}"), name)
 
 
 # The pass `fold-constants` is the class `FoldConstants` in the file `fold_constants.py`.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from ..dialects.calls import public
 from ..dialects.dtypes import Array
 from ..dialects.errors import Error, NeedsInputsError
+from ..dialects.forks import Lock
 from ..dialects.signature import TensorSpec, require_names, typed_input
 from ..frontends.onnx.importer import OnnxModel, declared_spec
 from ..frontends.shapes import Shapes, Values
@@ -26,7 +27,7 @@ class SpecializingModel(Model):
         source: OnnxModel,
         pinned: Values,
         need: NeedsInputsError,
-        build: Callable[[Shapes, Values], Model],
+        build: Callable[[Shapes, Mapping[str, Array]], Model],
     ) -> None:
         self._inputs = tuple(
             declared_spec(each) for each in source.inputs if each.name not in pinned
@@ -35,7 +36,7 @@ class SpecializingModel(Model):
         self._need, self._build = need, build
         self._by_value, self._by_shape = set(need.values), set(need.shapes)
         self._versions: OrderedDict[Hashable, Model] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -46,19 +47,20 @@ class SpecializingModel(Model):
         """As the file declares them."""
         return tuple(map(declared_spec, self._declared_outputs))
 
+    @public('model.run({"name": array})')
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Array]:
         require_names(self._inputs, feeds)
         arrays = {spec.name: typed_input(spec, feeds[spec.name]) for spec in self._inputs}
-        with self._lock:
+        with self._lock.held():
             version = self._version(arrays)
         return version.run({spec.name: arrays[spec.name] for spec in version.inputs}, out)
 
     def _version(self, arrays: Mapping[str, Array]) -> Model:
         while True:
             shapes = {name: arrays[name].shape for name in sorted(self._by_shape | self._by_value)}
-            values = {name: arrays[name] for name in sorted(self._by_value)}
+            values = {name: arrays[name].copy() for name in sorted(self._by_value)}
             key = (*shapes.items(), *((name, array.tobytes()) for name, array in values.items()))
             try:
                 version = self._versions.pop(key, None) or self._build(shapes, values)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.base import about, require
-from ..dialects.errors import Error
+from ..dialects.errors import UnsupportedError
 from ..dialects.program import main_of
 from .description import target_of
 from .launches import launch_plan
@@ -62,7 +62,7 @@ def forms_of(module: ModuleOp) -> list[str]:
 def build_program(module: ModuleOp) -> Program:
     family, processor = target_of(module).family, _processor(module)
     if family in WEB and (calls := invocations_of(module)):
-        raise Error(about(calls[0], f"a packed call needs Python, which {family} lacks"))
+        raise UnsupportedError(about(calls[0], f"a packed call needs Python, which {family} lacks"))
     if family in _LANGUAGES:
         code = EMITTERS[_LANGUAGES[family]](module).encode()
         return DeviceProgram(family, code, b"", processor, launch_plan(module))

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ..dialects.errors import Error, os_errors
+from ..dialects.forks import no_fork
 from .runtime.native import Processor, host_processor
 
 OLDEST_LLD = 15
@@ -18,7 +19,7 @@ _ADVICE = f"install LLVM's linker, version {OLDEST_LLD} or later, such as Debian
 
 
 def _run(*command: str | Path) -> str:
-    with os_errors(command[0]):
+    with os_errors(command[0]), no_fork():  # a forked child would keep its pipes open
         done = subprocess.run(
             command, capture_output=True, text=True, errors="replace", check=False
         )
@@ -42,9 +43,9 @@ def find_lld() -> str:
 
 def link_shared(code: bytes, processor: Processor) -> bytes:
     """For this machine the C compiler links, if there is one, since it knows where libc is."""
-    compiler = (
-        shutil.which("cc") if processor.architecture == host_processor().architecture else None
-    )
+    host = host_processor()
+    is_native = (processor.architecture, processor.system) == (host.architecture, host.system)
+    compiler = shutil.which("cc") if is_native else None
     libraries = ["-lm", "-lpthread"] if compiler else []
     return _link(code, [compiler or find_lld(), "-shared"], libraries)
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ..dialects.dtypes import DType
-from ..dialects.errors import Error
+from ..dialects.errors import Error, InputError
 from .runtime.native import host_processor
 from .runtime.opencl_devices import Device, find_device
 from .runtime.vendors import CUDA, ROCM, VENDORS
@@ -84,6 +84,10 @@ class Target:
     def family(self) -> str:
         """The part of its name before the colon."""
         return next((name for name, triple in _TRIPLES.items() if triple == self.triple), "cpu")
+
+    @property
+    def has_doubles(self) -> bool:
+        return "fp64" in self.features if self.family == OPENCL else not self.word_bytes
 
     @property
     def has_avx512(self) -> bool:
@@ -209,7 +213,7 @@ def family_of(name: str) -> str:
             *WEB,
         ]
         listed = ", ".join(near or [*usual, "..."])
-        raise Error(f"there is no target {name!r}; the targets are {listed}")
+        raise InputError(f"there is no target {name!r}; the targets are {listed}")
     return family
 
 

@@ -16,6 +16,7 @@ from ..attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, TextAttr, W
 from ..base import require
 from ..dtypes import DType
 from ..elementwise import FUNCTIONS
+from ..errors import UnsupportedError
 from ..index import ONE, Expr, Shape
 from ..ranges import bounds
 from ..syntax import list_text
@@ -45,7 +46,9 @@ class ElementwiseOp(Named):
         types = self.types(function.arity)
         require(kind != "where" or types[0].dtype is DType.bool, "the condition must be bool")
         dtype = same_dtype(types[kind == "where" :])
-        require(dtype in function.dtypes, f"{kind} is not supported for {dtype.name}")
+        require(
+            dtype in function.dtypes, f"{kind} is not supported for {dtype.name}", UnsupportedError
+        )
         rank = max(len(type.shape) for type in types)
         padded = [(ONE,) * (rank - len(type.shape)) + type.shape for type in types]
         shape = [_broadcast(dims, types) for dims in zip(*padded, strict=True)]
@@ -205,7 +208,7 @@ class ReduceOp(Named):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,) = self.types(1)
-        require(not x.dtype.is_half, f"it can't compute in {x.dtype.name}")
+        require(not x.dtype.is_half, f"it can't compute in {x.dtype.name}", UnsupportedError)
         kinds = ("max", "min") if x.dtype is DType.bool else ("add", "mul", "max", "min", "mean")
         require(self.kind.data in kinds, f"the kind must be one of {', '.join(kinds)}")
         check_axes(self.axes.data, x)

@@ -17,6 +17,7 @@ from xdsl.traits import Pure
 from ..base import Op, require
 from ..dtypes import DType
 from ..elementwise import NUMBERS
+from ..errors import UnsupportedError
 from ..index import Expr, Shape
 from ..ranges import bounds, simplify
 from ..syntax import list_text
@@ -82,4 +83,4 @@ def check_float(type: Shaped) -> None:
 
 
 def check_number(type: Shaped) -> None:
-    require(type.dtype in NUMBERS, f"it can't compute in {type.dtype.name}")
+    require(type.dtype in NUMBERS, f"it can't compute in {type.dtype.name}", UnsupportedError)

@@ -24,6 +24,11 @@ def convert(x: Array, dtype: np.dtype[Any]) -> Array:
     return np.where(low, dtype.type(limits.min), np.where(high, dtype.type(limits.max), inside))
 
 
+def sum_type(kind: str, terms: Array) -> np.dtype[Any]:
+    """Along most axes NumPy adds one term at a time, which float32 can't take for long."""
+    return np.dtype(np.float64) if kind == "add" and terms.dtype.kind == "f" else terms.dtype
+
+
 def _divide(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f":
         return a / b

@@ -21,16 +21,18 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from .. import graph, loop, program, simt
 from ..base import Binder, about, describe
+from ..calls import public
 from ..dtypes import Array, DType
 from ..effects import writes
-from ..errors import Error, memory_errors
+from ..errors import Error, InputError, memory_errors
 from ..index import Conditions, Expr, exprs, holds
 from ..scalar import identity
 from ..signature import MAX_SIZE
+from ..summation import LONG_PRODUCT
 from ..types import Shaped, as_scalar, dtype_of, lanes_of, shaped
 from ..words import WORD_BYTES, narrow_into, widened
 from . import named, threads
-from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert
+from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert, sum_type
 
 Variables = Mapping[str, Any]
 
@@ -39,6 +41,7 @@ _WITH_EFFECTS = (loop.ForOp, program.CallOp, program.InvokeOp, graph.Control)
 _GARBAGE = 0xFF  # as a float this is NaN, so a read of unwritten memory shows
 
 
+@public('stair.interpret(stair.read("model.onnx"), {"name": array})')
 def interpret(module: ModuleOp, feeds: Mapping[str, Any]) -> dict[str, Array]:
     """Run a module with NumPy: slowly, and by the definition of each op."""
     return Machine().run_main(module, feeds)
@@ -139,7 +142,7 @@ class Machine:
                 self._bind(op, op.to.data)
             case program.BindOp():
                 if ((operands[0] < 0) | (operands[0] > MAX_SIZE)).any():
-                    raise Error(op.failure)
+                    raise InputError(op.failure)
                 self._bind(op, exprs(operands[0].flat))
             case loop.CopyOp():
                 source, start = operands[0].reshape(-1), op.position.data.evaluate(variables)
@@ -157,11 +160,11 @@ class Machine:
                 return results
             case program.CheckOp():
                 if operands[0].any():
-                    raise Error(about(op, op.message.data))
+                    raise InputError(about(op, op.message.data))
             case program.RequireOp():
                 if not holds(op.kind.data, variables):
-                    raise Error(op.failure)
-            case loop.PrefetchOp():
+                    raise InputError(op.failure)
+            case loop.PrefetchOp() | loop.PollOp():
                 pass
             case _:
                 raise Error(f"the interpreter does not know {op.name}")
@@ -288,7 +291,9 @@ class Machine:
         reduced = self.grid[:count] + (1,) * (rank - count)
         a, b = (np.broadcast_to(x, np.broadcast_shapes(x.shape, reduced)) for x in (a, b))
         axes = list(range(rank))
-        return np.asarray(np.einsum(a, axes, b, axes, axes[count:], optimize=a.size > 4096))
+        is_long = math.prod(reduced) > LONG_PRODUCT
+        options: Any = {"dtype": np.float64 if is_long else None, "optimize": a.size > 4096}
+        return np.asarray(np.einsum(a, axes, b, axes, axes[count:], **options)).astype(a.dtype)
 
     def _address(self, op: loop.Access, variables: Variables) -> tuple[list[Any], Any]:
         variables = _with_lane(variables, op.lanes)
@@ -378,8 +383,10 @@ def _reduce(kind: str, terms: Array, count: int) -> Array:
     dtype = DType.of(terms.dtype)
     initial = np.asarray(identity(kind, dtype)).astype(operands.dtype)
     function = _REDUCERS[kind.removeprefix("u")]
-    total = function.reduce(operands, tuple(range(count)), operands.dtype, initial=initial)
-    return np.asarray(total).view(terms.dtype)
+    total = function.reduce(
+        operands, tuple(range(count)), sum_type(kind, operands), initial=initial
+    )
+    return np.asarray(total).astype(operands.dtype).view(terms.dtype)
 
 
 def _cast(op: loop.CastOp, x: Array) -> Array:

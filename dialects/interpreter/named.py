@@ -13,9 +13,10 @@ import numpy as np
 from .. import graph
 from ..base import about
 from ..dtypes import Array, DType
-from ..errors import Error
+from ..errors import Error, InputError
 from ..index import Expr
-from .elements import FUNCTIONS, convert, factors
+from ..summation import LONG_PRODUCT, LONG_SUM
+from .elements import FUNCTIONS, convert, factors, sum_type
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 GATHER_FAILURE = "an index is out of range"
@@ -26,7 +27,28 @@ def evaluate(op: graph.Named, inputs: Sequence[Array], symbols: Mapping[str, int
         return [int(each.evaluate(symbols)) for each in expressions]
 
     with np.errstate(all="ignore"):
+        if op.type.dtype is DType.f32 and _is_long_sum(op, inputs, sizes):
+            wide = [x.astype(np.float64) for x in inputs]
+            return np.asarray(_evaluate(op, wide, sizes)).astype(np.float32)
         return np.asarray(_evaluate(op, inputs, sizes))
+
+
+def _is_long_sum(
+    op: graph.Named, inputs: Sequence[Array], sizes: Callable[[Sequence[Expr]], list[int]]
+) -> bool:
+    """NumPy would add its terms one by one, and lose digits that compiled code keeps."""
+    match op:
+        case graph.ContractOp():
+            summed = [n for letter, n in op.sizes().items() if letter not in op.letters[2]]
+            return math.prod(sizes(summed)) > LONG_PRODUCT
+        case graph.ConvOp():
+            return math.prod(inputs[1].shape[1:]) > LONG_PRODUCT
+        case graph.PoolOp():
+            return math.prod(sizes(op.window.data)) > LONG_SUM
+        case graph.CumulateOp():
+            return op.kind.data == "add" and inputs[0].shape[1] > LONG_SUM
+        case _:
+            return False
 
 
 def _evaluate(
@@ -65,7 +87,8 @@ def _evaluate(
             powers = np.exp(x - _reduce("max", x, op.axes.data))
             return powers / _reduce("add", powers, op.axes.data)
         case graph.LayerNormOp():
-            centred = x - _reduce("mean", x, op.axes.data)
+            shifted = x - x[tuple(slice(1 if d in op.axes.data else None) for d in range(x.ndim))]
+            centred = shifted - _reduce("mean", shifted, op.axes.data)
             variance = _reduce("mean", centred * centred, op.axes.data)
             return centred / np.sqrt(variance + op.epsilon.value)
         case graph.BatchNormOp():
@@ -120,7 +143,7 @@ def _gather(op: graph.GatherOp, x: Array, indices: Array, shape: list[int]) -> A
         pads = [int(d == x.ndim + axis) for d in range(2 * x.ndim)]
         x, indices = _pad(x, pads, op.fill.value), np.where(outside, count, indices)
     elif outside.any():
-        raise Error(about(op, GATHER_FAILURE))
+        raise InputError(about(op, GATHER_FAILURE))
     result = np.empty(shape, x.dtype)
     for at in np.ndindex(*shape[: op.batch_rank]) if result.size else ():
         result[at] = np.take(x[at], indices[at], axis - op.batch_rank)
@@ -141,7 +164,8 @@ def _reduce(kind: str, x: Array, axes: tuple[int, ...]) -> Array:
         return FUNCTIONS["div"](_reduce("add", x, axes), count)
     dtype = DType.of(x.dtype)
     initial = {"add": 0, "mul": 1, "max": dtype.lowest, "min": dtype.highest}[kind]
-    return _UFUNCS[kind].reduce(x, axes, x.dtype, keepdims=True, initial=initial)
+    total = _UFUNCS[kind].reduce(x, axes, sum_type(kind, x), keepdims=True, initial=initial)
+    return np.asarray(total).astype(x.dtype)
 
 
 def _pad(x: Array, pads: Sequence[int], fill: float) -> Array:

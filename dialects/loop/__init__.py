@@ -15,6 +15,7 @@ from .control import (
     IfOp,
     NestOp,
     ParallelOp,
+    PollOp,
     ReduceOp,
     Scope,
     Structured,
@@ -52,6 +53,7 @@ __all__ = [
     "LoadOp",
     "NestOp",
     "ParallelOp",
+    "PollOp",
     "PrefetchOp",
     "ReduceLanesOp",
     "ReduceOp",
@@ -70,7 +72,7 @@ __all__ = [
 LOOP = Dialect(
     "loop",
     [
-        *(YieldOp, NestOp, ReduceOp, ForOp, ParallelOp, IfOp),
+        *(YieldOp, NestOp, ReduceOp, ForOp, ParallelOp, IfOp, PollOp),
         *(LoadOp, StoreOp, PrefetchOp, CopyOp, AllocOp, ResizeOp, ViewOp, WindowOp),
         *(IndexOp, HoldsOp, BroadcastOp, ReduceLanesOp, CompareOp, SelectOp, CastOp),
         *(DotPairsOp, DotQuadsOp),

@@ -31,6 +31,7 @@ from ..attributes import (
     Axes,
     AxesAttr,
     ConditionsAttr,
+    IndexAttr,
     WordAttr,
 )
 from ..base import Op, around, print_body, require
@@ -266,6 +267,15 @@ class IfOp(Op):
                 region.erase_block(0)
                 parser.parse_region([]).move_blocks(region)
         return op
+
+
+@irdl_op_definition
+class PollOp(Op):
+    """A place where a run may be interrupted. It stands for about `work` operations, and only
+    when those add up to enough does the code ask whether it should stop."""
+
+    name = "loop.poll"
+    work = prop_def(IndexAttr)
 
 
 def enclosing(op: Operation, block: Block) -> Operation:

@@ -13,6 +13,7 @@ from xdsl.ir import Block
 
 from ...dialects.attributes import Axes, AxesAttr, IndicesAttr
 from ...dialects.base import nodes_of, require, set_nodes
+from ...dialects.calls import public_methods
 from ...dialects.graph import ComputeOp
 from ...dialects.index import equal, variable
 from ...dialects.loop import YieldOp
@@ -38,6 +39,7 @@ class Result(Array):
         self.schedule = Scheduler(name, op)
 
 
+@public_methods("input", "compute", "einsum")
 class KernelBuilder(Builder):
     """Collects compute definitions into a module that `stair.compile` takes."""
 

@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, cast
+from numbers import Real
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,18 +17,21 @@ from xdsl.ir import Block, SSAValue
 
 from ...dialects.attributes import Axes, NumberAttr
 from ...dialects.base import require
+from ...dialects.calls import public_methods
 from ...dialects.dtypes import DType
 from ...dialects.elementwise import FUNCTIONS, convert, reducer
-from ...dialects.errors import Error
+from ...dialects.errors import InputError
 from ...dialects.index import Conditions, Expr, variable, within
 from ...dialects.loop import LoadOp
 from ...dialects.scalar import Body, Value
 from ...dialects.types import as_scalar, lanes_of, scalar_type, shaped
+from ..arithmetic import Arithmetic
 from .indices import Condition, Index, IndexLike, common_lanes
 
 _KEYWORDS = {"lane", "min", "max", "mod", "floordiv", "and", "true", "false", "likely"}
 
 
+@public_methods()
 class Builder(ABC):
     """It knows the block in which each new op belongs."""
 
@@ -147,15 +151,14 @@ class Builder(ABC):
         return self.element(result, kinds.get(type(result), getattr(result, "dtype", np.float32)))
 
 
+@public_methods()
 @dataclass(frozen=True, eq=False)
-class Element:
+class Element(Arithmetic["Operand"]):
     """A scalar or a vector of a kernel, with NumPy's operators. A scalar broadcasts by itself."""
 
     builder: Builder
     ssa: SSAValue
     kind: DType
-
-    __array_ufunc__ = None  # so that a NumPy scalar's operators come here
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -168,70 +171,18 @@ class Element:
     def __repr__(self) -> str:
         return f"Element({self.dtype}{f' x {self.lanes}' if self.lanes else ''})"
 
-    def __bool__(self) -> bool:
-        raise Error("an element has no truth value while a kernel is built; use `where`")
-
     def apply(self, function: str, *others: Operand) -> Element:
         return self.builder.apply(function, self, *others)
 
     def cast(self, dtype: DTypeLike) -> Element:
         return self.builder.element(self, dtype)
 
-    def __add__(self, other: Operand) -> Element:
-        return self.apply("add", other)
+    def _elementwise(self, function: str, *operands: Operand) -> Element:
+        return self.builder.apply(function, *operands)
 
-    def __sub__(self, other: Operand) -> Element:
-        return self.apply("sub", other)
-
-    def __mul__(self, other: Operand) -> Element:
-        return self.apply("mul", other)
-
-    def __truediv__(self, other: Operand) -> Element:
-        return self.apply("div", other)
-
-    def __and__(self, other: Operand) -> Element:
-        return self.apply("and", other)
-
-    def __or__(self, other: Operand) -> Element:
-        return self.apply("or", other)
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-    __rand__ = __and__
-    __ror__ = __or__
-
-    def __rsub__(self, other: Operand) -> Element:
-        return self.builder.apply("sub", other, self)
-
-    def __rtruediv__(self, other: Operand) -> Element:
-        return self.builder.apply("div", other, self)
-
-    def __neg__(self) -> Element:
-        return self.apply("neg")
-
-    def __abs__(self) -> Element:
-        return self.apply("abs")
-
-    def __invert__(self) -> Element:
-        return self.apply("not")
-
-    def __lt__(self, other: Operand) -> Element:
-        return self.apply("less", other)
-
-    def __le__(self, other: Operand) -> Element:
-        return self.apply("less_equal", other)
-
-    def __gt__(self, other: Operand) -> Element:
-        return self.builder.apply("less", other, self)
-
-    def __ge__(self, other: Operand) -> Element:
-        return self.builder.apply("less_equal", other, self)
-
-    def __eq__(self, other: Any) -> Element:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return self.apply("equal", other)
-
-    def __ne__(self, other: Any) -> Element:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return ~(self == other)
+    @property
+    def _element_type(self) -> DType:
+        return self.kind
 
 
 Operand = Element | Index | Condition | float
@@ -246,10 +197,9 @@ class Address:
     lanes: int | None
 
 
+@public_methods()
 class Array:
     """A tensor or a buffer of a kernel. A subscript is an index, or an integer element."""
-
-    __iter__ = None  # or Python would try one subscript after another, for ever
 
     def __init__(self, builder: Builder, name: str, value: SSAValue) -> None:
         self.builder, self.name, self.value = builder, name, value
@@ -273,6 +223,22 @@ class Array:
 
     def __getitem__(self, key: Subscript | tuple[Subscript, ...]) -> Element:
         return self._load(self.address(key), (), 0)
+
+    def __setitem__(self, key: Subscript | tuple[Subscript, ...], value: Operand) -> None:
+        raise InputError(f"{self} can't be written: only a LoopBuilder's `output` or `buffer` can")
+
+    def _as_a_whole(self, *_: object) -> NoReturn:
+        raise InputError(f"{self} is an array: a kernel computes with its elements, as in a[i] + 1")
+
+    def __eq__(self, other: object) -> bool:
+        """Python's own `False` would be taken for a condition on the elements."""
+        is_operand = isinstance(other, Real | Element | Index | np.ndarray)
+        return self._as_a_whole() if is_operand else self is other
+
+    __hash__ = object.__hash__
+    __iter__ = __neg__ = __lt__ = __le__ = __gt__ = __ge__ = __matmul__ = __pow__ = _as_a_whole
+    __add__ = __sub__ = __mul__ = __truediv__ = _as_a_whole
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _as_a_whole
 
     def get(self, *subscripts: Subscript, default: float = 0) -> Element:
         """The element, or `default` outside the array, as for a convolution's padding."""

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from ...dialects.base import require
-from ...dialects.errors import Error
+from ...dialects.errors import Error, InputError
 from ...dialects.index import Conditions, Expr, equal, expr, maximum, minimum
 from ...dialects.ranges import bounds
 
@@ -18,7 +18,7 @@ def common_lanes(*counts: int | None) -> int | None:
     return vectors[0] if vectors else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     """A comparison of indices. Join several with `&`."""
 
@@ -29,6 +29,14 @@ class Condition:
         if type(other) is not Condition:
             return NotImplemented
         return Condition(self.conditions + other.conditions, common_lanes(self.lanes, other.lanes))
+
+    def _as_an_element(self, other: object = None) -> Any:
+        if hasattr(other, "builder"):  # an element, whose own operator can do it
+            return NotImplemented
+        raise InputError("conditions have only `&`; for more, write k.element(condition, bool)")
+
+    __or__ = __xor__ = __invert__ = __eq__ = __ne__ = _as_an_element
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         raise Error("a condition has no truth value while a kernel is built; use `when` or `where`")
@@ -96,6 +104,20 @@ class Index:
     def __mod__(self, other: IndexLike) -> Index:
         return self._with(_divisor(other), Expr.__mod__)
 
+    def __rfloordiv__(self, other: IndexLike) -> Index:
+        return Index.of(other) // self
+
+    def __rmod__(self, other: IndexLike) -> Index:
+        return Index.of(other) % self
+
+    def _as_an_element(self, other: object = None) -> Any:
+        if hasattr(other, "builder"):  # an element, whose own operator can do it
+            return NotImplemented
+        raise InputError(f"{self} is an index, with + - * // %; for more, write k.element({self})")
+
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __abs__ = __invert__ = _as_an_element
+    __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _as_an_element
+
     def min(self, other: IndexLike) -> Index:
         return self._with(Index.of(other), minimum)
 
@@ -116,6 +138,9 @@ class Index:
 
     def __eq__(self, other: object) -> Condition:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self._with(other, equal)
+
+    def __ne__(self, other: object) -> Condition:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._with(other, _differs)
 
 
 IndexLike = Index | int
@@ -143,3 +168,7 @@ def _at_least(a: Expr, b: Expr) -> Conditions:
 
 def _above(a: Expr, b: Expr) -> Conditions:
     return _below(b, a)
+
+
+def _differs(a: Expr, b: Expr) -> Conditions:
+    return (maximum(a - b, b - a) - 1,)

@@ -21,14 +21,17 @@ from ...dialects.attributes import (
     WordAttr,
 )
 from ...dialects.base import require, set_nodes
+from ...dialects.calls import public_methods
 from ...dialects.dtypes import DType
 from ...dialects.errors import Error
 from ...dialects.index import Expr, variable
+from ...dialects.limits import require_lanes
 from ...dialects.modules import new_module, verify
 from ...dialects.program import LANE, CallOp, InvokeOp, KernelOp, MainOp, RequireOp, ReturnOp
 from ...dialects.ranges import simplify_conditions
 from ...dialects.scalar import Body, Value, identity
 from ...dialects.schedule import IDS, Bind, Entry, Parallel, Schedule, Unroll
+from ...dialects.summation import LONG_SUM, most_terms, sum_in_blocks
 from ...dialects.types import BufferType
 from ..shapes import Symbols, identifier
 from .elements import Array, Builder, Element, Operand, Subscript
@@ -47,6 +50,7 @@ class Buffer(Array):
         self.builder.body.insert(loop.StoreOp.of(stored.ssa, self.value, at.indices, (), at.bound))
 
 
+@public_methods("__init__", "input", "output", "buffer", "loop", "ramp", "broadcast", "call")
 class LoopBuilder(Builder):
     """Collects statements, in order, into a module that `stair.compile` takes."""
 
@@ -119,12 +123,12 @@ class LoopBuilder(Builder):
 
     def ramp(self, start: IndexLike, stride: IndexLike, lanes: int) -> Index:
         """The indices start, start + stride, ..., one for each lane."""
-        require(lanes > 0, f"a vector can't have {lanes} lanes")
+        require_lanes(lanes)
         return Index(variable(LANE), lanes) * Index.of(stride) + Index.of(start)
 
     def broadcast(self, value: Operand, lanes: int, dtype: DTypeLike = np.float32) -> Element:
         """A scalar in every lane. `dtype` is for a number or an index."""
-        require(lanes > 0, f"a vector can't have {lanes} lanes")
+        require_lanes(lanes)
         element = value if isinstance(value, Element) else self.element(value, dtype)
         vector = self.use(element).broadcast(common_lanes(lanes, element.lanes))
         return Element(self, vector.ssa, element.kind)
@@ -168,9 +172,13 @@ class LoopBuilder(Builder):
 
     def reduction(self, kind: str, axes: Axes, term: Value) -> Value:
         start = self.body.constant(identity(kind, term.dtype), term.type)
-        return self._carry(self.body, kind, axes, start, term)
+        is_float_sum = kind == "add" and term.dtype.is_float
+        is_long = is_float_sum and most_terms(dict(axes).values(), {}) > LONG_SUM
+        return self._carry(self.body, kind, axes, start, term, is_long)
 
-    def _carry(self, body: Body, kind: str, axes: Axes, total: Value, term: Value) -> Value:
+    def _carry(
+        self, body: Body, kind: str, axes: Axes, total: Value, term: Value, is_long: bool
+    ) -> Value:
         """Loops that carry the total, with the ops that give the term in the innermost."""
         if not axes:
             for op in list(term.body.block.ops):
@@ -179,9 +187,12 @@ class LoopBuilder(Builder):
             return body(total.ssa).combine(kind, term)
         body.insert(op := loop.ForOp.of(*axes[0], "reduction", [total.ssa]))
         inner = Body(op.block)
-        updated = self._carry(inner, kind, axes[1:], inner(op.block.args[0]), term)
+        updated = self._carry(inner, kind, axes[1:], inner(op.block.args[0]), term, is_long)
         inner.insert(loop.YieldOp([updated.ssa]))
-        return body(op.results[0])
+        if not is_long:
+            return body(op.results[0])
+        terms = most_terms(dict(axes[1:]).values(), {})
+        return body(sum_in_blocks(op, terms, {}, self._names)[0])
 
     def _type(self, shape: Shape, dtype: DTypeLike) -> BufferType:
         dims = [self._symbols[dim] if isinstance(dim, str) else self.extent(dim) for dim in shape]

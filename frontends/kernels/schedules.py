@@ -8,6 +8,7 @@ from xdsl.dialects import arith
 
 from ...dialects import schedule as entries
 from ...dialects.base import require
+from ...dialects.calls import public_methods
 from ...dialects.errors import Error
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Expr, ceildiv, expr
@@ -44,6 +45,7 @@ class _Loop:
         return self.pieces == [(self.axis, 1)]
 
 
+@public_methods()
 class Scheduler:
     """The loops of one compute definition, by name. They start as its axes, reductions last.
 

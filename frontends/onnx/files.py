@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import cast
 
@@ -15,9 +15,9 @@ from google.protobuf.message import DecodeError
 
 from ...dialects.base import require
 from ...dialects.dtypes import Array, DType
-from ...dialects.errors import Error
+from ...dialects.errors import Error, InputError, UnsupportedError
 from ...dialects.limits import MAX_NESTING
-from ...targets.runtime.files import mapped
+from ...targets.runtime.files import is_saved, mapped
 from ..text import file_errors
 
 _LFS = b"version https://git-lfs"
@@ -25,6 +25,8 @@ _LFS = b"version https://git-lfs"
 
 def load_model(path: Path) -> onnx.ModelProto:
     model, data = onnx.ModelProto(), mapped(path).data if path.is_file() else _read(path)
+    if is_saved(path):
+        raise InputError(f"{path} is already compiled: use stair.load({str(path)!r})")
     is_pointer = bytes(data[: len(_LFS)]) == _LFS
     require(not is_pointer, f"{path} is a Git LFS pointer, not the model: run `git lfs pull`")
     try:  # `onnx.load` would first copy the file
@@ -40,54 +42,100 @@ def load_model(path: Path) -> onnx.ModelProto:
 
 
 def _read(path: Path) -> bytes:
+    exported = (path / "model.json").is_file() and (path / "model.weights").is_file()
+    require(not exported, f"{path} is already compiled: use stair.load({str(path)!r})", InputError)
     with file_errors(path):
         return path.read_bytes()
 
 
 def element_type(code: int) -> DType:
     require(code in onnx.helper.get_all_tensor_dtypes(), f"{code} is not an element type")
-    require(code != onnx.TensorProto.STRING, "the element type string is not supported")
+    require(
+        code != onnx.TensorProto.STRING,
+        "the element type string is not supported",
+        UnsupportedError,
+    )
     return DType.of(onnx.helper.tensor_dtype_to_np_dtype(code))
 
 
-def external_place(tensor: onnx.TensorProto, model: Path | None) -> tuple[Path, int]:
-    """The file that holds a tensor's data, and where in it they start."""
-    entries, what = {e.key: e.value for e in tensor.external_data}, f"the tensor {tensor.name!r}"
-    location, offset = entries.get("location", ""), entries.get("offset", "0")
-    if model is None:
-        raise Error(f"{what} is in the external file {location}: compile the model from its path")
-    require(
-        _is_beside(location, model),
-        f"{what} is in {location!r}, which is outside the model's folder",
-    )
-    require(offset.isdecimal(), f"{what} has the offset {offset!r}")
-    path, size = (
-        model.parent / location,
-        math.prod(tensor.dims) * element_type(tensor.data_type).size,
-    )
-    length = entries.get("length", str(size))
-    require(length.isdecimal() and int(length) == size, f"{what} has {size} bytes, not {length}")
-    with file_errors(f"the external data of {what}, {path}"):
-        require(path.stat().st_size >= int(offset) + size, f"{path} is too short to hold {what}")
-    return path, int(offset)
+class ExternalData:
+    """The files beside a model that hold its tensors. They are read only when a pass needs them,
+    so one that has changed since it was first met is an error, and never a mix of two."""
+
+    def __init__(self, model: Path | None) -> None:
+        self._model = model
+        self._versions: dict[Path, tuple[int, ...]] = {}
+        self.held: dict[Path, Array] = {}
+        """The contents of those that `hold` has read."""
+
+    def locate(self, tensor: onnx.TensorProto) -> tuple[Path, int]:
+        """The file that holds a tensor's data, and where in it they start."""
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location, offset = entries.get("location", ""), entries.get("offset", "0")
+        what = f"the tensor {tensor.name!r}"
+        if self._model is None:
+            raise Error(
+                f"{what} is in the external file {location}: compile the model from its path"
+            )
+        path, size = self._model.parent / location, _byte_count(tensor)
+        require(
+            path in self.held or _is_beside(location, self._model),
+            f"{what} is in {location!r}, which is outside the model's folder",
+        )
+        require(offset.isdecimal(), f"{what} has the offset {offset!r}")
+        length = entries.get("length", str(size))
+        require(
+            length.isdecimal() and int(length) == size, f"{what} has {size} bytes, not {length}"
+        )
+        with file_errors(f"the external data of {what}, {path}"):
+            room = self.held[path].size if path in self.held else self._unchanged_size(path)
+        require(room >= int(offset) + size, f"{path} is too short to hold {what}")
+        return path, int(offset)
+
+    def _unchanged_size(self, path: Path) -> int:
+        facts = path.stat()
+        version = facts.st_ino, facts.st_size, facts.st_mtime_ns
+        same = self._versions.setdefault(path, version) == version
+        require(same, f"{path} has changed since its model was read: read the model again")
+        return facts.st_size
+
+    def hold(self, paths: Iterable[Path]) -> None:
+        """Read the files now, and never again."""
+        for path in paths:
+            with file_errors(path):
+                self.held[path] = np.fromfile(path, np.uint8)
+                self._unchanged_size(path)
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            return _inner_array(tensor)
+        # Not by way of protobuf, which would keep a copy, and holds at most 2 GB.
+        (path, offset), size = self.locate(tensor), _byte_count(tensor)
+        if path in self.held:
+            data = self.held[path][offset : offset + size].copy()
+        else:
+            with file_errors(path):
+                data = np.fromfile(path, np.uint8, size, offset=offset)
+                self._unchanged_size(path)
+        return data.view(element_type(tensor.data_type).numpy).reshape(tuple(tensor.dims))
+
+
+def _byte_count(tensor: onnx.TensorProto) -> int:
+    return math.prod(tensor.dims) * element_type(tensor.data_type).size
 
 
 def _is_beside(location: str, model: Path) -> bool:
-    """A link may lead to where the model's own does: hubs keep both files in one store."""
+    """Where the model is a link, so may its data be: hubs keep both as blobs, in any folders."""
     if "\0" in location or PurePosixPath(location).is_absolute() or ".." in Path(location).parts:
         return False
-    places = (model.parent / location, model.parent, model)
-    real, folder, file = (Path(os.path.realpath(each)) for each in places)
+    data = model.parent / location
+    if model.is_symlink() and data.is_symlink():
+        data = data.parent
+    real, folder, file = (Path(os.path.realpath(each)) for each in (data, model.parent, model))
     return real.is_relative_to(folder) or real.parent == file.parent
 
 
-def to_array(tensor: onnx.TensorProto, model: Path | None = None) -> Array:
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        # Not by way of protobuf, which would keep a copy, and holds at most 2 GB.
-        path, offset = external_place(tensor, model)
-        with file_errors(path):
-            dtype, count = element_type(tensor.data_type).numpy, math.prod(tensor.dims)
-            return np.fromfile(path, dtype, count, offset=offset).reshape(tuple(tensor.dims))
+def _inner_array(tensor: onnx.TensorProto) -> Array:
     try:
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, OSError, onnx.checker.ValidationError) as error:
@@ -102,4 +150,5 @@ def stored_tensors(path: Path) -> dict[str, Callable[[], Array]]:
         for attribute in node.attribute if node.op_type == "Constant" else ():
             if attribute.name == "value":
                 tensors[node.output[0]] = attribute.t
-    return {name: functools.partial(to_array, tensor, path) for name, tensor in tensors.items()}
+    data = ExternalData(path)
+    return {name: functools.partial(data.array, tensor) for name, tensor in tensors.items()}

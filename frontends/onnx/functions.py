@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 
 from ...dialects.base import require
+from ...dialects.errors import UnsupportedError
 from ..tensor import Tensor
 from .graphs import nested
 from .undecided import UndecidedError
@@ -35,7 +36,7 @@ def standard_body(
     symbolic = [dim for each in inputs if each is not None for dim in each.shape if dim.names]
     if not data and symbolic:
         raise UndecidedError("ONNX defines its body only for known sizes", *symbolic)
-    require(data, "ONNX defines no body for these inputs and attributes")
+    require(data, "ONNX defines no body for these inputs and attributes", UnsupportedError)
     function = onnx.FunctionProto.FromString(data)
     for name, attribute in schema.attributes.items():
         if attribute.default_value.type:

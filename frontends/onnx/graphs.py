@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import onnx
 
 from ...dialects.base import require
-from ...dialects.errors import Error, NeedsInputsError
+from ...dialects.errors import Error, NeedsInputsError, UnsupportedError
 from ...dialects.limits import MAX_NESTING, MAX_NODES, require_at_most
 from ..shapes import Shapes
 
@@ -26,9 +26,32 @@ def nested(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
             yield from nested(inner)
 
 
+def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    """Those of every graph and function, and of the functions' default attributes."""
+
+    def in_attributes(attributes: Iterable[onnx.AttributeProto]) -> Iterator[onnx.TensorProto]:
+        for attribute in attributes:
+            yield from (attribute.t, *attribute.tensors)
+            for graph in (attribute.g, *attribute.graphs):
+                yield from in_graph(graph)
+
+    def in_graph(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+        yield from graph.initializer
+        yield from in_attributes(each for node in graph.node for each in node.attribute)
+
+    yield from in_graph(model.graph)
+    for function in model.functions:
+        yield from in_attributes(function.attribute_proto)
+        yield from in_attributes(each for node in function.node for each in node.attribute)
+
+
 def declared_shape(value: onnx.ValueInfoProto, shapes: Shapes) -> list[int | str]:
     """An unnamed or negative dimension gets a name of its own."""
-    require(value.type.HasField("tensor_type"), f"the input {value.name!r} is not a tensor")
+    require(
+        value.type.HasField("tensor_type"),
+        f"the input {value.name!r} is not a tensor",
+        UnsupportedError,
+    )
     type = value.type.tensor_type
     if not type.HasField("shape"):
         if value.name not in shapes:

@@ -6,11 +6,11 @@ import functools
 import itertools
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 from onnx.shape_inference import InferenceError
@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.base import require
 from ...dialects.constants import INLINE_LIMIT, DataAttr, Weight
 from ...dialects.dtypes import Array, DType
-from ...dialects.errors import Error, NeedsInputsError
+from ...dialects.errors import Error, InputError, NeedsInputsError, UnsupportedError
 from ...dialects.index import exprs, variable
 from ...dialects.program import ConstantOp
 from ...dialects.signature import TensorSpec
@@ -27,9 +27,9 @@ from ...dialects.types import TensorType
 from ..builder import GraphBuilder
 from ..shapes import Shapes, Symbols, Values, pinned_sizes
 from ..tensor import Tensor
-from .files import element_type, external_place, load_model, to_array
+from .files import ExternalData, element_type, load_model
 from .functions import called_nodes, has_body, standard_body
-from .graphs import declared_shape, in_order, nested, node_name, require_bounded
+from .graphs import all_tensors, declared_shape, in_order, nested, node_name, require_bounded
 from .node import KEEP_HALVES, Definition, Node
 from .operators import OPERATORS
 from .undecided import UndecidedError, explain
@@ -37,49 +37,48 @@ from .undecided import UndecidedError, explain
 OLDEST_OPSET = 7
 
 
-@dataclass(frozen=True)
 class OnnxModel:
     """A model, and the file that it came from, beside which its external data lies."""
 
-    proto: onnx.ModelProto
-    path: Path | None = None
-
-    def __post_init__(self) -> None:
-        require_bounded(self.proto)
+    def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
+        require_bounded(proto)
+        self.proto, self.path, self.data = proto, path, ExternalData(path)
 
     @staticmethod
     def of(source: Path | onnx.ModelProto) -> OnnxModel:
-        return (
-            OnnxModel(load_model(source), source.absolute())
-            if isinstance(source, Path)
-            else OnnxModel(source)
-        )
+        if isinstance(source, Path):
+            return OnnxModel(load_model(source), source.absolute())
+        return OnnxModel(source)
+
+    def detach(self) -> None:
+        """Stop sharing the caller's `ModelProto`, which may be edited once its call returns."""
+        if self.path is None:
+            given, self.proto = self.proto, onnx.ModelProto()
+            self.proto.CopyFrom(given)
 
     @property
     def inputs(self) -> list[onnx.ValueInfoProto]:
         constants = {each.name for each in self.proto.graph.initializer}
         return [each for each in self.proto.graph.input if each.name not in constants]
 
-    def external_files(self) -> list[str]:
-        graph = self.proto.graph
-        nodes = [
-            *graph.node,
-            *(node for function in self.proto.functions for node in function.node),
-        ]
-        attributes = [a for node in nodes for inner in nested(node) for a in inner.attribute]
-        tensors = [*graph.initializer, *(t for a in attributes for t in (a.t, *a.g.initializer))]
-        external = (t for t in tensors if t.data_location == onnx.TensorProto.EXTERNAL)
-        folder = self.path and self.path.parent
-        return sorted(
-            {str(external_place(t, self.path)[0].relative_to(folder or "")) for t in external}
-        )
+    def external_files(self) -> list[Path]:
+        found: set[Path] = set()
+        for tensor in all_tensors(self.proto):
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                with suppress(Error):  # the import reports it, if it needs the tensor
+                    found.add(self.data.locate(tensor)[0])
+        return sorted(found)
 
     def to_module(self, shapes: Shapes, values: Values) -> ModuleOp:
         graph, builder = self.proto.graph, GraphBuilder()
         functions = {(f.domain, f.name, f.overload): f for f in self.proto.functions}
         scope = _Scope(self, builder, functions, _opsets(self.proto.opset_import))
         opset, newest = scope.opsets[""], onnx.defs.onnx_opset_version()
-        require(opset <= newest, f"the model uses opset {opset}; Stair reads up to opset {newest}")
+        require(
+            opset <= newest,
+            f"the model uses opset {opset}; Stair reads up to opset {newest}",
+            UnsupportedError,
+        )
         require(graph.output, "the model has no outputs")
         scope.refuse_unsupported(graph.node)
         scope.add_initializers(graph)
@@ -93,7 +92,7 @@ class OnnxModel:
         """An input whose value is pinned becomes a constant."""
         names = [each.name for each in self.inputs]
         for name in values:
-            require(name in names, f"values names {name!r}, but the inputs are {names}")
+            require(name in names, f"values names {name!r}, but the inputs are {names}", InputError)
         arrays = {
             each.name: _pinned(each, values[each.name])
             for each in self.inputs
@@ -110,11 +109,15 @@ class OnnxModel:
 
 
 def input_type(value: onnx.ValueInfoProto) -> DType:
-    require(value.type.HasField("tensor_type"), f"the input {value.name!r} is not a tensor")
+    require(
+        value.type.HasField("tensor_type"),
+        f"the input {value.name!r} is not a tensor",
+        UnsupportedError,
+    )
     try:
         return element_type(value.type.tensor_type.elem_type)
     except Error as error:
-        raise Error(f"the input {value.name!r}: {error}") from None
+        raise error.reworded(f"the input {value.name!r}: {error}") from None
 
 
 def declared_spec(value: onnx.ValueInfoProto) -> TensorSpec:
@@ -126,13 +129,10 @@ def declared_spec(value: onnx.ValueInfoProto) -> TensorSpec:
 
 
 def _pinned(declared: onnx.ValueInfoProto, value: ArrayLike) -> Array:
-    array, dtype = np.asarray(value), input_type(declared)
     try:
-        return np.array([dtype.exactly(each) for each in array.flat], dtype.numpy).reshape(
-            array.shape
-        )
+        return input_type(declared).array(value)
     except Error as error:
-        raise Error(f"the input {declared.name!r}: {error}") from None
+        raise InputError(f"the input {declared.name!r}: {error}") from None
 
 
 def _domain(name: str) -> str:
@@ -164,17 +164,19 @@ class _Scope:
 
     def add_initializers(self, graph: onnx.GraphProto) -> None:
         for sparse in graph.sparse_initializer:
-            raise Error(f"the tensor {sparse.values.name!r} is sparse, which is not supported")
+            raise UnsupportedError(
+                f"the tensor {sparse.values.name!r} is sparse, which is not supported"
+            )
         self.values.update({tensor.name: tensor for tensor in graph.initializer})
 
     def stored(self, tensor: onnx.TensorProto, name: str) -> Tensor:
         """A constant. A large one is not read until a pass needs it."""
         path, type = self.model.path, TensorType.of(element_type(tensor.data_type), tensor.dims)
-        load = functools.partial(to_array, tensor, path)
+        load = functools.partial(self.model.data.array, tensor)
         if int(type.size) <= INLINE_LIMIT:
             return self.builder.constant(load())
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            external_place(tensor, path)
+            self.model.data.locate(tensor)
         file = str(path) if path and not self.depth else None  # inner names need not be unique
         return self.builder.emit(ConstantOp(types=[type], kind=DataAttr(Weight(name, file, load))))
 
@@ -241,7 +243,7 @@ class _Scope:
             for kind, names in sorted(missing.items())
         ]
         header = f"the model (opset {self.opsets['']}) uses operators that Stair does not support:"
-        require(not missing, "\n".join([header, *lines]))
+        require(not missing, "\n".join([header, *lines]), UnsupportedError)
 
     def convert(self, nodes: Sequence[onnx.NodeProto]) -> None:
         for node in in_order(nodes):
@@ -256,7 +258,8 @@ class _Scope:
                 where = f"in its {node.op_type}" if self.call else f"node {name!r} ({node.op_type})"
                 if isinstance(error, UndecidedError):
                     raise explain(f"{where}: {cause}", error, self.builder) from None
-                raise Error(f"{where}: {cause}") from None
+                reworded = error.reworded if isinstance(error, Error) else Error
+                raise reworded(f"{where}: {cause}") from None
 
     def _define(self, node: onnx.NodeProto, results: Sequence[Tensor | None]) -> None:
         for position, name in enumerate(node.output):
@@ -282,21 +285,25 @@ class _Scope:
             checks = onnx.checker.C.CheckerContext()
             checks.ir_version, checks.opset_imports = onnx.IR_VERSION, dict(self.opsets)
             onnx.checker.check_node(node, checks)
-        if (definition := self._definition(node)) is None:
-            if schema is None or not has_body(schema):
-                raise Error("the operator is not supported")
-            body = standard_body(schema, self.opsets.get(_domain(node.domain), 1), node, inputs)
-            return self._expand(body, node, inputs)
+        definition = self._definition(node)
         halves = {} if _kind(node) in KEEP_HALVES else _half_types(schema, inputs)
+        if definition is None and any(each.HasField("g") for each in node.attribute):
+            halves = {}  # the node's own graphs are written for its types
         if halves:
             inputs = [
                 x.cast(DType.f32) if x is not None and x.element.is_half else x for x in inputs
             ]
-        made = definition(Node(node, schema, self, inputs))
-        results = [made] if isinstance(made, Tensor) else list(made)
+        if definition is not None:
+            made = definition(Node(node, schema, self, inputs))
+            results: list[Tensor | None] = [made] if isinstance(made, Tensor) else list(made)
+        elif schema is not None and has_body(schema):
+            body = standard_body(schema, self.opsets.get(_domain(node.domain), 1), node, inputs)
+            results = self._expand(body, node, inputs)
+        else:
+            raise UnsupportedError("the operator is not supported")
         for position, output in enumerate(schema.outputs[: len(results)] if schema else ()):
-            if output.type_str in halves:
-                results[position] = results[position].cast(halves[output.type_str])
+            if output.type_str in halves and (result := results[position]) is not None:
+                results[position] = result.cast(halves[output.type_str])
         return results
 
     def _expand(

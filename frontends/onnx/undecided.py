@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects.base import indices_of
-from ...dialects.errors import Error, NeedsInputsError
+from ...dialects.errors import Error, NeedsInputsError, UnsupportedError
 from ...dialects.index import Expr, is_symbol, names_in
 from ...dialects.types import shaped
 from ..builder import GraphBuilder
@@ -35,5 +35,5 @@ def explain(message: str, error: UndecidedError, builder: GraphBuilder) -> Error
     shapes = [name for name, value in inputs.items() if names_in(shaped(value).shape) & seen]
     types = (shaped(inputs[name]) for name in values)
     if not (values or shapes) or any(type.dtype.is_real or len(type.shape) > 1 for type in types):
-        return Error(f"{message}, and can't depend on data")
+        return UnsupportedError(f"{message}, and can't depend on data")
     return NeedsInputsError(message, values, set(shapes).difference(values))

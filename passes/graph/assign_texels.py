@@ -5,7 +5,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects.attributes import IndicesAttr, WordAttr
 from ...dialects.base import about, nodes_of, require, set_nodes
-from ...dialects.errors import Error
+from ...dialects.errors import Error, UnsupportedError
 from ...dialects.graph import ComputeOp
 from ...dialects.index import ZERO, Expr, delinearize
 from ...dialects.outlining import outline
@@ -51,7 +51,9 @@ class AssignTexels(MainPass):
                 try:
                     is_red[kernel] = _schedule(kernel, target)
                 except Error as error:
-                    raise Error(about(call, f"{target.cpu} can't express it: {error}")) from None
+                    raise UnsupportedError(
+                        about(call, f"{target.cpu} can't express it: {error}")
+                    ) from None
             if is_red[kernel]:
                 red = call.results[0]
                 if red.type not in packers:

@@ -48,8 +48,9 @@ from .computes import (
     reduce,
     space,
 )
-from .dataflow import constant_values, ops_of, users
+from .dataflow import constant_values, ops_of
 from .irregular import LOOP_RULES, call_loops
+from .tables import computed_in_the_run, reads_in_the_run
 
 MAX_PARTS = 16
 """That one compute concatenates."""
@@ -62,7 +63,8 @@ class Decompose(MainPass):
     """Rewrite each named op as `graph.compute`: index maps and a scalar body.
 
     This is the one definition of each op that compiled code follows, on every target. Ops on
-    constants alone stay named, for `evaluate-weights`. An irregular op becomes a kernel of loops.
+    constants alone stay named, for `evaluate-weights`, unless they make a range, a mask or another
+    table that is cheaper to compute than to store. An irregular op becomes a kernel of loops.
 
         %y = graph.contract "mk,kn->mn" %a, %b : f32[2, 4]
 
@@ -84,25 +86,27 @@ class Decompose(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         constants = constant_values(main)
         named, target = ops_of(main, graph.Named), target_of(module) if has_target(module) else None
-        for op in [op for op in named if op.result not in constants or _is_repeat(op, constants)]:
-            if isinstance(op, graph.ScatterOp) and op.inputs[3:] and target and target.texel_lanes:
-                replace(op, _scatter_by_looking(op))
-            elif type(op) in LOOP_RULES:
-                replace(op, call_loops(op, main, module))
-            elif isinstance(op, graph.ConcatOp):
-                replace(op, _concat(op, target))
-            elif type(op) in _RULES:
-                replace(op, _RULES[type(op)](op))
-            else:
-                raise Error(f"{op.name} has no decomposition")
+        computed = computed_in_the_run(main, constants, target)
+        # Users go first, so that a table's uses by kernels are loads by the time it is reached.
+        for op in reversed([op for op in named if op.result in computed]):
+            table = _decomposed(op, main, module, target)
+            for use in list(op.result.uses):  # the op stays for what is folded or packed
+                if reads_in_the_run(use.operation, constants, set()):
+                    use.operation.operands[use.index] = table
+        for op in (op for op in named if op.result not in constants):
+            replace(op, _decomposed(op, main, module, target))
 
 
-def _is_repeat(op: graph.Named, constants: set[SSAValue]) -> bool:
-    """A broadcast constant is cheaper to read as it is, unless it becomes a weight."""
-    return isinstance(op, graph.BroadcastOp) and not any(
-        isinstance(user, graph.ConvOp | graph.ContractOp) or constants.intersection(user.results)
-        for user in users(op)
-    )
+def _decomposed(op: graph.Named, main: MainOp, module: ModuleOp, target: Target | None) -> SSAValue:
+    if isinstance(op, graph.ScatterOp) and op.inputs[3:] and target and target.texel_lanes:
+        return _scatter_by_looking(op)
+    if type(op) in LOOP_RULES:
+        return call_loops(op, main, module)
+    if isinstance(op, graph.ConcatOp):
+        return _concat(op, target)
+    if type(op) not in _RULES:
+        raise Error(f"{op.name} has no decomposition")
+    return _RULES[type(op)](op)
 
 
 def _result(op: graph.Named, element: Element) -> SSAValue:
@@ -249,7 +253,13 @@ def _softmax(op: graph.SoftmaxOp) -> SSAValue:
 
 
 def _layer_norm(op: graph.LayerNormOp) -> SSAValue:
-    x = _reader(op.inputs[0])
+    """Elements are counted from their row's first. So the mean of a row that lies far from 0 keeps
+    its digits, and that of equal elements is exact."""
+
+    def x(body: Body, at: Point) -> Value:
+        first = [ZERO if d in op.axes.data else index for d, index in enumerate(at)]
+        return read(body, op.inputs[0], at) - read(body, op.inputs[0], first)
+
     mean = _reader(_along(op, op.axes.data, "mean", x))
 
     def square(body: Body, at: Point) -> Value:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.arith import ConstantOp
@@ -6,7 +7,7 @@ from xdsl.ir import Operation
 
 from ...dialects.base import extents_around, indices_of
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ZERO, product
+from ...dialects.index import ZERO, Expr, complexity, product
 from ...dialects.loop import LoadOp, enclosing
 from ...dialects.program import MainOp
 from ...dialects.rewriting import erase
@@ -17,6 +18,7 @@ from ..base import MainPass
 from .dataflow import fit_one_kernel, loads_of, ops_of, users
 from .inlining import (
     absorb,
+    axes_at,
     can_inline,
     inline,
     inverse,
@@ -31,6 +33,8 @@ MAX_BODY = 96
 
 MAX_EPILOGUE = 96
 """A contraction's is repeated for each vector of its register tile, and of its remainders."""
+MAX_DIVISIONS = 12
+"""In one index. Each reshape after a transposition would double their number."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,16 @@ def _is_read_once(producer: ComputeOp) -> bool:
     return sum(reads, ZERO) == producer.type.size
 
 
+def _grows_too_much(indices: Iterable[Expr], point: Mapping[str, Expr]) -> bool:
+    if not any(map(complexity, point.values())):
+        return False
+    return any(complexity(index.substitute(point)) > MAX_DIVISIONS for index in indices)
+
+
 def _pays(producer: ComputeOp, consumer: ComputeOp, load: LoadOp, once: bool) -> bool:
+    inner = (index for op in producer.body.walk() for index in indices_of(op))
+    if _grows_too_much(inner, axes_at(producer, load)):
+        return False
     if (position := position_through(producer, load)) is not None:
         # A reduction reads often, so its addresses must not need a division.
         return load.parent is consumer.block or is_affine(position, extents_around(load))
@@ -142,6 +155,8 @@ def _absorb_epilogue(producer: ComputeOp, target: Target) -> None:
         return
     point = inverse(loads[0], consumer.axes, producer.at.data)
     if point is None or not fit_one_kernel([producer, consumer], target):
+        return
+    if _grows_too_much((index for op in consumer.walk() for index in indices_of(op)), point):
         return
     # A texel has to work out which point it is, and can't if the indices are divided.
     written = (index.substitute(point) for index in consumer.at.data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, i64
@@ -11,13 +12,14 @@ from xdsl.ir import Block, SSAValue
 from ...dialects import graph
 from ...dialects.attributes import AxesAttr, WordAttr
 from ...dialects.elementwise import reducer
-from ...dialects.index import ZERO, Expr, ceildiv, maximum, minimum, variable, within
-from ...dialects.loop import ForOp, NestOp, StoreOp, YieldOp
+from ...dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum, variable, within
+from ...dialects.loop import AllocOp, ForOp, NestOp, StoreOp, YieldOp
 from ...dialects.program import CallOp, KernelOp, MainOp, ReturnOp, kernels_of
 from ...dialects.rewriting import emit_before, insert_before, simplify_indices
 from ...dialects.scalar import Body, Value
 from ...dialects.schedule import Entry, Parallel, Schedule, Vectorize
-from ...dialects.types import BufferType, TensorType, shaped
+from ...dialects.summation import BLOCK, LONG_SUM, most_terms
+from ...dialects.types import BufferType, TensorType, scalar_type, shaped
 from ...targets.description import has_target, target_of
 from ...targets.processors import Target
 from ..accesses import fresh, typical
@@ -72,7 +74,7 @@ class _Strip:
     def __init__(self, op: graph.Named, batch: Body, target: Target | None) -> None:
         self.dtype, width = op.type.dtype, op.type.shape[2]
         lanes = target.lanes(self.dtype) if target else 1
-        step = lanes if target and target.is_gpu else _STRIP
+        step = self.step = lanes if target and target.is_gpu else _STRIP
         self.body = _loop(batch, "strip", ceildiv(width, step))
         self.column = variable("strip") * step + variable("c")
         self.axes = AxesAttr((("c", minimum(step, width - variable("strip") * step)),))
@@ -112,12 +114,47 @@ def _cumulate(
     op: graph.CumulateOp, batch: Body, target: Target | None, x: SSAValue, y: SSAValue
 ) -> list[Entry]:
     strip, rows = _Strip(op, batch, target), op.type.shape[1]
+    if op.kind.data == "add" and strip.dtype.is_float and most_terms([rows], {}) > LONG_SUM:
+        _cumulate_in_blocks(strip, rows, x, y)
+        return strip.entries
     strip.copy_rows(x, y, minimum(rows, 1))
     body = strip.across(_loop(strip.body, "n", maximum(rows - 1, 0)))
     before, own = body.load(y, strip.at(_ROW)), body.load(x, strip.at(_ROW + 1))
     total = before.combine(reducer(op.kind.data, strip.dtype), own)
     body.insert(StoreOp.of(total.ssa, y, strip.at(_ROW + 1)))
     return strip.entries
+
+
+def _cumulate_in_blocks(strip: _Strip, rows: Expr, x: SSAValue, y: SSAValue) -> None:
+    """Each column has three sums: of its current block, of the blocks before that in their block
+    of blocks, and of all before those. One that is full is added to the next, and starts again."""
+    strip.body.insert(
+        sums := AllocOp.of(
+            strip.dtype, [expr(3), expr(min(strip.step, most_terms([shaped(x).shape[2]], {})))]
+        )
+    )
+    levels = [[expr(level), variable("c")] for level in range(3)]
+
+    def restart(body: Body, level: list[Expr]) -> None:
+        nothing = body.constant(-0.0, scalar_type(strip.dtype))  # 0.0 + -0.0 would lose the sign
+        body.insert(StoreOp.of(nothing.ssa, sums.result, level))
+
+    for level in levels:
+        restart(strip.across(strip.body), level)
+    group = _loop(strip.body, "group", ceildiv(rows, BLOCK**2))
+    left = rows - variable("group") * BLOCK**2
+    block = _loop(group, "block", minimum(BLOCK, ceildiv(left, BLOCK)))
+    body = strip.across(_loop(block, "n", minimum(BLOCK, left - variable("block") * BLOCK)))
+    at = strip.at((variable("group") * BLOCK + variable("block")) * BLOCK + _ROW)
+    own, middle, outer = (body.load(sums.result, level) for level in levels)
+    own += body.load(x, at)
+    body.insert(StoreOp.of(own.ssa, sums.result, levels[0]))
+    body.insert(StoreOp.of((outer + (middle + own)).ssa, y, at))
+    for parent, (full, following) in zip((block, group), pairwise(levels), strict=True):
+        body = strip.across(parent)
+        total = body.load(sums.result, following) + body.load(sums.result, full)
+        body.insert(StoreOp.of(total.ssa, sums.result, following))
+        restart(body, full)
 
 
 def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -> list[Entry]:

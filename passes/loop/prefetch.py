@@ -80,6 +80,8 @@ def _turns(extent: Expr, inner: list[str], extents: Extents) -> Expr:
 
 
 def _anticipate(loop: ForOp, target: Target) -> None:
+    while isinstance(blocks := loop.parent_op(), ForOp) and blocks.results:  # of a long sum
+        loop = blocks
     fetched: dict[SSAValue, list[Expr]] = {}
     op = loop.next_op
     while op is not None and not op.regions:

@@ -45,8 +45,9 @@ from ...dialects.program import LANE
 from ...dialects.ranges import NEVER, is_within, largest, simplify, simplify_conditions
 from ...dialects.rewriting import erase
 from ...dialects.scalar import Body, Value, identity
+from ...dialects.summation import LONG_PRODUCT, LONG_SUM, most_terms, sum_in_blocks
 from ...dialects.types import as_scalar, dtype_of, lanes_of, shaped, with_lanes
-from ..accesses import fresh
+from ..accesses import contraction_of, fresh
 from .nests import index_names
 
 
@@ -102,6 +103,8 @@ class _Replicator:
         places = [self._places(name, extent) for name, extent in axes]
         names = [name for name, _ in axes]
         self.points = [dict(zip(names, row, strict=True)) for row in itertools.product(*places)]
+        self.long_sum = LONG_PRODUCT if contraction_of(nest) else LONG_SUM
+        self.in_blocks: set[ReduceOp] = set()
         self.depends: dict[SSAValue, frozenset[str]] = {}
         for op in nest.body.walk(region_first=True):
             if op.results:
@@ -250,13 +253,21 @@ class _Replicator:
         rows = list(distinct.values())
         scalar_axes = tuple(axis for axis in op.axes if not (vectors and axis[0] == vectors.axis))
 
+        # Each lane of each sum takes only its share of the vectors' own axis.
+        shares = [
+            ceildiv(n, width * vectors.lanes) for a, n in op.axes if vectors and a == vectors.axis
+        ]
+        terms = most_terms([*dict(scalar_axes).values(), *shares], frame.extents)
+        if kind == "add" and dtype_of(op.result.type).is_float and terms > self.long_sum:
+            self.in_blocks.add(op)
+
         def inside(inner: _Frame, carried: list[SSAValue]) -> list[SSAValue]:
             if vectors and own:
                 return self._across_vectors(op, rows, vectors, width, inner, carried)
             return self._accumulate(op, rows, inner, carried)
 
         entry = _Frame(op.block, frame.body, frame.extents, frame)
-        sums = self._loops(op, scalar_axes, entry, sums, inside)
+        sums = self._loops(op, scalar_axes, entry, sums, inside, shares)
 
         for position, (key, point) in enumerate(distinct.items()):
             total = frame.body(sums[position * width])
@@ -280,7 +291,9 @@ class _Replicator:
         frame: _Frame,
         sums: list[SSAValue],
         inside: Callable[[_Frame, list[SSAValue]], list[SSAValue]],
+        inner_extents: Sequence[Expr] = (),
     ) -> list[SSAValue]:
+        """`inner_extents` are those of the loops that `inside` makes."""
         if not axes:
             return inside(frame, sums)
         name, extent = axes[0]
@@ -288,9 +301,13 @@ class _Replicator:
             return sums
         loop = ForOp.of(name, extent, "reduction", sums)
         inner = _Frame(op.block, Body(loop.block), frame.extents | {name: extent}, frame.outer)
-        loop.block.add_op(YieldOp(self._loops(op, axes[1:], inner, [*loop.block.args], inside)))
+        updated = self._loops(op, axes[1:], inner, [*loop.block.args], inside, inner_extents)
+        loop.block.add_op(YieldOp(updated))
         frame.body.insert(loop)  # only now, after the values from outside that its body asked for
-        return [*loop.results]
+        if op not in self.in_blocks:
+            return [*loop.results]
+        terms = most_terms([*dict(axes[1:]).values(), *inner_extents], inner.extents)
+        return [*sum_in_blocks(loop, terms, frame.extents, self.taken)]
 
     def _across_vectors(
         self,

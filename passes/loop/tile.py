@@ -8,7 +8,7 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import schedule as entries
 from ...dialects.attributes import AxesAttr
-from ...dialects.base import extents_around, require
+from ...dialects.base import around, extents_around, require
 from ...dialects.index import ONE, variable
 from ...dialects.loop import Access, AllocOp, ForOp, LoadOp, NestOp, ReduceOp, StoreOp
 from ...dialects.program import Kernel
@@ -22,8 +22,9 @@ from ...dialects.rewriting import (
 )
 from ...dialects.scalar import Body, identity
 from ...dialects.schedule import Schedule
+from ...dialects.summation import LONG_PRODUCT, most_terms
 from ...dialects.types import BufferType, dtype_of, shaped
-from ..accesses import axes_of, contraction_of
+from ..accesses import axes_of, contraction_of, fresh
 from ..base import KernelPass
 from .nests import index_names, only_reduction, room_for, strip_mine
 
@@ -171,16 +172,48 @@ def _tile(
             _shrink(buffer, dim, loop, entry.step)
     elif reductions := [r for r in nests[0].reductions() if entry.axis in dict(r.axes)]:
         if cut is None:
-            start, partial, cut = _accumulate_in_buffer(nests[0], reductions[0], entry)
-            _tile([start], levels[1:], schedule, None)
-            _tile(nests, levels[1:], schedule, None)
-            nests = [partial]
+            cut = reductions[0]
+            if block := _block_of_long_sum(cut, entry):
+                nests, cut = _take_out(nests[0], cut, levels, schedule)
+                _sum_by_blocks(nests[0], cut, entry, block)
+            nests, cut = _take_out(nests[0], cut, levels, schedule)
         require(entry.axis in dict(cut.axes), f"{entry} can't cut a reduction inside another")
         strip_mine(nests, [cut], entry.axis, entry.step, entry.loop, "reduction")
     for stage in schedule.all(entries.Stage):
         if stage.loop == entry.loop and entry.loop in extents_around(nests[-1]):
             _stage(nests[-1], stage, schedule)
     _tile(nests, levels[1:], schedule, cut)
+
+
+def _take_out(
+    nest: NestOp, reduction: ReduceOp, levels: Sequence[entries.Tile], schedule: Schedule
+) -> tuple[list[NestOp], ReduceOp]:
+    """Give the reduction a nest of its own, and tile what comes before and after that."""
+    start, partial, running = _accumulate_in_buffer(nest, reduction, levels[0])
+    _tile([start], levels[1:], schedule, None)
+    _tile([nest], levels[1:], schedule, None)
+    return [partial], running
+
+
+def _block_of_long_sum(reduction: ReduceOp, entry: entries.Tile) -> int | None:
+    """A buffer would take in a long sum term by term, and lose its digits. If this is one, gives
+    how much of the axis should go into a block."""
+    known, extents = extents_around(reduction), dict(reduction.axes)
+    is_float_sum = reduction.kind.data == "add" and dtype_of(reduction.result.type).is_float
+    if not is_float_sum or most_terms(extents.values(), known) <= LONG_PRODUCT:
+        return None
+    length = most_terms([extents.pop(entry.axis)], known)
+    pieces = LONG_PRODUCT // 2 // (entry.step * most_terms(extents.values(), known))
+    return block if (block := max(pieces, 1) * entry.step) < length else None
+
+
+def _sum_by_blocks(nest: NestOp, running: ReduceOp, entry: entries.Tile, block: int) -> None:
+    """Make a loop over blocks, each of which is summed from 0 and then added to the buffer."""
+    (so_far,), (store,) = running.operands, nest.stores()
+    running.operands, body = list[SSAValue](), Body(before=store)
+    store.operands[0] = (body(so_far) + body(running.result)).ssa
+    name = fresh(f"{entry.loop}_block", index_names(around(nest)[-1]))
+    strip_mine([nest], [running], entry.axis, block, name, "reduction")
 
 
 def _buffers_between(nests: Sequence[NestOp], entry: entries.Tile) -> dict[SSAValue, int]:

@@ -56,7 +56,9 @@ class BindThreads(DevicePass):
             kernel.check_limits()
         except Error as error:
             loops = ", ".join(grid.bound)
-            raise Error(f"with the loops {loops} bound, {error}" if loops else str(error)) from None
+            raise error.reworded(
+                f"with the loops {loops} bound, {error}" if loops else str(error)
+            ) from None
         make_phases(kernel, {entry.loop for entry in schedule.all(Stage)}, target)
 
 

@@ -13,7 +13,7 @@ from ...dialects import loop, simt
 from ...dialects.attributes import IndexAttr, NumberAttr
 from ...dialects.base import about, require
 from ...dialects.dtypes import DType
-from ...dialects.errors import Error
+from ...dialects.errors import Error, UnsupportedError
 from ...dialects.index import Expr, expr, needs_64_bits
 from ...dialects.program import Kernel, MainOp, kernels_of
 from ...dialects.rewriting import erase_unused
@@ -53,12 +53,12 @@ class LegalizeTypes(MainPass):
                     kernel.body.add_block(block)
                     erase_unused(block)
             except Error as error:
-                raise Error(about(launch, str(error))) from None
+                raise error.reworded(about(launch, str(error))) from None
 
 
 def _dtype(type: Attribute) -> DType:
     dtype = type.dtype if isinstance(type, Shaped) else dtype_of(type)
-    require(dtype is not DType.f64, "it needs f64, which this target lacks")
+    require(dtype is not DType.f64, "it needs f64, which this target lacks", UnsupportedError)
     return dtype
 
 
@@ -202,7 +202,7 @@ class _Legalizer:
             case arith.DivSIOp() | arith.DivUIOp():
                 return a.divided(b, name == "divsi", fresh("bit", self.names))
             case _:
-                raise Error(f"this target has no {op.name} of 64-bit integers")
+                raise UnsupportedError(f"this target has no {op.name} of 64-bit integers")
 
     def _cast(self, op: loop.CastOp, body: Body) -> Value | Long:
         source, target, kind = _dtype(op.value.type), _dtype(op.result.type), op.kind.data

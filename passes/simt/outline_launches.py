@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -6,7 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...dialects import loop, program, simt
 from ...dialects.attributes import AxesAttr, WordAttr
 from ...dialects.base import extents_around, nodes_of, require, set_nodes
-from ...dialects.effects import writes
+from ...dialects.effects import origin, writes
 from ...dialects.index import delinearize
 from ...dialects.program import CallOp, Function, KernelOp, MainOp, is_buffer, kernels_of
 from ...dialects.rewriting import erase, erase_unused, insert_before
@@ -127,12 +128,7 @@ class _Divider:
 
 def _launch(piece: simt.KernelOp, name: str) -> None:
     """Put a launch in the piece's place. The buffers that it uses become its arguments."""
-    for view in reversed([op for op in piece.walk() if isinstance(op, loop.ViewOp)]):
-        for use in list(view.result.uses):
-            if isinstance(access := use.operation, loop.Access):
-                access.indices = delinearize(access.position, shaped(view.source).shape)
-            use.operation.operands[use.index] = view.source
-        erase(view)
+    _see_through_views(piece)
     arguments: dict[SSAValue, SSAValue] = {}
     for op in piece.walk():
         for position, value in enumerate(op.operands):
@@ -145,6 +141,20 @@ def _launch(piece: simt.KernelOp, name: str) -> None:
     piece.symbol = WordAttr(name)
     insert_before(piece, simt.LaunchOp(list(arguments), callee=piece.symbol))
     piece.detach()
+
+
+def _see_through_views(piece: simt.KernelOp) -> None:
+    """Address the viewed buffer itself where a view is made in the piece, or where the piece would
+    take one buffer under two names: barriers are placed by comparing names."""
+    accesses = [op for op in piece.walk() if isinstance(op, loop.Access)]
+    names = Counter(map(origin, {op.memory for op in accesses}))
+    for access in accesses:
+        while isinstance(view := access.memory.owner, loop.ViewOp) and (
+            piece.is_ancestor(view) or names[origin(view.source)] > 1
+        ):
+            access.indices = delinearize(access.position, shaped(view.source).shape)
+            access.operands[access.leading() - 1] = view.source
+    erase_unused(piece.block)
 
 
 def _inline(call: CallOp, kernel: KernelOp) -> None:

@@ -6,13 +6,13 @@ import time
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.attributes import IndicesAttr, TextAttr
 from ...dialects.base import nodes_of, require, symbols_in
 from ...dialects.dtypes import Array
+from ...dialects.forks import cached_property
 from ...dialects.index import expr, variable
 from ...dialects.modules import context
 from ...dialects.packed import register_function

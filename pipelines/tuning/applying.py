@@ -59,9 +59,11 @@ def take_if_legal(decision: Decision, choice: str, passes: Pipeline) -> bool:
 class Applier:
     """A file may serve many models, so records of other kernels are no cause for a warning."""
 
-    def __init__(self, passes: Pipeline, path: Path, threads: int) -> None:
+    def __init__(
+        self, passes: Pipeline, path: Path, threads: int, data: bytes | None = None
+    ) -> None:
         self._plain, self._path, self._threads = passes, path, threads
-        self._records, self._skipped = read_records(path), 0
+        self._records, self._skipped = read_records(path, data), 0
         self._met: dict[str, bool] = {}
         """For each decision of the model, whether it was tuned."""
         self.passes = visiting(passes, self._visit)

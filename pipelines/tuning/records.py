@@ -43,10 +43,12 @@ def target_key(target: Target) -> str:
     return f"{target.family}:{target.cpu}/{8 * target.vector_bytes}{'/gpu' * target.is_gpu}"
 
 
-def read_records(path: Path) -> list[Record]:
-    """Lines that are damaged, as the last may be after a kill, are skipped with a warning."""
+def read_records(path: Path, data: bytes | None = None) -> list[Record]:
+    """Lines that are damaged, as the last may be after a kill, are skipped with a warning. `data`
+    is the file's content, if it has been read already."""
     with os_errors(path):
-        lines = [line for line in path.read_bytes().splitlines() if line.strip()]
+        data = path.read_bytes() if data is None else data
+    lines = [line for line in data.splitlines() if line.strip()]
     records = [record for line in lines if (record := _parse(line, path))]
     torn = all(line.startswith(b'{"version"'[: len(line)]) for line in lines)
     require(records or torn, f"{path} is not a file of tuning records")

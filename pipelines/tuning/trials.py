@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import graph
 from ...dialects.constants import DataAttr, Weight
 from ...dialects.dtypes import Array, DType
+from ...dialects.forks import cached_property
 from ...dialects.modules import context
 from ...dialects.program import ConstantOp, kernels_of, main_of
 from ...dialects.types import shaped
@@ -107,11 +108,11 @@ class Bench:
             decision.take(choice)
         return Recorder(module, self._passes, self.subject.threads)
 
-    @functools.cached_property
+    @cached_property
     def kernel(self) -> str:
         return next(iter(kernels_of(self._module)), "")
 
-    @functools.cached_property
+    @cached_property
     def bands(self) -> tuple[Band, Band]:
         target = target_of(self._module)
         on_cpu = self._kind is Scheduling and target.family == "cpu"

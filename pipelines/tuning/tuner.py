@@ -15,6 +15,7 @@ from tqdm import tqdm
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.base import require
+from ...dialects.calls import public
 from ...dialects.dtypes import Array
 from ...dialects.program import main_of
 from ...frontends.shapes import Shapes, Values
@@ -45,6 +46,7 @@ class TunedModel(Model):
         return "\n".join(f"{a:<{width}}  {b:>10}  {c:>10}  {d}".rstrip() for a, b, c, d in rows)
 
 
+@public('stair.tune("model.onnx", budget=60, records="model.records.jsonl")', at_once=True)
 def tune(
     source: Source,
     target: str = "cpu",

@@ -7,10 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import program
 from ...dialects.base import require, symbols_in
 from ..description import target_of
+from ..runtime.cpu import watch_offset
 from .entry import Entry
 from .functions import Function, Shared
 from .gpu import emit_kernels
 from .intrinsics import INTRINSICS
+from .polls import define_check
 from .writer import Unit
 
 
@@ -30,7 +32,9 @@ def emit_llvm(module: ModuleOp) -> str:
         main.scratch.data,
         attributes,
         invocations_of(module),
+        watch_offset(main.signature()),
     )
+    define_check(shared.unit, shared.watch)
     for kernel in program.kernels_of(module).values():
         require(isinstance(kernel, program.KernelOp), "a simt.kernel needs the target of a device")
         Function(shared, f"kernel.{kernel.symbol.data}", symbols_in(kernel)).kernel(kernel)

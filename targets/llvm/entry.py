@@ -10,7 +10,8 @@ from ...dialects.dtypes import DType
 from ...dialects.index import Expr, expr, variable
 from ...dialects.signature import MAX_SIZE
 from ...dialects.types import shaped
-from ..runtime.cpu import ENTRY, OUT_OF_MEMORY, Slot
+from ..runtime.cpu import ENTRY, INTERRUPTED, OUT_OF_MEMORY, Slot
+from ..runtime.watch import Watch
 from . import memory
 from .functions import Function, Shared
 from .writer import Writer, literal
@@ -43,6 +44,8 @@ def saturating_product(writer: Writer, factors: list[Expr]) -> str:
 
 
 class Entry(Function):
+    leave = f"ret i32 {INTERRUPTED}"
+
     def __init__(self, module: Shared, main: program.MainOp) -> None:
         super().__init__(module, ENTRY, set(module.symbols))
         self.main = main
@@ -52,6 +55,7 @@ class Entry(Function):
     def finish(self) -> None:
         first, block = Slot.SYMBOLS + len(self.module.symbols), self.main.block
         self.values |= {value: self.word("%frame", first + i) for i, value in enumerate(block.args)}
+        self.writer.do(f"store i64 0, ptr {self.watch_word(Watch.SINCE)}")
         self.block(block)
         self.writer.do("ret i32 0")
         # It only calls kernels, so optimising it would be time lost.
@@ -89,6 +93,12 @@ class Entry(Function):
             case _:
                 return super().emit(op)
         return None
+
+    def poll(self, work: Expr) -> None:
+        """A kernel may have stopped early, and then nothing more may run."""
+        super().poll(work)
+        stop = self.writer.let(f"load volatile i64, ptr {self.watch_word(Watch.STOP)}")
+        self._unless(self.writer.let(f"icmp eq i64 {stop}, 0"), INTERRUPTED)
 
     def _unless(self, holds: str, result: int) -> None:
         failed, passed = self.writer.name("failed"), self.writer.name("passed")

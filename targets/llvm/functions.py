@@ -10,14 +10,18 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...dialects import loop, program
 from ...dialects.base import extents_around, require
 from ...dialects.dtypes import DType
-from ...dialects.index import Expr, delinearize, product, variable
+from ...dialects.effects import origin, writes
+from ...dialects.index import Expr, delinearize, expr, product, variable
 from ...dialects.ranges import simplify
 from ...dialects.types import Shaped, lanes_of, shaped
 from ..runtime.cpu import Slot
-from . import instructions, memory
+from ..runtime.watch import Watch
+from . import instructions, memory, polls
 from .writer import Unit, Writer, value_type
 
 _TURN = "%turn"  # no variable of the IR can have this name
+_TASK_WORK = 1 << 14
+"""What starting a task counts for. A thread that waits for others polls by starting empty ones."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,15 @@ class Shared:
     scratch: Expr
     attributes: str
     invocations: list[program.InvokeOp]
+    watch: int = 0
+    """The place in the frame of the words of `Watch`."""
 
 
 class Function:
     """Every function takes `%frame`, the words that the entry point was given."""
+
+    leave = "ret void"
+    """How it ends when the run is interrupted."""
 
     def __init__(self, module: Shared, name: str, symbols: set[str], thread: str = "0") -> None:
         self.symbols = symbols | module.scratch.names
@@ -38,6 +47,7 @@ class Function:
         self.writer = Writer(module.unit)
         self.values: dict[SSAValue, str] = {}
         self._tasks = itertools.count()
+        self._own_counter: str | None = None
         self.load_symbols()
 
     def load_symbols(self) -> None:
@@ -92,6 +102,8 @@ class Function:
                 at = memory.address(writer, operands[0], type.dtype, op.position.data)
                 filled = writer.unit.filled(type.dtype, op.fill.value, int(type.size))
                 return memory.choose(writer, op.when.data, at, filled)
+            case loop.PollOp():
+                self.poll(op.work.data)
             case loop.ViewOp():
                 return operands[0]
             case loop.AllocOp():
@@ -103,6 +115,22 @@ class Function:
             case _:
                 return instructions.compute(writer, op, operands)
         return None
+
+    def watch_word(self, word: Watch) -> str:
+        return self.word_address("%frame", self.module.watch + word)
+
+    def poll(self, work: Expr) -> None:
+        counter = self._own_counter or self.watch_word(Watch.WORK)
+        polls.count_work(self.writer, counter, self.writer.index(work), self.thread, self.leave)
+
+    def _start_polling(self) -> None:
+        """In a task. Only the calling thread counts in the frame, and each other on its stack."""
+        writer, own = self.writer, self.writer.local("i64")
+        writer.do(f"store i64 0, ptr {own}")
+        is_caller = writer.let("icmp eq i64 %thread, 0")
+        shared = self.watch_word(Watch.WORK)
+        self._own_counter = writer.let(f"select i1 {is_caller}, ptr {shared}, ptr {own}")
+        self.poll(expr(_TASK_WORK))
 
     def _invoke(self, op: program.InvokeOp, buffers: list[str]) -> None:
         writer = self.writer
@@ -200,7 +228,9 @@ class Function:
         writer.start(done)
 
     def _task(self, op: loop.ParallelOp, parameters: list[tuple[str, str]]) -> None:
-        writer, shape = self.writer, [extent for _, extent in op.axes]
+        writer, shape, captured = self.writer, [extent for _, extent in op.axes], dict(self.values)
+        if any(isinstance(inner, loop.PollOp) for inner in op.walk()):
+            self._start_polling()
         with writer.counting("task", "%begin", "%end") as (turn, _, _):
             writer.variables[_TURN], writer.extents[_TURN] = turn, product(shape)
             for (name, extent), index in zip(
@@ -209,7 +239,13 @@ class Function:
                 writer.variables[name], writer.extents[name] = writer.index(index), extent
             self.block(op.block)
         # Buffers that a kernel only reads may be the same one, which `noalias` allows.
-        typed = [f"{type} {'noalias ' * (type == 'ptr')}{name}" for type, name in parameters]
+        # One that it writes must not come under two names, as it does with a view.
+        origins = {name: origin(value) for value, name in captured.items()}
+        twice = {o for o in writes(op) if list(origins.values()).count(o) > 1}
+        typed = [
+            f"{type} {'noalias ' * (type == 'ptr' and origins[name] not in twice)}{name}"
+            for type, name in parameters
+        ]
         self._finish([*typed, "i64 %begin", "i64 %end", "i64 %thread"])
 
 

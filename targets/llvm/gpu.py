@@ -44,8 +44,12 @@ class _Kernel(Function):
     def finish(self) -> None:
         """It takes the address of each buffer and then its variables, each in 64 bits."""
         op, writer, table, parameters = self.op, self.writer, self.intrinsics, list[str]()
+        exchanged = op.exchanged()
         for number, value in enumerate(op.block.args):
-            parameters.append(f"ptr addrspace({_GLOBAL}) noalias align {ALIGNMENT} %buffer{number}")
+            promise = "noalias " * (value not in exchanged)
+            parameters.append(
+                f"ptr addrspace({_GLOBAL}) {promise}align {ALIGNMENT} %buffer{number}"
+            )
             self.values[value] = self._plain(f"%buffer{number}", _GLOBAL)
         for number, name in enumerate(op.variables()):
             parameters.append(f"i64 %given{number}")
@@ -84,7 +88,7 @@ class _Kernel(Function):
                     self._point(op)
             case loop.ParallelOp():  # none of its loops was bound, so one thread runs them
                 self._loops(op, op.axes)
-            case loop.AllocOp() | loop.WindowOp() | loop.PrefetchOp():
+            case loop.AllocOp() | loop.WindowOp() | loop.PrefetchOp() | loop.PollOp():
                 raise not_lowered("a GPU's code", op)
             case _:
                 return super().emit(op)

@@ -38,6 +38,10 @@ def choose(writer: Writer, conditions: Conditions, pointer: str, otherwise: str)
 def index_value(writer: Writer, index: Expr, lanes: int | None) -> str:
     if lanes is None:
         return writer.index(index, "i64")
+    if (stride := index.stride(LANE)) is not None and stride.constant is not None:
+        first = writer.splat(writer.index(in_lane(index, 0), "i64"), "i64", lanes)
+        offsets = ", ".join(f"i64 {stride.constant * lane}" for lane in range(lanes))
+        return writer.pure(f"add <{lanes} x i64> {first}, <{offsets}>")
     return writer.assemble(
         [writer.index(in_lane(index, lane), "i64") for lane in range(lanes)], "i64"
     )

@@ -4,11 +4,14 @@ it does, so each part but the first goes to another process."""
 from __future__ import annotations
 
 import re
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import astuple
+from subprocess import DEVNULL, Popen
+from tempfile import TemporaryFile
 
+from ...dialects.forks import no_fork
 from ..runtime import native
 from ..runtime.native import Processor, generate
 from ..runtime.pool import usable_cores
@@ -36,25 +39,32 @@ def generate_objects(text: str, processor: Processor) -> list[bytes]:
 def _in_child(text: str, processor: Processor) -> bytes:
     """An application that embeds Python may have no interpreter to start."""
     command = [sys.executable, "-P", "-c", _CHILD, *astuple(processor)]
-    try:
-        if sys.executable and not getattr(sys, "frozen", False):
-            return subprocess.run(
-                command, input=text.encode(), capture_output=True, check=True
-            ).stdout
-    except (OSError, subprocess.CalledProcessError):
-        pass
+    if sys.executable and not getattr(sys, "frozen", False):
+        # Files, since a pipe would stay open in a child that another thread forks meanwhile.
+        with suppress(OSError), TemporaryFile() as source, TemporaryFile() as code:
+            source.write(text.encode())
+            source.seek(0)
+            with no_fork():
+                child = Popen(command, stdin=source, stdout=code, stderr=DEVNULL)
+            if child.wait() == 0:
+                code.seek(0)
+                return code.read()
     return generate(text, processor, "object")
 
 
 def split(text: str, count: int) -> list[str]:
-    """Modules of about equal size. The first has the entry point, and each has all constants."""
+    """Modules of about equal size. The first has the entry point, and each has all that is no
+    kernel."""
     if count < 2:
         return [text]
     constants, *functions, entry = re.split(r"^(?=define )", text, flags=re.MULTILINE)
     kernels: dict[str, str] = {}
     for function in functions:
-        name = function.partition("@")[2].partition("(")[0].split(".")[1]
-        kernels[name] = kernels.get(name, "") + function
+        owner, name, *_ = *function.partition("@")[2].partition("(")[0].split("."), ""
+        if owner == "kernel":
+            kernels[name] = kernels.get(name, "") + function
+        else:
+            constants += function
     parts = [constants + entry, *[constants] * (count - 1)]
     for name, code in sorted(kernels.items(), key=lambda item: -len(item[1])):
         header = re.search(rf"define internal (void @kernel\.{name}\(.*\)) ", code)

@@ -5,21 +5,24 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from threading import get_ident, main_thread
 
 import numpy as np
 
 from ...dialects.dtypes import Array
-from ...dialects.errors import Error
-from .callback import Callback
+from ...dialects.errors import Error, InputError
+from ...dialects.signature import Signature
+from .callback import ARGUMENT_TYPES, Callback
 from .drivers import raw_bytes
-from .heap import Heap
+from .heap import NO_ROOM, Heap
 from .memory import address, aligned, aligned_bytes, new_output
 from .native import Library, Processor, host_processor
 from .pool import pool_for
 from .programs import CpuProgram
+from .watch import Watch, Watcher, function_address
 
 ENTRY = "stair_main"
-OUT_OF_MEMORY = -1
+OUT_OF_MEMORY, INTERRUPTED = -1, -2
 
 
 class Slot(IntEnum):
@@ -40,7 +43,11 @@ class Slot(IntEnum):
     """The function that takes that table, a block's number and a size, and gives 0 if it fails."""
     THREADS = 8
     SYMBOLS = 9
-    """The signature's symbols; then the addresses of the inputs and of the outputs."""
+    """The signature's symbols; the addresses of the inputs and of the outputs; then `Watch`."""
+
+
+def watch_offset(signature: Signature) -> int:
+    return Slot.SYMBOLS + len(signature.symbols) + len(signature.inputs) + len(signature.outputs)
 
 
 _LEVELS = {
@@ -54,7 +61,7 @@ _LEVELS = {
 def refusal(processor: Processor) -> str | None:
     """Why code for `processor` can't run here, if it can't."""
     host = host_processor()
-    if processor.architecture != host.architecture:
+    if (processor.architecture, processor.system) != (host.architecture, host.system):
         return f"this code is for {processor.triple}, but this machine is {host.triple}"
     if missing := (processor.features | _LEVELS.get(processor.cpu, set())) - host.features:
         return f"this code needs {', '.join(sorted(missing))}, which this processor lacks"
@@ -65,8 +72,8 @@ def refusal(processor: Processor) -> str | None:
 
 def failure_of(program: CpuProgram, result: int) -> Error:
     if result == OUT_OF_MEMORY:
-        return Error("there is not enough memory for a tensor whose size depends on the data")
-    return Error(program.failures[result - 1])
+        return Error(NO_ROOM)
+    return InputError(program.failures[result - 1])
 
 
 class CpuExecutor:
@@ -95,16 +102,17 @@ class CpuExecutor:
             session.prepare(symbols, pool)
         for place, array in enumerate((*inputs, *outputs), self._first_tensor):
             frame[place] = address(array)
-        callback = None
-        if program.calls:
-            owners = (session.memory, session.heap, self._weights, inputs, outputs)
-            callback = Callback(program.calls, session.sizes, owners)
-            frame[Slot.INVOKE] = callback.address
-        failure = self._entry(frame)
+        callback = session.callback((self._weights, inputs, outputs)) if program.calls else None
+        # Only the main thread runs the handlers of signals.
+        frame[session.check_word] = session.watcher.check * (get_ident() == main_thread().ident)
+        try:
+            failure = self._entry(frame)
+        finally:  # a session that was stopped halfway is not used again
+            if session.watcher.errors:
+                session.watcher.raise_errors()
+        del callback
         late = session.late_outputs() if session.heap and not failure else None
         self._idle.append(session)
-        if callback:
-            callback.finish()
         if failure:
             raise failure_of(program, failure)
         return late
@@ -119,18 +127,15 @@ class _Session:
     """The memory of a run, and its frame, filled in for the sizes of the last."""
 
     def __init__(self, program: CpuProgram, threads: int, weights: int) -> None:
-        signature = program.signature
-        self.program, self.threads = program, threads
-        self.memory, self.heap = (
-            aligned_bytes(0),
-            Heap(program.heap_blocks) if program.heap_blocks else None,
-        )
+        self.program, self.threads, self.memory = program, threads, aligned_bytes(0)
         self.symbols: Mapping[str, int] | None = None
         self.pool: tuple[int, int] | None = None
-        words = (
-            Slot.SYMBOLS + len(signature.symbols) + len(signature.inputs) + len(signature.outputs)
-        )
-        self.frame = frame = (ctypes.c_uint64 * words)()
+        watch = watch_offset(program.signature)
+        self.frame = frame = (ctypes.c_uint64 * (watch + Watch.WORDS))()
+        self.watcher = Watcher(ctypes.addressof(frame) + 8 * watch)
+        self.check_word = watch + Watch.CHECK
+        self.heap = Heap(program.heap_blocks, self.watcher) if program.heap_blocks else None
+        frame[watch + Watch.CALLBACK] = function_address(self.watcher.signal_callback)
         frame[Slot.WEIGHTS], frame[Slot.THREADS] = weights, threads
         frame[Slot.HEAP], frame[Slot.GROW] = self.heap.words if self.heap else (0, 0)
 
@@ -144,6 +149,14 @@ class _Session:
         for place, name in enumerate(program.signature.symbols, Slot.SYMBOLS):
             frame[place] = symbols[name]
         self.symbols = None if self.heap else symbols  # such a run changes its frame
+
+    def callback(self, arrays: object) -> object:
+        """What makes the packed calls of a run that uses these arrays. It must outlast that run."""
+        owners, watcher = (self.memory, self.heap, arrays), self.watcher
+        call = Callback(self.program.calls, self.sizes, owners, watcher.errors)
+        guarded = watcher.guarded(call, *ARGUMENT_TYPES)
+        self.frame[Slot.INVOKE] = function_address(guarded)
+        return guarded
 
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.program.signature.symbols, self.frame[Slot.SYMBOLS :], strict=False))

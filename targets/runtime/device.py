@@ -6,15 +6,16 @@ end. Only a packed call, or a size that depends on data, makes it wait earlier.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 
 import numpy as np
 
 from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.errors import Error, InputError
+from ...dialects.forks import Lock
 from ...dialects.index import holds
 from ...dialects.signature import MAX_SIZE
 from ...dialects.words import narrow_into, widened
@@ -43,13 +44,15 @@ from .streams import StreamDriver
 from .vendors import VENDORS
 from .webgpu import WgpuDriver
 
+_QUEUED_SECONDS, _MOST_QUEUED = 0.1, 4096
+
 
 class DeviceExecutor:
     """It needs no device until its first run."""
 
     def __init__(self, program: DeviceProgram, driver: Driver | None = None) -> None:
         self._driver = driver
-        self._program, self._lock = program, threading.Lock()
+        self._program, self._lock = program, Lock()
         self._calls = [
             step.call for step in actions(program.plan.steps) if isinstance(step, Invoke)
         ]
@@ -69,14 +72,16 @@ class DeviceExecutor:
                 session = _Session(self._program.plan, driver, weights)
             try:
                 session.run(inputs, results := list(outputs), symbols)
-            finally:
+            except Error:  # after any other exception, the session may be in any state
                 self._idle.append(session)
+                raise
+            self._idle.append(session)
         signature = self._program.signature
         return {signature.outputs[place].name: results[place] for place in signature.late_outputs}
 
     def _load(self) -> tuple[Driver, list[Buffer]]:
         program = self._program
-        with self._lock:
+        with self._lock.held():
             if self._loaded is None:
                 driver, plan = self._driver or _driver_for(program), program.plan
                 with driver.active():
@@ -104,6 +109,7 @@ class _Session:
         self.plan, self.driver = plan, driver
         self.transfers = _Transfers(driver.queue(), plan.word_bytes)
         self.is_steered = any(isinstance(s, Bind | Reserve) for s in actions(plan.steps))
+        self._step_count = sum(1 for _ in actions(plan.steps)) + 1
         self.symbols: Mapping[str, int] | None = None
         first = 1 + len(plan.signature.inputs) + len(plan.signature.outputs)
         self.memory: dict[int, Buffer] = dict(enumerate(weights, first))
@@ -120,7 +126,7 @@ class _Session:
             for spec, array, number in zip(signature.outputs, outputs, places, strict=True):
                 if spec.name in signature.updated:
                     transfers.write(self.memory[number], 0, array)
-            for step in self._steps(sizes) if self.is_steered else self.work:
+            for step in self._paced(self._steps(sizes)) if self.is_steered else self.work:
                 step()
             for block, place in enumerate(signature.late_outputs):
                 outputs[place], places[place] = (
@@ -141,6 +147,18 @@ class _Session:
             self._reserve(number, size, keep=False)
         self.work = [] if self.is_steered else list(self._steps(symbols))
         self.symbols = dict(symbols)
+
+    def _paced(self, steps: Iterator[Callable[[], object]]) -> Iterator[Callable[[], object]]:
+        """Keep a loop from running far ahead of the device: what is on the queue can't be taken
+        back, so an interrupted run has to wait for it."""
+        ahead = left = self._step_count
+        for step in steps:
+            yield step
+            if not (left := left - 1):
+                start = monotonic()
+                self.transfers.wait()
+                is_quick = monotonic() - start < _QUEUED_SECONDS
+                ahead = left = min(2 * ahead, _MOST_QUEUED) if is_quick else max(ahead // 2, 1)
 
     def _steps(self, symbols: dict[str, int]) -> Iterator[Callable[[], object]]:
         for action, variables in unfolded(self.plan.steps, symbols):
@@ -210,7 +228,7 @@ def _bind(transfers: _Transfers, step: Bind, spot: Spot, symbols: dict[str, int]
     transfers.read(*spot, values := np.empty(len(step.symbols), np.uint64))
     transfers.wait()
     if (values > MAX_SIZE).any():
-        raise Error(step.message)
+        raise InputError(step.message)
     symbols.update(zip(step.symbols, values.tolist(), strict=True))
 
 
@@ -259,7 +277,7 @@ class _Transfers:
     def fail(self, message: str) -> None:
         """Unless an earlier check has."""
         self.wait()
-        raise Error(message)
+        raise InputError(message)
 
     def check(self, buffer: Buffer, offset: int, message: str) -> None:
         """The flag is looked at after the next wait. Kernels stay in bounds even if it is set."""
@@ -273,7 +291,7 @@ class _Transfers:
         flags, self._flags = self._flags, []
         for flag, message in flags:
             if flag[0]:
-                raise Error(message)
+                raise InputError(message)
 
     def abandon(self) -> None:
         """The device must be done with the host's arrays before they go."""

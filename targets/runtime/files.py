@@ -6,11 +6,12 @@ import json
 import mmap
 import os
 import secrets
+import shutil
 import struct
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
@@ -51,6 +52,15 @@ def require_version(version: Any, name: str) -> None:
         raise Error(
             f"{name} has format version {version}, but this Stair reads up to {FORMAT_VERSION}"
         )
+
+
+def is_saved(path: Path) -> bool:
+    """Whether it starts as a saved model does, whatever its name."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_MAGIC)) == _MAGIC
+    return False
 
 
 def contents(file: Array, name: str) -> tuple[bytes, Array]:
@@ -110,7 +120,10 @@ def write_together(files: Mapping[Path, Iterable[Chunk]], durable: bool = True) 
             is_stream = path.exists() and not path.is_file() and not path.is_dir()
             draft = path if is_stream else target.with_name(f".{secrets.token_hex(8)}.part")
             drafts |= {} if is_stream else {draft: target}
-            with os_errors(path), draft.open("wb") as file:
+            with (
+                os_errors(path),
+                draft.open("wb") if is_stream else _open_like(target, draft) as file,
+            ):
                 file.writelines(chunks)
                 if durable and not is_stream:
                     file.flush()
@@ -122,3 +135,17 @@ def write_together(files: Mapping[Path, Iterable[Chunk]], durable: bool = True) 
         for draft in drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+def _open_like(old: Path, draft: Path) -> BinaryIO:
+    """A new file with the mode and, if that is allowed, the owner of the one that it replaces."""
+    if not old.is_file():
+        return draft.open("wb")
+    draft.touch(0o600)  # until it has the old mode, no one else may open it
+    file, facts = draft.open("wb"), old.stat()
+    for owner in (-1, facts.st_uid):
+        with suppress(OSError):
+            os.chown(draft, owner, facts.st_gid)
+    with suppress(OSError):  # some file systems have no modes
+        shutil.copymode(old, draft)
+    return file

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...dialects.dlpack import address
 from ...dialects.dtypes import Array
 from ...dialects.errors import Error
 from ...dialects.signature import TensorSpec
@@ -19,13 +19,6 @@ ALIGNMENT = 64
 
 _SMALL_BYTES = 4096
 """Below this, aligning an output costs more than it saves."""
-
-_word_at, _DATA_FIELD = ctypes.c_size_t.from_address, object.__basicsize__
-
-
-def address(array: Array) -> int:
-    """The first field of an array in NumPy's C interface. `array.ctypes` is five times slower."""
-    return _word_at(id(array) + _DATA_FIELD).value
 
 
 def aligned_bytes(size: int) -> Array:

@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ...dialects.calls import public
 from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.errors import Error, InputError
 from ...dialects.signature import TensorSpec
 from . import files, wasm
 from .cpu import CpuExecutor, refusal
@@ -62,24 +63,23 @@ class Model:
     def outputs(self) -> tuple[TensorSpec, ...]:
         return self._signature.outputs
 
+    @public('model.run({"name": array})')
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Array]:
         """The outputs by name, in the graph's order. Those in `out` are written to its arrays."""
         signature = self._signature
         inputs, sizes = signature.bind(feeds)
-        if out:
+        if out is not None:
             signature.check_out(out, inputs, sizes)
+        given = out or {}
         results = {
-            spec.name: new_output(spec, sizes)
+            spec.name: given[spec.name] if spec.name in given else new_output(spec, sizes)
             for spec in signature.outputs
-            if not (out and spec.name in out)
         }
         for name in signature.updated:
-            if name in results:
+            if name not in given:
                 results[name].fill(0)
-        if out:
-            results = {spec.name: {**out, **results}[spec.name] for spec in signature.outputs}
         if late := self._executor(inputs, [*results.values()], sizes):
             results |= late
         return results
@@ -87,14 +87,17 @@ class Model:
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         """The output, or a tuple if there are several."""
         if len(positional) > len(self.inputs):
-            raise Error(f"{len(positional)} inputs were given; the model takes {list(self.inputs)}")
+            raise InputError(
+                f"{len(positional)} inputs were given; the model takes {list(self.inputs)}"
+            )
         for spec, value in zip(self.inputs, positional, strict=False):
             if spec.name in named:
-                raise Error(f"the input {spec.name!r} is given twice")
+                raise InputError(f"the input {spec.name!r} is given twice")
             named[spec.name] = value
         arrays = tuple(self.run(named).values())
         return arrays[0] if len(arrays) == 1 else arrays
 
+    @public('model.source("llvm")')
     def source(self, form: str) -> str:
         """The generated code, as "llvm", "asm", "ptx", "opencl", "wgsl" or "glsl", by target."""
         program, forms = self._compiled(), dict[str, Callable[[], str]]()
@@ -104,9 +107,10 @@ class Model:
         if isinstance(program, DeviceProgram):
             forms |= dict.fromkeys(_SOURCES[program.family], program.code.decode)
         if form not in forms:
-            raise Error(f"there is no source {form!r}; this target has {', '.join(forms)}")
+            raise InputError(f"there is no source {form!r}; this target has {', '.join(forms)}")
         return forms[form]()
 
+    @public('model.save("model.stair")')
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the code and the weights to one file, for `stair.load`."""
         files.write_atomically(Path(path), files.dump(self._compiled()))
@@ -128,17 +132,20 @@ def program_of(model: Model) -> Program:
 def thread_count(threads: Any) -> int:
     count: Any = usable_cores() if threads is None else threads
     if not (isinstance(count, Integral) and 1 <= int(count) <= MAX_THREADS):
-        raise Error(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+        raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     return int(count)
 
 
 def read_program(path: Path) -> Program:
+    if path.suffix.lower() in (".onnx", ".mlir") and path.is_file() and not files.is_saved(path):
+        raise InputError(f"{path} is not a saved Stair model: use stair.compile({str(path)!r})")
     program = read_folder(path) if path.is_dir() else files.parse(files.mapped(path), str(path))
     if not isinstance(program, CpuProgram | DeviceProgram):
         raise Error(f"{path} holds no model")
     return program
 
 
+@public('stair.load("model.stair", threads=2), with the path of what `save` wrote')
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
     """Load a saved model, or a folder that was exported for a device.
 

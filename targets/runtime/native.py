@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+import re
+import weakref
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from typing import Any, Literal
 
 from ...dialects.errors import Error
-
-_library_numbers = itertools.count()
+from ...dialects.forks import import_whole, no_fork
 
 
 @cache
+@no_fork()
 def _llvm() -> Any:
-    llvm: Any = import_module("llvmlite.binding")  # it has no type annotations
+    llvm: Any = import_whole("llvmlite.binding")  # it has no type annotations
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm
@@ -36,6 +36,11 @@ class Processor:
     def architecture(self) -> str:
         return self.triple.partition("-")[0]
 
+    @property
+    def system(self) -> str:
+        """The operating system, without its version."""
+        return re.sub(r"[\d.]+$", "", [*self.triple.split("-"), "", ""][2])
+
     def machine(self) -> Any:
         try:
             target = _llvm().Target.from_triple(self.triple)
@@ -48,6 +53,7 @@ class Processor:
 
 
 @cache
+@no_fork()
 def host_processor() -> Processor:
     llvm = _llvm()
     features = llvm.get_host_cpu_features()
@@ -55,6 +61,7 @@ def host_processor() -> Processor:
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten())
 
 
+@no_fork()
 def generate(text: str, processor: Processor, form: Literal["object", "asm"]) -> bytes:
     """Optimise LLVM IR and generate code. Stair has already vectorised and unrolled it."""
     llvm, machine = _llvm(), processor.machine()
@@ -81,24 +88,36 @@ def _optimise(module: Any, machine: Any) -> None:
     manager.detach()
 
 
-@cache
-def _jit() -> Any:
-    # The older linker maps code and constants apart, and aborts if that is by more than 2 GiB.
-    return _llvm().create_lljit_compiler(use_jit_link=True)
-
-
 class Library:
-    """Object code in this process. It is unloaded when the last reference to it goes."""
+    """Object code in this process. It is unloaded when the last reference to it goes.
 
-    def __init__(self, objects: Sequence[bytes], exports: Sequence[str]) -> None:
-        builder = _llvm().JITLibraryBuilder().add_current_process()
-        for code in objects:
-            builder.add_object_img(code)
-        for name in exports:
-            builder.export_symbol(name)
-        self._tracker = builder.link(_jit(), f"stair{next(_library_numbers)}")
-        self.addresses: dict[str, int] = {name: self._tracker[name] for name in exports}
+    Each has a JIT of its own, since a JIT never forgets a library that it has linked.
+    """
+
+    def __init__(
+        self, objects: Sequence[bytes], exports: Sequence[str], imports: Mapping[str, int] = {}
+    ) -> None:
+        with no_fork():
+            builder = _llvm().JITLibraryBuilder().add_current_process()
+            for code in objects:
+                builder.add_object_img(code)
+            for name in exports:
+                builder.export_symbol(name)
+            for name, address in imports.items():
+                builder.import_symbol(name, address)
+            # The older linker maps code and constants apart, and aborts if that is by over 2 GiB.
+            jit = _llvm().create_lljit_compiler(use_jit_link=True)
+            self._parts = builder.link(jit, "stair"), jit
+        self.addresses: dict[str, int] = {name: self._parts[0][name] for name in exports}
+        weakref.finalize(self, _unload, self._parts).atexit = False
 
     def keep_forever(self) -> None:
         """For code that native threads still run while Python shuts down."""
-        self._tracker.detach()
+        for part in self._parts:
+            part.detach()
+
+
+@no_fork()
+def _unload(parts: Sequence[Any]) -> None:
+    for part in parts:
+        part.close()

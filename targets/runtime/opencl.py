@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.errors import Error, UnsupportedError
+from ...dialects.forks import Lock
 from .drivers import Buffer, Spot, entry_name
 from .opencl_devices import devices, driver_errors, find_device, pyopencl
 from .plan import Launch
@@ -19,6 +21,10 @@ from .programs import DeviceProgram
 
 Timed = tuple[Launch, Sequence[int], Any]
 """A launch, the values that it was given, and its event, which knows when it ran."""
+
+
+_building = Lock()
+"""Two threads that restore the warnings' filters out of order would leave them changed."""
 
 
 @cache
@@ -37,7 +43,11 @@ class OpenClDriver:
         handle, options = self.device.handle, ["-cl-std=CL1.2", "-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        with driver_errors(f"building for {self.device}"), warnings.catch_warnings():
+        with (
+            driver_errors(f"building for {self.device}"),
+            _building.held(),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore", cl.CompilerWarning)  # drivers chat when all is well
             self.context = _context(handle)
             self.program = cl.Program(self.context, program.code.decode()).build(options)
@@ -51,6 +61,17 @@ class OpenClDriver:
             raise Error(f"a buffer needs {size:,} bytes; the limit of {self.device} is {limit:,}")
         with driver_errors("allocating memory"):
             return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1))
+
+    def check_block(self, kernel: Any, launch: Launch) -> None:
+        """A kernel that needs many registers may allow fewer threads than its device does."""
+        with driver_errors(f"asking about {launch.kernel}"):
+            query = pyopencl().kernel_work_group_info.WORK_GROUP_SIZE
+            most = kernel.get_work_group_info(query, self.device.handle)
+        if (threads := math.prod(launch.threads)) > most:
+            raise UnsupportedError(
+                f"the kernel {launch.kernel} has {threads} threads in a block, but {self.device} "
+                f"runs it with at most {most}: bind fewer, or give set-target max-threads={most}"
+            )
 
     def queue(self) -> _Queue:
         with driver_errors("making a queue"):
@@ -94,6 +115,7 @@ class _Queue:
                 made.set_scalar_arg_dtypes(
                     [None, np.int64] * len(spots) + [self._driver.index] * len(numbers)
                 )
+            self._driver.check_block(made, launch)
             self._kernels[launch.kernel] = made
         kernel, arguments = self._kernels[launch.kernel], list[Any]()
         for (buffer, offset), place in zip(spots, launch.buffers, strict=True):

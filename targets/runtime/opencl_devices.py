@@ -7,10 +7,10 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from ...dialects.errors import Error
+from ...dialects.forks import import_whole
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "
@@ -26,7 +26,7 @@ _KINDS = ("GPU", "accelerator", "CPU", "simulator")
 
 @cache
 def _loaded() -> tuple[Any, int]:
-    return import_module("pyopencl"), os.getpid()  # it is slow to import, and only partly typed
+    return import_whole("pyopencl"), os.getpid()  # it is slow to import, and only partly typed
 
 
 def pyopencl() -> Any:

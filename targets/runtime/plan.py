@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.errors import UnsupportedError
 from ...dialects.index import Conditions, Expr, holds
 from ...dialects.packed import PackedCall
 from ...dialects.signature import Signature
@@ -49,7 +49,7 @@ class Launch:
         given = (variables[name] for name in self.given)
         most = max([0, *given, *(int(each.evaluate(variables)) for each in self.counts)])
         if most > limit:
-            raise Error(
+            raise UnsupportedError(
                 f"a tensor or a loop has {most:,} elements; this target's limit is {limit:,}"
             )
 

@@ -169,7 +169,10 @@ wait:
   %finished = icmp eq i64 %unfinished, 0
   br i1 %finished, label %done, label %linger
 linger:
-  call i1 @spin(ptr %unfinished.at, i64 %unfinished)
+  %changed = call i1 @spin(ptr %unfinished.at, i64 %unfinished)
+  br i1 %changed, label %wait, label %poll
+poll:  ; given no iterations, a task only looks whether the run was interrupted
+  call void %task(ptr %closure, i64 0, i64 0, i64 0)
   br label %wait
 done:
   store atomic i64 0, ptr %busy.at release, align 8

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-import threading
 from functools import cache
 from pathlib import Path
 
+from ...dialects.forks import Lock
 from .native import Library, Processor, generate, host_processor
 
 MAX_THREADS = 1024
@@ -18,7 +18,7 @@ _RELAX = {
 }
 
 _pools: dict[int, tuple[int, int]] = {}
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def usable_cores() -> int:
@@ -30,7 +30,7 @@ def pool_for(threads: int) -> tuple[int, int]:
     if threads == 1:
         return 0, 0
     if threads not in _pools:
-        with _lock:
+        with _lock.held():
             if threads not in _pools:
                 code = _library().addresses
                 create = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(code["stair_create_pool"])
@@ -54,11 +54,5 @@ def _library() -> Library:
     return library
 
 
-def _forget_pools() -> None:
-    """A forked child has none of its parent's threads, so it starts its own."""
-    global _lock
-    _pools.clear()
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_forget_pools)
+# A forked child has none of its parent's threads, so it starts its own.
+os.register_at_fork(after_in_child=_pools.clear)

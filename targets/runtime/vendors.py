@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from importlib import import_module
 from typing import Any, ClassVar
 
 from ...dialects.errors import Error
+from ...dialects.forks import import_whole
 from ...dialects.limits import MAX_BLOCKS, require_at_most
 
 CUDA, ROCM = "cuda", "rocm"
@@ -29,7 +29,7 @@ class Vendor(ABC):
 
     def __init__(self) -> None:
         try:
-            self._api: Any = import_module(self.binding)
+            self._api: Any = import_whole(self.binding)
         except ImportError:
             raise Error(
                 f"{self.title} needs its bindings: "

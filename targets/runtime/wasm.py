@@ -3,51 +3,72 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from ...dialects.dtypes import Array
 from ...dialects.errors import Error
-from .cpu import Slot, failure_of
+from ...dialects.forks import Lock, no_fork
+from .cpu import Slot, failure_of, watch_offset
 from .drivers import raw_bytes
 from .extras import import_extra
 from .memory import new_output
 from .programs import CpuProgram
+from .watch import Watch
 
 
 def support_text() -> str:
     return Path(__file__).with_name("wasm.ll").read_text().replace("$GROW", str(Slot.GROW.value))
 
 
+BRIEF_SECONDS = 0.1
+"""A run that is known to end so soon need not be interruptible."""
+
+
 class WasmExecutor:
     """It needs wasmtime only from its first run on. Runs take turns."""
 
     def __init__(self, program: CpuProgram) -> None:
-        self._program, self._lock = program, threading.Lock()
-
-    @cached_property
-    def _instance(self) -> _Instance:
-        return _Instance(self._program)
+        self._program, self._lock = program, Lock()
+        self._instances: dict[int, _Instance] = {}
+        """By process, since a fork may catch one in the middle of a run."""
 
     def __call__(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array]:
-        with self._lock:
-            return self._instance.run(inputs, outputs, symbols)
+        with self._lock.held():
+            if (process := os.getpid()) not in self._instances:
+                self._instances[process] = _Instance(self._program)
+            return self._instances[process].run(inputs, outputs, symbols)
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 class _Instance:
+    @no_fork()
     def __init__(self, program: CpuProgram) -> None:
         wasmtime, self._program = import_extra("wasmtime", "wasm"), program
-        engine = wasmtime.Engine()  # a global one can outlive wasmtime's bindings at exit
+        options = wasmtime.Config()
+        options.parallel_compilation = _first_process() == os.getpid()  # or its threads are gone
+        engine = wasmtime.Engine(options)
         self._store = wasmtime.Store(engine)
         module = wasmtime.Module(engine, program.objects[0])
         self._exports = wasmtime.Instance(self._store, module, []).exports(self._store)
+        # At exit this comes before Python takes wasmtime's bindings apart, as `__del__` may not.
+        weakref.finalize(self, _close, self._store, module, engine)
+        self._brief_at: Mapping[str, int] | None = None
         self._weights = self._put(np.array(list(map(self._put, program.weights)), np.int64))
         self._mark = self._reserve(0)
 
@@ -70,6 +91,26 @@ class _Instance:
     def _words(self, address: int, count: int) -> list[int]:
         return self._bytes(address, 8 * count).view(np.int64).tolist()
 
+    def _call(self, frame: int, symbols: Mapping[str, int]) -> int:
+        """WebAssembly can't call Python's signal handlers, so a run that may be long takes another
+        thread, and this one waits."""
+        call = partial(self._exports["run"], self._store, ctypes.c_int32(frame).value)
+        signature = self._program.signature
+        if symbols == self._brief_at or threading.current_thread() is not threading.main_thread():
+            return call()
+        stop, start = (
+            self._bytes(frame + 8 * (watch_offset(signature) + Watch.STOP), 1),
+            monotonic(),
+        )
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                result: int = thread.submit(call).result()
+            finally:
+                stop[0] = 1  # wasmtime's memory grows in place
+        is_brief = not signature.late and not result and monotonic() - start < BRIEF_SECONDS
+        self._brief_at = symbols if is_brief else None
+        return result
+
     def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array]:
@@ -77,12 +118,13 @@ class _Instance:
         self._exports["release"](self._store, ctypes.c_int32(self._mark).value)
         heap = self._put(np.zeros(2 * program.heap_blocks, np.int64))
         places = list(map(self._put, (*inputs, *outputs)))
-        words = np.array([0] * Slot.SYMBOLS + [symbols[n] for n in signature.symbols] + places)
+        given = [symbols[name] for name in signature.symbols] + places
+        words = np.array([0] * Slot.SYMBOLS + given + [0] * Watch.WORDS)
         words[[Slot.WEIGHTS, Slot.HEAP, Slot.THREADS]] = self._weights, heap, 1
         words[Slot.ARENA] = self._reserve(int(program.arena.evaluate(symbols)))
         words[Slot.SCRATCH] = self._reserve(int(program.scratch.evaluate(symbols)))
         frame = self._put(words)
-        if result := self._exports["run"](self._store, ctypes.c_int32(frame).value):
+        if result := self._call(frame, symbols):
             raise failure_of(program, result)
 
         found = self._words(frame, len(words))[Slot.SYMBOLS :]
@@ -95,3 +137,8 @@ class _Instance:
         for array, address in zip(results, places, strict=True):
             raw_bytes(array)[:] = self._bytes(address, array.nbytes)
         return late
+
+
+def _close(*parts: Any) -> None:
+    for part in parts:
+        part.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import threading
+import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ import numpy as np
 
 from ...dialects.dtypes import Array
 from ...dialects.errors import Error
+from ...dialects.forks import Lock
 from .drivers import Spot, entry_name
 from .extras import import_extra
 from .plan import Launch
@@ -25,10 +26,17 @@ MAX_GROUPS = 65535
 KERNEL_MARK = "// kernel "
 """In a shader language, each kernel is compiled by itself, with all that precedes the first."""
 
-_lock = threading.RLock()
+_lock = Lock()
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def _wgpu(submodule: str = "") -> Any:
+    if _first_process() != os.getpid():  # the driver's threads are gone, so any call might hang
+        raise Error("WebGPU can't be used after fork: start processes with the method 'spawn'")
     return import_extra("wgpu" + submodule, "webgpu")
 
 
@@ -67,10 +75,11 @@ class WgpuDriver:
     @contextmanager
     def active(self) -> Generator[None]:
         """A device has one queue, and one place for errors."""
-        with _lock:
+        failure = _wgpu().GPUError
+        with _lock.held():
             try:
                 yield
-            except _wgpu().GPUError as error:
+            except failure as error:
                 raise Error(f"WebGPU: {error}") from None
 
     def allocate(self, size: int) -> _Buffer:

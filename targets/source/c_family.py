@@ -54,7 +54,7 @@ def print_kernels(
         except Error as error:
             launches = (op for op in module.walk() if isinstance(op, simt.LaunchOp))
             first = next((op for op in launches if op.callee == kernel.symbol), kernel)
-            raise Error(about(first, str(error))) from None
+            raise error.reworded(about(first, str(error))) from None
     return printed
 
 

@@ -11,6 +11,7 @@ from ...dialects import loop, simt
 from ...dialects.base import require
 from ...dialects.dtypes import DType
 from ...dialects.effects import writes
+from ...dialects.errors import UnsupportedError
 from ...dialects.index import Conditions, names_in
 from ...dialects.program import LANE, in_lane
 from ...dialects.ranges import NEVER, simplify
@@ -37,7 +38,11 @@ def emit_opencl(module: ModuleOp) -> str:
 
     def text(kernel: simt.KernelOp) -> str:
         if _uses_doubles(kernel):
-            require("fp64" in target.features, f"it needs f64, which {target.cpu} lacks")
+            require(
+                target.has_doubles,
+                f"it needs f64, which {target.cpu} lacks",
+                UnsupportedError,
+            )
             pragmas.append("#pragma OPENCL EXTENSION cl_khr_fp64 : enable")
         return _Printer(kernel, target, arithmetic).text()
 
@@ -60,13 +65,14 @@ class _Printer(KernelPrinter):
 
     def text(self) -> str:
         """It takes a buffer and an offset for each argument, and then its variables."""
-        kernel, written = self.kernel, writes(self.kernel)
+        kernel, written, exchanged = self.kernel, writes(self.kernel), self.kernel.exchanged()
         parameters: list[str] = []
         for number, value in enumerate(kernel.block.args):
             name = self.values[value] = self.name(value.name_hint or f"a{number}")
             type = "const " * (value not in written) + element_name(shaped(value).dtype)
             offset = self.name(f"{name}_at")
-            parameters.append(f"global {type} *restrict {name}, long {offset}")
+            promise = "restrict " * (value not in exchanged)
+            parameters.append(f"global {type} *{promise}{name}, long {offset}")
             self.line(f"{name} += {offset};")
         for name in kernel.variables():
             self.variables[name] = self.name(name)

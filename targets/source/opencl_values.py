@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Operation
 from ...dialects import loop
 from ...dialects.base import require
 from ...dialects.dtypes import DType
+from ...dialects.errors import UnsupportedError
 from ...dialects.syntax import number_text
 from ...dialects.types import as_scalar, dtype_of, split_type
 from .c_family import LANE_REDUCTIONS, grouped
@@ -58,7 +59,11 @@ class Type:
         """Of the narrowest vector that holds the lanes. The spare ones repeat the last."""
         if self.lanes is None:
             return ""
-        require(self.lanes <= WIDTHS[-1], f"OpenCL has no vectors of {self.lanes} lanes")
+        require(
+            self.lanes <= WIDTHS[-1],
+            f"OpenCL has no vectors of {self.lanes} lanes",
+            UnsupportedError,
+        )
         return str(next(width for width in WIDTHS if width >= self.lanes))
 
     def __str__(self) -> str:

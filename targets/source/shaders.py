@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ...dialects import loop, simt
 from ...dialects.base import require
 from ...dialects.dtypes import DType
+from ...dialects.errors import UnsupportedError
 from ...dialects.index import Expr
 from ...dialects.program import in_lane
 from ...dialects.ranges import NEVER
@@ -99,6 +100,10 @@ class ShaderPrinter(KernelPrinter):
     @abstractmethod
     def element(self, memory: SSAValue, position: Expr) -> str: ...
 
+    def any_element(self, memory: SSAValue, position: Expr) -> str:
+        """The element, or, if the position lies outside the buffer, any value."""
+        return self.element(memory, position)
+
     def element_name(self, dtype: DType) -> str:
         legal = dtype.size == 4 or dtype is DType.bool
         require(legal, f"{self.language} has no {dtype.name}: run legalize-types first")
@@ -106,7 +111,7 @@ class ShaderPrinter(KernelPrinter):
 
     def type_name(self, type: Attribute) -> str:
         element, lanes = self.element_name(dtype_of(type)), split_type(type)[1] or 1
-        require(lanes <= 4, f"{self.language} has no vectors of {lanes} lanes")
+        require(lanes <= 4, f"{self.language} has no vectors of {lanes} lanes", UnsupportedError)
         return self.vector_name(element, lanes) if lanes > 1 else element
 
     def index_type(self, wide: bool = False) -> str:
@@ -125,7 +130,13 @@ class ShaderPrinter(KernelPrinter):
         """No size reaches the largest word, so as a bound or a divisor that is as good as more."""
         if index.constant is not None:
             return str(max(min(index.constant, _MOST), -_MOST))
-        require(all(abs(c) <= _MOST for _, c in index.terms), f"{index} needs more than 32 bits")
+        if index.offset < -_MOST and all(c == 1 for atoms, c in index.terms if atoms):
+            index += -_MOST - index.offset  # a size counted back from so far is negative either way
+        require(
+            all(abs(c) <= _MOST for _, c in index.terms),
+            f"{index} needs more than 32 bits",
+            UnsupportedError,
+        )
         return super().index(index)
 
     def literal(self, number: float, dtype: DType) -> str:
@@ -205,14 +216,16 @@ class ShaderPrinter(KernelPrinter):
             self.variables[f"%{number}"] = self.component(value, lane)
 
     def load(self, op: loop.LoadOp) -> str:
-        """A read outside a buffer is harmless in a browser, so a mask only chooses the value."""
+        """There is no branch: the element is read in any case, and the mask chooses the value."""
         fill = self.literal(op.fill_value, shaped(op.source).dtype)
 
         def scalar(lane: int) -> str:
             self.bind(op, lane)
             if (mask := self.mask(op.conditions, lane)) == NEVER:
                 return fill
-            read = self.element(op.source, in_lane(op.position, lane))
-            return self.choice(self.holds(mask), read, fill) if mask else read
+            position = in_lane(op.position, lane)
+            if not mask:
+                return self.element(op.source, position)
+            return self.choice(self.holds(mask), self.any_element(op.source, position), fill)
 
         return self.by_lane(op.result, scalar)

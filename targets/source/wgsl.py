@@ -112,6 +112,12 @@ class _Printer(ShaderPrinter):
     def element(self, memory: SSAValue, position: Expr) -> str:
         return f"{self.values[memory]}[{self.index(position)}]"
 
+    def any_element(self, memory: SSAValue, position: Expr) -> str:
+        """WGSL lets a read outside a buffer end the invocation."""
+        name, size = self.values[memory], shaped(memory).size.constant
+        last = f"i32(arrayLength(&{name})) - 1" if size is None else max(size - 1, 0)
+        return f"{name}[clamp({self.index(position)}, 0, {last})]"
+
     def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
         if isinstance(op, simt.BarrierOp):
             self.line("storageBarrier(); " * (op.kind.data == "global") + "workgroupBarrier();")

@@ -8,18 +8,20 @@ from pathlib import Path
 from string import Template
 
 from ...dialects.base import require
+from ...dialects.errors import UnsupportedError
 from ...dialects.index import Expr, expr, names_in, variable
 from ...dialects.signature import MAX_SIZE
 from ..linker import link_shared
 from ..llvm.entry import saturating_product
 from ..llvm.writer import Unit, Writer
 from ..processors import Target
-from ..runtime.cpu import OUT_OF_MEMORY, Slot
+from ..runtime.cpu import OUT_OF_MEMORY, Slot, watch_offset
 from ..runtime.encoding import Encoder
 from ..runtime.files import PREAMBLE, Chunk, container
 from ..runtime.native import generate
 from ..runtime.pool import MAX_THREADS, pool_text
 from ..runtime.programs import CpuProgram, expanded
+from ..runtime.watch import Watch
 
 _CREATE_MESSAGES = (
     "",
@@ -38,7 +40,9 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     require(valid, f"{name!r} can't prefix C's names: use ASCII letters, digits and _")
     for call in program.calls:
         require(
-            False, f"the model calls the Python function {call.name!r}, so it can't leave Python"
+            False,
+            f"the model calls the Python function {call.name!r}, so it can't leave Python",
+            UnsupportedError,
         )
     encoder = Encoder()
     offsets = [PREAMBLE.size + encoder.place(array) for array in program.weights]
@@ -96,7 +100,7 @@ class _Particulars:
             **{f"{name}_bytes": 8 * count for name, count in counts.items()},
             **{slot.name: int(slot) for slot in Slot},
             "first_input": first_input,
-            "frame_words": first_input + len(self.specs),
+            "frame_words": watch_offset(signature) + Watch.WORDS,
             "tensors": len(self.specs),
             "dimensions": sum(len(spec.dims) for spec in self.specs),
             "weights": len(self.program.weights),

@@ -21,6 +21,7 @@ from ..runtime.drivers import raw_bytes
 from ..runtime.encoding import spelled
 from ..runtime.files import Chunk
 from ..runtime.programs import CpuProgram, Program
+from ..runtime.watch import Watch
 
 _CODE_FILES = {WASM: "model.wasm", WEBGPU: "model.wgsl", WEBGL: "model.glsl"}
 _SMALL = 1024
@@ -42,6 +43,7 @@ def web_files(programs: Sequence[Program], halve: bool) -> dict[str, list[Chunk]
             facts = {
                 "slots": slots,
                 "heapBlocks": program.heap_blocks,
+                "watchWords": Watch.WORDS.value,
                 "failures": program.failures,
             }
             facts |= {"arena": program.arena, "scratch": program.scratch}

@@ -49,7 +49,8 @@ export async function wasm(program) {
       words[slots.ARENA] = reserve(evaluate(program.arena, sizes));
       words[slots.SCRATCH] = reserve(evaluate(program.scratch, sizes));
       const symbols = signature.symbols.map((name) => sizes.get(name));
-      const frame = putWords([...words, ...symbols, ...inputs.map(put), ...places]);
+      const watch = Array(program.watchWords).fill(0); // so nothing interrupts the run
+      const frame = putWords([...words, ...symbols, ...inputs.map(put), ...places, ...watch]);
       const failure = exports.run(frame);
       if (failure) throw new Error(program.failures[failure - 1] ?? "there is not enough memory");
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from ....dialects.base import require
+from ....dialects.errors import UnsupportedError
 from ....dialects.folding import known_elements
 from ....dialects.index import (
     Expr,
@@ -41,15 +42,20 @@ def _loop(node: Node) -> list[Tensor]:
     if count is not None:
         (known,) = known_elements(count.reshape([]).value)
         (limit,) = [simplify(maximum(known, 0))] if known else builder.bind(count.clip(0, MAX_SIZE))
-    listens = starts is not None or count is None
+    graph = node.attribute("body")
+    require(len(graph.input) >= 2, "its body must take a counter and a condition")
+    counter_shape, condition_shape = (
+        [1] * len(x.type.tensor_type.shape.dim) for x in graph.input[:2]
+    )
 
     def body(turn: Expr, carried: list[Tensor]) -> Turn:
-        inputs = [size(builder, turn), builder.constant(True), *carried]
-        given = node.scope.subgraph(node.attribute("body"), inputs)
+        counter, goes_on = size(builder, turn), builder.constant(True)
+        inputs = [counter.with_shape(counter_shape), goes_on.with_shape(condition_shape), *carried]
+        given = node.scope.subgraph(graph, inputs)
         require(given, "its body must give a condition")
-        return Turn(
-            given[1 : 1 + len(carried)], given[1 + len(carried) :], given[0] if listens else None
-        )
+        # ONNX's table ignores that condition if the loop is given none. But exporters write
+        # `for ... break` in just that way, and ONNX Runtime breaks.
+        return Turn(given[1 : 1 + len(carried)], given[1 + len(carried) :], given[0])
 
     if limit is not None and (limit.constant or 0) >= MAX_SIZE:  # exporters' way to say "while"
         limit = None
@@ -94,7 +100,7 @@ def _plain_scan(node: Node) -> list[Tensor]:
 
 @operator("Scan", moves=True)
 def _batched_scan(node: Node) -> list[Tensor]:
-    require(node.optional(0) is None, "its sequence_lens are not supported")
+    require(node.optional(0) is None, "its sequence_lens are not supported", UnsupportedError)
     batch = node[1].dim(0)
     inputs = [node[i].assume([batch, *node[i].shape[1:]]) for i in range(1, len(node.inputs))]
 

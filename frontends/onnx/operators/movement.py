@@ -6,6 +6,7 @@ import numpy as np
 
 from ....dialects.base import require
 from ....dialects.dtypes import DType
+from ....dialects.errors import UnsupportedError
 from ....dialects.folding import known_elements, known_integers, known_scalar
 from ....dialects.index import (
     ZERO,
@@ -26,7 +27,6 @@ from ...indexing import (
     take,
 )
 from ...tensor import Tensor
-from ..files import to_array
 from ..node import Node, define, operator
 from ..undecided import UndecidedError
 
@@ -55,16 +55,16 @@ def _constant(node: Node) -> Tensor:
     name = node.proto.attribute[0].name
     if name == "value":
         return node.scope.stored(node.attribute(name), node.proto.output[0])
-    require(name in _CONSTANT_TYPES, f"its {name} is not supported")
+    require(name in _CONSTANT_TYPES, f"its {name} is not supported", UnsupportedError)
     return node.builder.constant(np.array(node.attribute(name), _CONSTANT_TYPES[name]))
 
 
 @operator("ConstantOfShape", moves=True)
 def _constant_of_shape(node: Node) -> Tensor:
     value = node.attribute("value")
-    element = np.zeros(1, np.float32) if value is None else to_array(value)
-    require(element.size == 1, "its value must have one element")
-    return node.builder.constant(element.reshape(())).broadcast(node.sizes("input") or [])
+    element = node.builder.tensor(0, DType.f32) if value is None else node.scope.stored(value, "")
+    require(product(element.shape) == 1, "its value must have one element")
+    return element.with_shape([]).broadcast(node.sizes("input") or [])
 
 
 @operator("Range")

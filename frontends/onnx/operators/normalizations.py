@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....dialects.base import require
+from ....dialects.dtypes import DType
 from ....dialects.index import (
     product,
 )
 from ...indexing import (
     arg_extreme,
+    full,
     positions,
 )
 from ...tensor import Tensor
@@ -44,7 +48,7 @@ def _layer_norm(node: Node) -> list[Tensor]:
     results = [scaled if bias is None else scaled + bias]
     if node.wants(1) or node.wants(2):
         mean = x.mean(axes, keepdims=True)
-        variance = ((x - mean) ** 2).mean(axes, keepdims=True)
+        variance = (_centred(x, axes) ** 2).mean(axes, keepdims=True)
         results += [each.cast("float32") for each in (mean, 1 / (variance + epsilon).apply("sqrt"))]
     return results
 
@@ -54,6 +58,44 @@ def _instance_norm(node: Node) -> Tensor:
     x = node[0]
     scale, bias = (each.reshape([x.dim(1), *[1] * (x.rank - 2)]) for each in node.tensors[1:])
     return x.layer_norm(range(2, x.rank), node.attribute("epsilon")) * scale + bias
+
+
+@operator("GroupNormalization")
+def _group_norm(node: Node) -> Tensor:
+    """ONNX's own body takes the variance as E[x^2] - E[x]^2, which cancels far from 0."""
+    x, groups = node[0], node.attribute("num_groups")
+    require(groups > 0, "its num_groups must be positive")
+    channels = x.dim(1) // groups
+    grouped = x.assume([x.dim(0), groups * channels, *x.shape[2:]]).respell(1, [groups, channels])
+    # Until opset 21, a group's channels share their scale and their bias.
+    shape = [groups, channels if node.version >= 21 else 1, *[1] * (x.rank - 2)]
+    scale, bias = (each.reshape(shape) for each in node.tensors[1:])
+    normal = grouped.layer_norm(range(2, grouped.rank), node.attribute("epsilon"))
+    return (normal * scale + bias).with_shape(x.shape)
+
+
+def _centred(x: Tensor, axes: Sequence[int]) -> Tensor:
+    """The second step takes off what the rounding of the mean has left."""
+    roughly = x - x.mean(axes, keepdims=True)
+    return roughly - roughly.mean(axes, keepdims=True)
+
+
+@operator("MeanVarianceNormalization")
+def _standardize(node: Node) -> Tensor:
+    """Until opset 29, ONNX's own body has the same flaw as that of GroupNormalization."""
+    axes = node[0].axes(node.attribute("axes") or None)
+    centred = _centred(node[0], axes)
+    deviation = (centred * centred).mean(axes, keepdims=True).apply("sqrt")
+    return centred / (deviation + node.attribute("epsilon", 1e-9))
+
+
+@operator("RMSNormalization", moves=True)
+def _root_mean_square_norm(node: Node) -> Tensor:
+    """ONNX's own body squares in its `stash_type`, which may be a half type."""
+    x, scale = (each.cast(DType.f32) if each.element.is_half else each for each in node.tensors)
+    square = (x * x).mean(range(x.axis(node.attribute("axis")), x.rank), keepdims=True)
+    normal = x / (square + node.attribute("epsilon")).apply("sqrt")
+    return (normal.cast(scale.element) * scale).cast(node[1].element)
 
 
 @operator("Hardmax")
@@ -75,14 +117,15 @@ def _batch_norm(node: Node) -> list[Tensor]:
     if not (node.attribute("training_mode") or any(map(node.wants, range(1, 5)))):
         return [x.batch_norm(scale, bias, given[0], given[1], epsilon).with_shape(node[0].shape)]
     axes, momentum = [0, *range(2, x.rank)], node.attribute("momentum")
-    mean = x.mean(axes)
-    variance = ((x - mean.along(1, x.rank)) ** 2).mean(axes)
+    mean, centred = x.mean(axes), _centred(x, axes)
+    variance = (centred**2).mean(axes)
+    zeros = full(node.builder, mean.shape, 0, x.element)
     running = [
         (old * momentum + new * (1 - momentum)).cast(node[3].element)
         for old, new in zip(given, (mean, variance), strict=True)
     ]
     return [
-        x.batch_norm(scale, bias, mean, variance, epsilon).with_shape(node[0].shape),
+        centred.batch_norm(scale, bias, zeros, variance, epsilon).with_shape(node[0].shape),
         *running,
         mean,
         variance,

@@ -64,8 +64,21 @@ def _shape_and_type(node: Node) -> tuple[Sequence[Index], DType]:
 
 @operator("RandomUniform", "RandomUniformLike", moves=True)
 def _random_uniform(node: Node) -> Tensor:
-    (shape, dtype), low = _shape_and_type(node), node.attribute("low")
-    return (_uniform(node, shape, dtype) * (node.attribute("high") - low) + low).cast(dtype)
+    (shape, dtype), low, high = _shape_and_type(node), node.attribute("low"), node.attribute("high")
+    # By halves, since the width of the range may be more than a float can hold.
+    drawn = (_uniform(node, shape, dtype) * (high / 2 - low / 2) + low / 2) * 2
+    least, most = _inner_ends(low, high, dtype)
+    return (drawn.clip(least, most) if least <= most else drawn).cast(dtype)
+
+
+def _inner_ends(low: float, high: float, dtype: DType) -> tuple[float, float]:
+    """The least and the greatest value of the type in [low, high). Rounding could leave that."""
+    with np.errstate(over="ignore"):
+        least, most, above, below = np.array([low, high, np.inf, -np.inf]).astype(dtype.numpy)
+        return (
+            float(least if float(least) >= low else np.nextafter(least, above)),
+            float(most if float(most) < high else np.nextafter(most, below)),
+        )
 
 
 @operator("RandomNormal", "RandomNormalLike", moves=True)

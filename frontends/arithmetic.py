@@ -1,0 +1,135 @@
+"""Python's operators, for the values that builders hand out: tensors, and a kernel's elements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, NoReturn, Self, TypeVar, cast
+
+from ..dialects.dtypes import DType
+from ..dialects.errors import InputError
+
+O = TypeVar("O")  # noqa: E741
+
+
+class Arithmetic(ABC, Generic[O]):
+    """Each operator is elementwise, comparisons too, as in NumPy. `O` is what an operand may be."""
+
+    __array_ufunc__ = None  # so that `array + value` comes here
+
+    @abstractmethod
+    def _elementwise(self, function: str, *operands: Self | O) -> Self: ...
+
+    @property
+    @abstractmethod
+    def _element_type(self) -> DType: ...
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(f"{self} has no truth value while it is being built; use `where`")
+
+    def __float__(self) -> NoReturn:
+        raise InputError(f'{self} has no value yet; for a function of it, write x.apply("exp")')
+
+    def __add__(self, other: O) -> Self:
+        return self._elementwise("add", self, other)
+
+    def __sub__(self, other: O) -> Self:
+        return self._elementwise("sub", self, other)
+
+    def __mul__(self, other: O) -> Self:
+        return self._elementwise("mul", self, other)
+
+    def __truediv__(self, other: O) -> Self:
+        return self._elementwise("div", self, other)
+
+    def __floordiv__(self, other: O) -> Self:
+        return self._floored(self, other)
+
+    def __mod__(self, other: O) -> Self:
+        return self._elementwise("mod", self, other)
+
+    def __pow__(self, other: O) -> Self:
+        return self._elementwise("pow", self, other)
+
+    def __and__(self, other: O) -> Self:
+        return self._elementwise("and", self, other)
+
+    def __or__(self, other: O) -> Self:
+        return self._elementwise("or", self, other)
+
+    def __xor__(self, other: O) -> Self:
+        return self._elementwise("xor", self, other)
+
+    def __lshift__(self, other: O) -> Self:
+        return self._elementwise("shift_left", self, other)
+
+    def __rshift__(self, other: O) -> Self:
+        return self._elementwise("shift_right", self, other)
+
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def __rsub__(self, other: O) -> Self:
+        return self._elementwise("sub", other, self)
+
+    def __rtruediv__(self, other: O) -> Self:
+        return self._elementwise("div", other, self)
+
+    def __rfloordiv__(self, other: O) -> Self:
+        return self._floored(other, self)
+
+    def __rmod__(self, other: O) -> Self:
+        return self._elementwise("mod", other, self)
+
+    def __rpow__(self, other: O) -> Self:
+        return self._elementwise("pow", other, self)
+
+    def __rlshift__(self, other: O) -> Self:
+        return self._elementwise("shift_left", other, self)
+
+    def __rrshift__(self, other: O) -> Self:
+        return self._elementwise("shift_right", other, self)
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __neg__(self) -> Self:
+        return self._elementwise("neg", self)
+
+    def __abs__(self) -> Self:
+        return self._elementwise("abs", self)
+
+    def __invert__(self) -> Self:
+        return self._elementwise("not", self)
+
+    def __lt__(self, other: O) -> Self:
+        return self._elementwise("less", self, other)
+
+    def __le__(self, other: O) -> Self:
+        return self._elementwise("less_equal", self, other)
+
+    def __gt__(self, other: O) -> Self:
+        return self._elementwise("less", other, self)
+
+    def __ge__(self, other: O) -> Self:
+        return self._elementwise("less_equal", other, self)
+
+    def __eq__(self, other: Any) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return NotImplemented if _is_no_operand(other) else self._elementwise("equal", self, other)
+
+    def __ne__(self, other: Any) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return NotImplemented if _is_no_operand(other) else ~(self == other)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def _floored(self, a: Self | O, b: Self | O) -> Self:
+        """Less its remainder, `a` divides exactly. That is one too many if the signs differ."""
+        apply, one = self._elementwise, cast(O, 1)
+        rest = apply("rem", a, b)
+        quotient = apply("div", apply("sub", a, rest), b)
+        if self._element_type.is_float:
+            quotient = apply("round", quotient)
+        return apply("where", rest == apply("mod", a, b), quotient, apply("sub", quotient, one))
+
+
+def _is_no_operand(value: object) -> bool:
+    return value is None or isinstance(value, str)

@@ -1,0 +1,38 @@
+"""Checking the arguments `shapes` and `values`, and taking copies of them. No xDSL here."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..dialects.calls import described, require_names_to, wrong_call
+from ..dialects.dtypes import Array
+
+
+def own_shapes(shapes: Any) -> dict[str, tuple[int, ...]]:
+    example = 'stair.compile(source, shapes={"input_ids": (1, 128)})'
+    require_names_to({} if shapes is None else shapes, "`shapes`", "shapes", example)
+    owned: dict[str, tuple[int, ...]] = {}
+    for name, shape in dict[str, Any](shapes or {}).items():
+        try:
+            owned[name] = tuple(map(operator.index, shape))
+        except TypeError:
+            fault = f"the shape of {name!r} can't be {shape!r}, which is no list of whole numbers"
+            raise wrong_call(fault, example) from None
+    return owned
+
+
+def own_values(values: Any) -> dict[str, Array]:
+    example = 'stair.compile(source, values={"axes": [0, 2]})'
+    require_names_to({} if values is None else values, "`values`", "arrays", example)
+    owned: dict[str, Array] = {}
+    for name, value in dict[str, Any](values or {}).items():
+        try:
+            owned[name] = np.asarray(value).copy("C")
+        except (TypeError, ValueError):
+            raise wrong_call(
+                f"the value of {name!r}, {described(value)}, is no array", example
+            ) from None
+    return owned
