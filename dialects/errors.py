@@ -9,10 +9,8 @@ class Error(Exception):
 
     def reworded(self, message: str) -> "Error":
         """An error of the same public kind, for a caller that knows more of where it arose."""
-        kind = next(
-            each for each in (InputError, UnsupportedError, Error) if isinstance(self, each)
-        )
-        return kind(message)
+        kinds = (each for each in (InputError, UnsupportedError) if isinstance(self, each))
+        return next(kinds, Error)(message)
 
 
 class InputError(Error):

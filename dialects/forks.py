@@ -72,10 +72,11 @@ class cached_property(Generic[T]):  # noqa: N801
     def __init__(self, function: Callable[[Any], T]) -> None:
         self._function, self.__doc__ = function, function.__doc__
 
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
+    def __get__(self, instance: Any, owner: Any = None) -> T:
         if instance is None:
             return self  # pyright: ignore[reportReturnType]
-        return vars(instance).setdefault(self._function.__name__, self._function(instance))
+        known: dict[str, T] = instance.__dict__
+        return known.setdefault(self._function.__name__, self._function(instance))
 
 
 def _before_fork() -> None:

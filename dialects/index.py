@@ -13,7 +13,7 @@ variables' ranges are in `ranges.py`.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any, Literal
 
@@ -434,3 +434,12 @@ def conditions_text(conditions: Conditions) -> str:
         return f"{positive - condition} <= {positive}"
 
     return " and ".join(map(one, conditions))
+
+
+def atoms_in(x: Expr) -> Iterator[Atom]:
+    """At any depth."""
+    for monomial, _ in x.terms:
+        for atom in monomial:
+            yield atom
+            for argument in atom.args:
+                yield from atoms_in(argument)

@@ -17,6 +17,10 @@ MAX_DEPTH = 80
 """Of regions in the IR, where each axis may have become a loop."""
 MAX_LANES = 4096
 """Of a vector. LLVM ends the process at 65,536, and is slow long before."""
+MAX_INDEX = 1 << 62
+"""Of any value on the way to an index. Below it, compiled code's 64-bit arithmetic is exact."""
+MAX_UNROLLED_OPS = 1 << 15
+"""Of one loop, once it and the loops in it are unrolled."""
 MAX_TENSOR_BYTES = 1 << 40
 MAX_FOLDED_BYTES = 1 << 31
 """What folding may make in all, beyond `FOLDED_GROWTH` times the bytes of the stored weights."""

@@ -59,6 +59,7 @@ from .limits import MAX_DEPTH, require_at_most, require_lanes, require_possible
 from .packed import PackedCall
 from .schedule import Schedule
 from .signature import Requirement, Signature, TensorSpec
+from .symbols import check_symbols
 from .syntax import parse_operand
 from .types import BufferType, Shaped, TensorType, shaped, split_type, type_text
 from .words import in_words
@@ -232,17 +233,7 @@ class MainOp(Function):
         require(early.isdisjoint(late), "an op binds a size that is already given")
         for name in sorted(symbols_in(module).difference(early, late)):
             require(False, f"the size {name} is no dimension of any input, and no op binds it")
-        _check_order(self.block, set(late))
-
-
-def _check_order(block: Block, unbound: set[str]) -> None:
-    for op in block.ops if unbound else ():
-        unbound.difference_update(op.symbol_names if isinstance(op, Binder) else ())
-        used = names_in(indices_of(op)) if op.regions else symbols_in(op)
-        for name in sorted(unbound & used):
-            raise Error(f"{describe(op)} uses the size {name} before it is bound")
-        for region in op.regions:
-            _check_order(region.block, unbound)
+        check_symbols(self, self.is_bufferized)
 
 
 def require_in_main(op: Operation, message: str) -> None:

@@ -15,6 +15,7 @@ from .index import (
     Conditions,
     Expr,
     Index,
+    Term,
     apply,
     expr,
     is_symbol,
@@ -62,6 +63,18 @@ def _atom_bounds(atom: Atom, extents: Extents) -> Interval:
     return min(corners), max(corners)
 
 
+def magnitude(x: Expr, extents: Extents = NO_LOOPS) -> Expr:
+    """A polynomial in the symbols that is at least as large as `x`, and as every value on the way
+    to it, whatever their signs."""
+
+    def of_atom(atom: Atom) -> Expr | None:
+        if atom.args:
+            return sum((magnitude(each, extents) for each in atom.args), ZERO)
+        return magnitude(extents[atom], extents) if atom in extents else None
+
+    return Expr((monomial, abs(c)) for monomial, c in x.terms).map_atoms(of_atom)
+
+
 def largest(x: Expr, extents: Extents) -> int | None:
     """A number that `x` never exceeds, if there is one."""
     high = bounds(x, extents)[1]
@@ -98,14 +111,17 @@ def _is_monotonic(x: Expr, atom: Atom, monomial: tuple[Atom, ...], extents: Exte
 
 def _extreme(x: Expr, extents: Extents, upper: bool) -> Expr:
     """Bound `x` by moving each atom to the end of its range, given in outer variables."""
-    total = ZERO
+    terms: list[Term] = []
     for monomial, coefficient in x.terms:
-        term = Expr(((monomial, coefficient),))
-        if len(monomial) == 1 or all(_atom_bounds(a, extents)[0] >= 0 for a in monomial):
-            up = upper == (coefficient > 0)
-            term = term.map_atoms(lambda atom, up=up: _atom_extreme(atom, extents, up))
-        total += term
-    return total
+        moves = any(atom.args or atom in extents for atom in monomial)
+        if moves and (
+            len(monomial) == 1 or all(_atom_bounds(a, extents)[0] >= 0 for a in monomial)
+        ):
+            up, term = upper == (coefficient > 0), Expr(((monomial, coefficient),))
+            terms += term.map_atoms(lambda atom, up=up: _atom_extreme(atom, extents, up)).terms
+        else:
+            terms.append((monomial, coefficient))
+    return Expr(terms)
 
 
 def _atom_extreme(atom: Atom, extents: Extents, upper: bool) -> Expr | None:

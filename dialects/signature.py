@@ -173,7 +173,7 @@ def require_names(inputs: Sequence[TensorSpec], feeds: Mapping[str, Any]) -> Non
 def typed_input(spec: TensorSpec, value: Any) -> Array:
     try:
         with memory_errors(f"make the input {spec.name!r} dense"):
-            is_plain = isinstance(value, list | tuple | int | float) and not hasattr(value, "dtype")
+            is_plain = not hasattr(value, "dtype") and isinstance(value, list | tuple | int | float)
             array = _from_numbers(spec, value) if is_plain else as_array(value)
     except (OverflowError, ValueError, TypeError, BufferError, RuntimeError) as error:
         raise InputError(f"the input {spec.name!r} is not an array: {error}") from None

@@ -17,7 +17,7 @@ class Arithmetic(ABC, Generic[O]):
     __array_ufunc__ = None  # so that `array + value` comes here
 
     @abstractmethod
-    def _elementwise(self, function: str, *operands: Self | O) -> Self: ...
+    def _elementwise(self, function: str, *operands: Any) -> Self: ...
 
     @property
     @abstractmethod
@@ -113,10 +113,14 @@ class Arithmetic(ABC, Generic[O]):
         return self._elementwise("less_equal", other, self)
 
     def __eq__(self, other: Any) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return NotImplemented if _is_no_operand(other) else self._elementwise("equal", self, other)
+        if _is_no_operand(other):
+            return NotImplemented
+        return self._elementwise("equal", self, other)
 
     def __ne__(self, other: Any) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return NotImplemented if _is_no_operand(other) else ~(self == other)
+        if _is_no_operand(other):
+            return NotImplemented
+        return ~self._elementwise("equal", self, other)
 
     def __hash__(self) -> int:
         return id(self)

@@ -16,6 +16,7 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.hints import isa
 
+from ..dialects.attributes import TextAttr
 from ..dialects.base import require
 from ..dialects.constants import DataAttr, Weight
 from ..dialects.dtypes import Array
@@ -84,7 +85,7 @@ def weight_files(module: ModuleOp, text_path: Path, source_folder: Path) -> dict
     Weights that are in no file go to one beside the text, and the others' files are named so
     that they are found from there.
     """
-    target = text_path.with_suffix(WEIGHTS_SUFFIX).resolve()
+    target = _weights_path(text_path)
     arrays: dict[str, Array] = {}
     for op, weight in _weights(module):
         path = None if weight.file is None else (source_folder / weight.file).resolve()
@@ -96,6 +97,16 @@ def weight_files(module: ModuleOp, text_path: Path, source_folder: Path) -> dict
             beside = path.parent == target.parent and path.suffix == WEIGHTS_SUFFIX
             op.kind = DataAttr(Weight(name, path.name if beside else str(path), weight.load))
     return {target: [safetensors.numpy.save(arrays)]} if arrays else {}  # pyright: ignore[reportUnknownMemberType]
+
+
+def _weights_path(text_path: Path) -> Path:
+    """A file that is in the way is replaced only if the text that is being replaced names it."""
+    with os_errors(text_path):
+        old = text_path.read_bytes() if text_path.is_file() else b""
+    paths = (text_path.with_name(stem + WEIGHTS_SUFFIX) for stem in _spellings(text_path.stem))
+    return next(
+        path for path in paths if not path.exists() or TextAttr(path.name).text().encode() in old
+    ).resolve()
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -2,16 +2,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ModuleOp, i32
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.utils.hints import isa
 
 from ..dialects import loop
 from ..dialects.attributes import AxesAttr, IndicesAttr, TextAttr, TextsAttr, WordAttr
 from ..dialects.base import around, describe, indices_of, nodes_of, require, set_nodes
 from ..dialects.dtypes import DType
 from ..dialects.effects import origin, writes
+from ..dialects.elementwise import FUNCTIONS
+from ..dialects.errors import UnsupportedError
 from ..dialects.graph import ComputeOp
-from ..dialects.index import ZERO, Conditions, Expr, minimum, names_in, variable
+from ..dialects.index import ZERO, Conditions, Expr, atoms_in, minimum, names_in, variable
+from ..dialects.limits import MAX_INDEX
 from ..dialects.program import (
     Call,
     CheckOp,
@@ -23,11 +28,15 @@ from ..dialects.program import (
     kernels_of,
 )
 from ..dialects.ranges import follows
-from ..dialects.rewriting import erase, erase_unused, insert_after, insert_before
+from ..dialects.rewriting import erase, erase_unused, insert_after, insert_before, replace
 from ..dialects.scalar import Body, Value
-from ..dialects.types import BufferType, TensorType, shaped, with_lanes
+from ..dialects.types import BufferType, TensorType, dtype_of, shaped, with_lanes
 from .base import MainPass
 from .sites import Site, name_of, require_no_race
+from .size_checks import require_assumptions
+
+_LARGE_STRIDE = 1 << 30
+"""What a symbolic stride is taken to be at most."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class CheckAccesses(MainPass):
     An access that is checked is masked, so it touches nothing outside its buffer, and sets a flag
     that fails the run. Also refused are writes to inputs, and turns of a parallel loop that are
     seen to share an element. Outputs of explicit loops start as zeros or as the caller's arrays.
+    What any op assumes of symbolic sizes is proved too, or becomes a `stair.require`.
 
         loop.for [i: ?n] { %v = loop.load %x[i + 1] : f32 }
 
@@ -53,6 +63,7 @@ class CheckAccesses(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         kernels = kernels_of(module)
         known = tuple(condition for op in main.preconditions() for condition in op.kind.data)
+        require_assumptions(main, kernels)
         if main.is_bufferized:
             _check_writes(main, kernels)
             main.updates = TextsAttr(main.outputs.data)
@@ -83,6 +94,30 @@ def _check_writes(main: MainOp, kernels: dict[str, Kernel]) -> None:
     require(not any(isinstance(v.owner, ConstantOp) for v in written), "a constant is written")
 
 
+_PARTIAL = {
+    "arith.divsi": ("div", True),
+    "arith.divui": ("div", False),
+    "arith.shli": ("shift_left", False),
+    "arith.shrsi": ("shift_right", True),
+    "arith.shrui": ("shift_right", False),
+}
+"""Ops that trap, or give no defined value, for some right operands: their function, and whether
+they read their operands as signed."""
+
+
+def _make_total(op: Operation) -> None:
+    """Give the op the meaning of the elementwise function, as the interpreter does."""
+    (function, signed), dtype = _PARTIAL[op.name], dtype_of(op.results[0].type)
+    require(dtype is not DType.bool, f"{describe(op)} can't compute in i1", UnsupportedError)
+    right = op.operands[1].owner
+    if isinstance(right, arith.ConstantOp) and isa(right.value, IntegerAttr):
+        number = right.value.value.data
+        if number > 0 if function == "div" else 0 <= number < 8 * dtype.size:
+            return
+    body, read_as = Body(before=op), dtype if signed else DType[f"u{8 * dtype.size}"]
+    replace(op, FUNCTIONS[function].body(read_as, *map(body, op.operands)).ssa)
+
+
 class _Checker:
     def __init__(self, function: Function, main: MainOp, known: Conditions) -> None:
         self.function, self.main, self.known = function, main, known
@@ -93,6 +128,8 @@ class _Checker:
         if any(isinstance(op, loop.StoreOp | ComputeOp) for op in self.function.walk()):
             require_no_race(self.function, self.known, self.where)
         for op in list(self.function.walk()):
+            if op.name in _PARTIAL:
+                _make_total(op)
             if isinstance(op, loop.AllocOp | loop.ViewOp | ComputeOp):
                 self._check_size(op)
             if isinstance(op, loop.Access | ComputeOp):
@@ -115,6 +152,7 @@ class _Checker:
         require(isinstance(op, loop.Access), refusal)
         assert isinstance(op, loop.Access)
         message = f"{self.where}{site} is out of bounds"
+        doubts += _clamp_loaded_indices(op)
         if compute is not None:
             self._check_compute(compute, op, doubts, message, refusal)
         else:
@@ -163,6 +201,28 @@ class _Checker:
             require(anchor is compute or not any(map(self.function.is_ancestor, sources)), refusal)
             insert_before(anchor, check := CheckOp([flag.result], message=TextAttr(message)))
             set_nodes(check, nodes_of(anchor))
+
+
+def _clamp_loaded_indices(op: loop.Access) -> Conditions:
+    """A huge value could wrap around into the bounds, so it is first brought down to one that is
+    outside them and can't wrap. Gives the conditions that it was not changed, if those matter."""
+    body, operands, unchanged = Body(before=op), list(op.operands), list[Expr]()
+    indices = (*op.indices, *op.conditions)
+    wrapped = names_in(a.args[0] for x in indices for a in atoms_in(x) if a.kind == "mod")
+    for number, value in enumerate(op.bound):
+        if (name := f"%{number}") in wrapped:  # a remainder needs every bit
+            continue
+        strides = [stride for index in indices if (stride := index.stride(name)) is not None]
+        scale = max(
+            (abs(s.constant or 1) if not s.names else _LARGE_STRIDE for s in strides), default=1
+        )
+        limit = MAX_INDEX // 4 // scale
+        clamped = body(value).cast(DType.i64).combine("max", -limit - 1).combine("min", limit + 1)
+        operands[op.leading() + number] = clamped.ssa
+        if scale > 1 or len(op.bound) > 1:
+            unchanged += (limit - variable(name), limit + variable(name))
+    op.operands = operands
+    return tuple(unchanged)
 
 
 def _new_flag(first: Operation, last: Operation | None, message: str) -> SSAValue:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,19 +18,26 @@ from ..dialects.base import around, extents_around
 from ..dialects.effects import origin
 from ..dialects.errors import Error
 from ..dialects.graph import ComputeOp
-from ..dialects.index import ONE, Conditions, Expr, is_symbol, linearize, names_in, within
+from ..dialects.index import ONE, Conditions, Expr, holds, is_symbol, linearize, names_in, within
 from ..dialects.program import LANE, Function, Kernel
 from ..dialects.ranges import follows, largest
 from ..dialects.schedule import Bind, Parallel
 from ..dialects.types import shaped
 from .accesses import digits
+from .size_checks import divisions_in
 
 MAX_POINTS = 1 << 22
 """The most points that are tried in place of a proof."""
 
 SAMPLED_POINTS = 1 << 14
 SAMPLED_SIZE = 70
-"""The value of each symbol in the search for a race."""
+"""The largest value of a symbol in the search for a race."""
+_OUTER_ITERATIONS: list[Callable[[int], int]] = [
+    lambda n: 0,
+    lambda n: min(1, n - 1),
+    lambda n: n - 1,
+]
+"""Which iterations of the loops around it the search tries, given their extents."""
 
 
 def name_of(buffer: SSAValue) -> str:
@@ -92,6 +99,10 @@ class Site:
                         f"{where}{self} is out of bounds: {index} reaches {reached}, "
                         f"and its dimension is {dim}"
                     )
+        # `size_checks.py` sees to the divisors that are sizes.
+        divisors = (divisor for _, divisor in divisions_in([*self.indices, *self.facts]))
+        varying = (each - 1 for each in divisors if not all(map(is_symbol, each.names)))
+        doubts += (goal for goal in varying if not follows(goal, facts, self.extents))
         return tuple(doubts)
 
     def points(
@@ -144,8 +155,8 @@ def _independent(function: Function) -> Iterator[loop.Scope]:
 
 
 def require_no_race(function: Function, known: Conditions, where: str) -> None:
-    """Look, at one size, for two turns that should be independent and share an element that one of
-    them writes. What is found is a fault; a search that finds nothing proves nothing."""
+    """Look, at a few sizes, for two turns that should be independent and share an element that
+    one of them writes. What is found is a fault; a search that finds nothing proves nothing."""
     for scope in _independent(function):
         if isinstance(scope, ComputeOp):
             if not scope.is_plain and digits(scope.position, scope.axes) is None:
@@ -169,16 +180,35 @@ def _all_store_one_number(accesses: list[loop.Access]) -> bool:
 
 
 def _search(scope: loop.Scope, sites: list[Site], where: str) -> None:
+    expressions = (
+        each
+        for site in sites
+        for part in (site.indices, site.shape, site.facts, site.extents.values(), *site.exceptions)
+        for each in part
+    )
+    used, outer = names_in(expressions), extents_around(scope)
+    mentioned = used | names_in(sites[0].known)
+    symbols = sorted(filter(is_symbol, mentioned))
+    samples = [
+        dict.fromkeys(symbols, SAMPLED_SIZE),
+        {name: SAMPLED_SIZE - 6 * number for number, name in enumerate(symbols, 1)},
+        {name: 3 + 2 * number for number, name in enumerate(symbols)},
+    ]
+    for sizes in samples if any(map(is_symbol, used)) else samples[:1]:
+        if min(sizes.values(), default=0) < 0 or not holds(sites[0].known, sizes):
+            continue
+        for choose in _OUTER_ITERATIONS if used & outer.keys() else _OUTER_ITERATIONS[:1]:
+            fixed = dict(sizes)
+            for name, extent in outer.items():
+                fixed[name] = max(choose(int(extent.evaluate(fixed))), 0)
+            _search_at(scope, sites, fixed, where)
+
+
+def _search_at(scope: loop.Scope, sites: list[Site], fixed: Mapping[str, int], where: str) -> None:
     turns: dict[int, set[tuple[int, ...]]] = {}
     written: set[int] = set()
     for site in sites:
         position = linearize(site.indices, site.shape)
-        mentioned = names_in([position, *site.facts, *site.known, *site.extents.values()])
-        mentioned |= names_in(itertools.chain(*site.exceptions))
-        fixed = dict.fromkeys(filter(is_symbol, mentioned), SAMPLED_SIZE)
-        if any(each.evaluate(fixed) < 0 for each in site.known):
-            return
-        fixed |= dict.fromkeys(extents_around(scope), 0)
         own = frozenset(dict(scope.axes))
         points = site.points(position.names | own, fixed, SAMPLED_POINTS // len(sites), sample=True)
         if points is None:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..dialects.dtypes import Array
+from ..dialects.index import names_in
 from ..dialects.signature import TensorSpec
 
 
-def random_feeds(inputs: Sequence[TensorSpec], seed: int = 0) -> dict[str, Array]:
+def random_feeds(
+    inputs: Sequence[TensorSpec], seed: int = 0, sizes: Mapping[str, int] | None = None
+) -> dict[str, Array]:
     """Floats are normally distributed, and integers are 0 or 1, which suits most indices and masks.
-    A symbolic dimension is 1."""
+    A symbol that `sizes` does not give is 1."""
     random = np.random.default_rng(seed)
     feeds: dict[str, Array] = {}
     for spec in inputs:
-        shape = [size if isinstance(size, int) else 1 for size in spec.shape]
+        shape = spec.shape_at(dict.fromkeys(names_in(spec.dims), 1) | dict(sizes or {}))
         values = (
-            random.standard_normal(shape) if spec.element.is_float else random.integers(0, 2, shape)
+            random.standard_normal(shape) if spec.element.is_real else random.integers(0, 2, shape)
         )
         feeds[spec.name] = np.asarray(values).astype(spec.dtype)
     return feeds

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..dialects.errors import Error, os_errors
+from .ownership import replaceable, with_record
 from .processors import WEB
 from .runtime.files import write_together
 from .runtime.folders import folder_files
@@ -25,6 +26,7 @@ def export(
         raise Error(f"weights can be stored as f16 only for {', '.join(WEB)}")
     else:
         files = library_files(first, name) if isinstance(first, CpuProgram) else folder_files(first)
+    files = replaceable(with_record(files, name), folder, name)
     with os_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     write_together({folder / file: chunks for file, chunks in files.items()})

@@ -143,8 +143,16 @@ _PTX_VERSIONS = {
     120: 87,
     103: 88,
     121: 88,
+    88: 90,
+    110: 90,
 }
-_AMD = "900 906 908 90a 942 950 1010 1030 1031 1032 1035 1100 1101 1102 1103 1150 1151 1200 1201"
+_AMD = (
+    *("700", "701", "702", "703", "704", "705", "801", "802", "803", "805", "810"),
+    *("900", "902", "904", "906", "908", "909", "90a", "90c", "942", "950"),
+    *map(str, (*range(1010, 1014), *range(1030, 1037), *range(1100, 1104), *range(1150, 1154))),
+    *("1200", "1201", "1250", "1251"),
+)
+"""All that LLVM 22 can compile for with HIP's calling convention."""
 _ASSUMED = {CUDA: "sm_80", ROCM: "gfx900"}
 
 
@@ -171,10 +179,7 @@ _NAMED.update(
     }
 )
 _NAMED.update(
-    {
-        f"rocm:gfx{n}": _gpu(ROCM, f"gfx{n}", "", 64 if n[0] == "9" else 32, 64 * KIB)
-        for n in _AMD.split()
-    }
+    {f"rocm:gfx{n}": _gpu(ROCM, f"gfx{n}", "", 64 if len(n) == 3 else 32, 64 * KIB) for n in _AMD}
 )
 
 

@@ -26,11 +26,13 @@ _DAMAGE = (
 """What NumPy raises on a header, and on an archive."""
 
 
-def feeds_for(args: argparse.Namespace, inputs: Sequence[TensorSpec]) -> dict[str, Array]:
+def feeds_for(
+    args: argparse.Namespace, inputs: Sequence[TensorSpec], sizes: Mapping[str, int] | None = None
+) -> dict[str, Array]:
     """Those that the command names, or random ones."""
     if given := args.inputs + args.input:
         return read_feeds(given, [spec.name for spec in inputs])
-    feeds = random_feeds(inputs, args.seed)
+    feeds = random_feeds(inputs, args.seed, sizes)
     for name, array in feeds.items():
         print(f"input {name}: {array.dtype}{list(array.shape)}, random with seed {args.seed}")
     return feeds

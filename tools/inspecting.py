@@ -5,14 +5,16 @@ from __future__ import annotations
 import argparse
 from collections.abc import Generator
 from contextlib import contextmanager
+from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.dtypes import Array
 from ..dialects.errors import Error
 from ..dialects.program import main_of
-from ..pipelines.building import read
+from ..pipelines.building import opened, read
 from ..pipelines.checking import verdict
+from ..pipelines.checking.sizes import telling_sizes
 from ..pipelines.named import pipeline
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
@@ -24,15 +26,24 @@ from .feeds import feeds_for
 from .profile import report
 from .profile.roofs import measure_roofs
 
+_WINOGRAD = (
+    "the cause is Winograd's algorithm, which rounds differently, and spreads a NaN, an infinity "
+    "or a huge value to outputs outside its windows; without the pass winograd, the outputs match: "
+    'compile with pipeline=stair.pipeline(target).without("winograd")'
+)
+
 
 @contextmanager
-def _job(args: argparse.Namespace) -> Generator[tuple[ModuleOp, Pipeline, dict[str, Array]]]:
+def _job(
+    args: argparse.Namespace, checking: bool = False
+) -> Generator[tuple[ModuleOp, Pipeline, dict[str, Array]]]:
     if is_saved(args):
         raise Error("this compiles the model anew, so it needs an .onnx or .mlir file")
     passes = pipeline(args.target or "cpu") if args.passes is None else Pipeline.parse(args.passes)
     applier = args.records and Applier(passes, args.records, args.threads)
     module = read(args.model, dict(args.shape), dict(args.value))
-    feeds = feeds_for(args, main_of(module).signature().inputs)
+    signature = main_of(module).signature()
+    feeds = feeds_for(args, signature.inputs, telling_sizes(signature) if checking else None)
     yield module, applier.passes if applier else passes, feeds
     if applier:
         applier.finish()
@@ -56,13 +67,21 @@ def profile(args: argparse.Namespace) -> None:
 def explain(args: argparse.Namespace) -> None:
     require_other(args.output, args.model)
     with _job(args) as job:
-        text = page.explain(*job, args.model.name, args.target or "cpu", args.threads)
+        text = page.explain(
+            *job, args.model.name, args.target or "cpu", args.threads, _tensors(args.model)
+        )
     write_atomically(args.output, [text.encode()])
     report_written([args.output])
 
 
+def _tensors(path: Path) -> dict[str, list[str]]:
+    """The IR keeps the names of nodes, but not those of the tensors between them."""
+    source = opened(path)
+    return {} if isinstance(source, ModuleOp) else source.nodes_by_tensor()
+
+
 def check(args: argparse.Namespace) -> None:
-    with _job(args) as (module, passes, feeds):
+    with _job(args, checking=True) as (module, passes, feeds):
         found = verdict.check(module, passes, feeds, args.threads, args.tolerance)
     outputs = found.outputs if found else dict[str, str]()
     for name in main_of(module).outputs.data:
@@ -77,4 +96,6 @@ def check(args: argparse.Namespace) -> None:
     else:
         name = passes[found.position].name
         print(f"first wrong after the pass: {name} (number {found.position + 1} of {len(passes)})")
+    if found.is_winograd:
+        print(_WINOGRAD)
     raise Error("the compiled model differs from the interpreter")

@@ -69,6 +69,15 @@ class OnnxModel:
                     found.add(self.data.locate(tensor)[0])
         return sorted(found)
 
+    def nodes_by_tensor(self) -> dict[str, list[str]]:
+        """The node that computes each tensor or, for an input or a weight, those that read it."""
+        made, read = dict[str, list[str]](), defaultdict[str, list[str]](list)
+        for node in (inner for outer in self.proto.graph.node for inner in nested(outer)):
+            made |= {name: [node_name(node)] for name in node.output if name}
+            for name in filter(None, node.input):
+                read[name].append(node_name(node))
+        return read | made
+
     def to_module(self, shapes: Shapes, values: Values) -> ModuleOp:
         graph, builder = self.proto.graph, GraphBuilder()
         functions = {(f.domain, f.name, f.overload): f for f in self.proto.functions}
@@ -287,8 +296,8 @@ class _Scope:
             onnx.checker.check_node(node, checks)
         definition = self._definition(node)
         halves = {} if _kind(node) in KEEP_HALVES else _half_types(schema, inputs)
-        if definition is None and any(each.HasField("g") for each in node.attribute):
-            halves = {}  # the node's own graphs are written for its types
+        if definition is None and schema is not None and _body_needs_types(schema, node):
+            halves = {}
         if halves:
             inputs = [
                 x.cast(DType.f32) if x is not None and x.element.is_half else x for x in inputs
@@ -315,6 +324,17 @@ class _Scope:
         inner.convert(called_nodes(function, call))
         pairs = zip(function.output, call.output, strict=False)
         return [inner.value(own) if wanted else None for own, wanted in pairs]
+
+
+def _body_needs_types(schema: onnx.defs.OpSchema, node: onnx.NodeProto) -> bool:
+    """The node's own graphs are written for its types, and the type of an output that no input
+    shares is for the body to derive."""
+    shared = {
+        formal.type_str for formal, name in zip(schema.inputs, node.input, strict=False) if name
+    }
+    variables = {each.type_param_str for each in schema.type_constraints}
+    derived = {each.type_str for each in schema.outputs} & variables - shared
+    return bool(derived) or any(each.HasField("g") for each in node.attribute)
 
 
 def _half_types(

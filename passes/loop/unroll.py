@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import schedule as entries
 from ...dialects.base import around, extents_around, indices_of, map_indices, require
 from ...dialects.index import ZERO, Expr, names_in, variable
+from ...dialects.limits import MAX_UNROLLED_OPS, require_at_most
 from ...dialects.loop import ForOp, IfOp, YieldOp
 from ...dialects.program import Kernel
 from ...dialects.ranges import Extents, simplify
@@ -57,6 +58,9 @@ def _is_in_remainder(loop: ForOp) -> bool:
 def _unroll(loop: ForOp, factor: int) -> None:
     known, name = extents_around(loop), loop.variable
     whole, rest = (simplify(each, known) for each in (loop.extent // factor, loop.extent % factor))
+    copies = min(factor, loop.extent.constant or factor) * sum(1 for _ in loop.body.walk())
+    if factor > 1:
+        require_at_most(copies, MAX_UNROLLED_OPS, f"unrolling {name} makes {{}} ops")
     values: Sequence[SSAValue] = loop.initial
     outside = Body(before=loop)
     if whole.constant not in (0, 1):

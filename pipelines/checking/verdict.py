@@ -13,8 +13,10 @@ from xdsl.passes import ModulePass
 from ...dialects.base import require
 from ...dialects.dtypes import Array
 from ...dialects.errors import Error
+from ...dialects.graph import ConvOp
 from ...dialects.modules import context
 from ...dialects.program import main_of
+from ...passes.graph.winograd import Winograd
 from ...targets.backends import build_program
 from ...targets.runtime.model import Model
 from ..building import collector_paused
@@ -33,6 +35,8 @@ class Mismatch:
     """Of the first pass after which the result is wrong, if there is one."""
     step: Step | None
     difference: str | None
+    is_winograd: bool = False
+    """Whether Winograd's algorithm is the cause, and no mistake."""
 
 
 def check(
@@ -41,6 +45,10 @@ def check(
     require(main_of(module).seed is None, "the model draws random numbers with no seed")
     with collector_paused():
         return _Check(module.clone(), passes, feeds, threads, tolerance).mismatch()
+
+
+def _convolutions(module: ModuleOp) -> int:
+    return sum(isinstance(op, ConvOp) for op in module.walk())
 
 
 class _Check:
@@ -68,7 +76,10 @@ class _Check:
 
     def mismatch(self) -> Mismatch | None:
         model = Model(build_program(self.stages[-1]), self.threads)
-        if not (outputs := self._differences(model.run(self.feeds))):
+        results = model.run(self.feeds)
+        if blamed := self._blame_winograd(results):
+            return blamed
+        if not (outputs := self._differences(results)):
             return None
         position = next(self._wrong_passes(), None)
         on_tensors = [each for each in self.stages if not main_of(each).is_bufferized]
@@ -84,6 +95,21 @@ class _Check:
             )
             step, text = next(((step, text) for step, text in found if text), (None, None))
         return Mismatch(outputs, position, step, text)
+
+    def _blame_winograd(self, results: Mapping[str, Array]) -> Mismatch | None:
+        """Next to a huge value, what it spreads would pass the usual comparison."""
+        position = next((i for i, each in enumerate(self.passes) if type(each) is Winograd), None)
+        if position is None or _convolutions(self.stages[position]) == _convolutions(
+            self.stages[position + 1]
+        ):
+            return None
+        if not (wrong := differences(results, self.source.outputs, self.tolerance, strict=True)):
+            return None
+        self.passes[position + 1 :].apply(context(), module := self.stages[position].clone())
+        plain = Model(build_program(module), self.threads).run(self.feeds)
+        if differences(plain, self.source.outputs, self.tolerance, strict=True):
+            return None
+        return Mismatch(wrong, position, None, None, is_winograd=True)
 
     def _differences(self, outputs: Mapping[str, Array]) -> dict[str, str]:
         return differences(outputs, self.source.outputs, self.tolerance)

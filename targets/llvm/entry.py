@@ -6,7 +6,6 @@ from xdsl.ir import Operation
 
 from ...dialects import loop, program
 from ...dialects.base import about
-from ...dialects.dtypes import DType
 from ...dialects.index import Expr, expr, variable
 from ...dialects.signature import MAX_SIZE
 from ...dialects.types import shaped
@@ -14,7 +13,7 @@ from ..runtime.cpu import ENTRY, INTERRUPTED, OUT_OF_MEMORY, Slot
 from ..runtime.watch import Watch
 from . import memory
 from .functions import Function, Shared
-from .writer import Writer, literal
+from .sizes import holds_exactly, is_exact, saturating_product
 
 
 def constants_of(main: program.MainOp) -> list[program.ConstantOp]:
@@ -32,15 +31,6 @@ def failures_of(main: program.MainOp) -> dict[Operation, str]:
         elif isinstance(op, program.BindOp | program.RequireOp) and op not in checked:
             found[op] = op.failure
     return found
-
-
-def saturating_product(writer: Writer, factors: list[Expr]) -> str:
-    """In floating point, which can't wrap, and is exact for any size that memory can have."""
-    size = literal(1, DType.f64)
-    for factor in factors:
-        real = writer.let(f"sitofp i64 {writer.index(factor)} to double")
-        size = writer.let(f"fmul double {size}, {real}")
-    return writer.let(f"call i64 @llvm.fptosi.sat(double {size})")
 
 
 class Entry(Function):
@@ -74,7 +64,7 @@ class Entry(Function):
                 self._unless(writer.let(f"icmp eq i32 {flag}, 0"), self.failures[op])
             case program.RequireOp():
                 if op in self.failures:
-                    self._unless(writer.holds(op.kind.data), self.failures[op])
+                    self._unless(holds_exactly(writer, op.kind.data), self.failures[op])
             case program.BindOp():
                 self._bind(op, operands)
             case program.RepeatOp():
@@ -112,10 +102,11 @@ class Entry(Function):
         writer, names = self.writer, op.symbol_names
         if op.to is not None:
             values = [writer.index(size) for size in op.to.data]
+            self._unless(is_exact(writer, op.to.data), self.failures[op])
         else:
             values = [self.word(operands[0], i, "i64") for i in range(len(names))]
-            for value in values:
-                self._unless(writer.let(f"icmp ule i64 {value}, {MAX_SIZE}"), self.failures[op])
+        for value in values:
+            self._unless(writer.let(f"icmp ule i64 {value}, {MAX_SIZE}"), self.failures[op])
         for name, value in zip(names, values, strict=True):
             at = self.word_address("%frame", Slot.SYMBOLS + self.module.symbols.index(name))
             writer.do(f"store i64 {value}, ptr {at}")

@@ -63,8 +63,20 @@ class Function:
 
     def kernel(self, op: program.Kernel) -> None:
         self.values |= {value: f"%buffer{i}" for i, value in enumerate(op.block.args)}
+        self.writer.sum_of_sizes = self._sum_of_sizes
         self.block(op.block)
         self._finish([f"ptr noalias {self.values[value]}" for value in op.block.args])
+
+    def _sum_of_sizes(self, sizes: Expr) -> str:
+        """In a function of its own. Inside a kernel, LLVM would regroup the terms and keep each in
+        a register, which takes minutes for the lengths of a few hundred concatenated tensors."""
+        sums = self.module.unit.sums
+        if sizes not in sums:
+            sums[sizes] = f"sizes.{len(sums)}"
+            writer = Function(self.module, sums[sizes], set(sizes.names)).writer
+            writer.do(f"ret i64 {writer.index(sizes)}")
+            writer.finish(f"define internal i64 @{sums[sizes]}(ptr %frame) noinline optnone")
+        return self.writer.on_entry(f"call i64 @{sums[sizes]}(ptr %frame)")
 
     def _finish(self, parameters: list[str]) -> None:
         self.writer.do("ret void")
@@ -229,6 +241,7 @@ class Function:
 
     def _task(self, op: loop.ParallelOp, parameters: list[tuple[str, str]]) -> None:
         writer, shape, captured = self.writer, [extent for _, extent in op.axes], dict(self.values)
+        writer.sum_of_sizes = self._sum_of_sizes
         if any(isinstance(inner, loop.PollOp) for inner in op.walk()):
             self._start_polling()
         with writer.counting("task", "%begin", "%end") as (turn, _, _):

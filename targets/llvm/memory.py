@@ -16,7 +16,7 @@ from ...dialects.index import Conditions, Expr, expr, names_in
 from ...dialects.program import LANE, in_lane
 from ...dialects.ranges import NEVER, simplify, simplify_conditions
 from ...dialects.simt import LOCAL_ALIGNMENT
-from ...dialects.types import lanes_of, shaped
+from ...dialects.types import dtype_of, lanes_of, shaped
 from .writer import Writer, literal, memory_type, value_type, vector_of
 
 Values = Mapping[SSAValue, str]
@@ -100,6 +100,8 @@ class Transfer:
                 name = self.writer.pure(
                     f"extractelement {value_type(value.type)} {name}, i64 {lane}"
                 )
+            if dtype_of(value.type) is DType.i32:
+                name = self.writer.pure(f"sext i32 {name} to i64")
             self.writer.variables[f"%{number}"] = name
         base = self.values[self.op.memory]
         pointer = address(self.writer, base, self.dtype, in_lane(self.position, lane))

@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from xdsl.ir import Attribute
 
 from ...dialects.dtypes import DType
-from ...dialects.index import Atom, Conditions, Expr, Term, needs_64_bits
+from ...dialects.index import Atom, Conditions, Expr, Term, is_symbol, needs_64_bits
 from ...dialects.ranges import bounds
 from ...dialects.types import as_scalar, dtype_of, split_type
 from ..processors import Target
+
+_LONG_SUM = 8
 
 
 def memory_type(dtype: DType) -> str:
@@ -43,6 +45,7 @@ class Unit:
         self.has_quads, self.has_avx512 = target.has_quads, target.has_avx512
         self.globals: dict[Hashable, tuple[str, str]] = {}
         self.functions: list[str] = []
+        self.sums: dict[Expr, str] = {}
 
     def filled(self, dtype: DType, fill: float, count: int) -> str:
         """A constant row of at least `count` elements, each `fill`."""
@@ -74,6 +77,8 @@ class Writer:
         self._known: ChainMap[str, str] = ChainMap()
         self._count = 0
         self._stack: list[str] = []
+        self.sum_of_sizes: Callable[[Expr], str] | None = None
+        """Gives the value of a long sum of symbols, if that is worked out elsewhere."""
 
     def finish(self, header: str) -> None:
         self.unit.functions.append(
@@ -102,6 +107,13 @@ class Writer:
         name = "%" + self.name("stack")
         self._stack.append(f"  {name} = alloca {type}")
         return name
+
+    def on_entry(self, instruction: str) -> str:
+        """An instruction that runs once, before all else in the function."""
+        if instruction not in (known := self._known.maps[-1]):
+            known[instruction] = "%" + self.name()
+            self._stack.append(f"  {known[instruction]} = {instruction}")
+        return known[instruction]
 
     def start(self, label: str) -> None:
         self.lines.append(f"{label}:")
@@ -191,6 +203,10 @@ class Writer:
             return max((depths.get(name, -1) for name in names), default=len(depths))
 
         total = None
+        if self.sum_of_sizes is not None and len(index.terms) > _LONG_SUM:
+            varying = index.part_with(name for name in index.names if not is_symbol(name))
+            if len((sizes := index - varying - index.offset).terms) > _LONG_SUM:
+                total, index = self.sum_of_sizes(sizes), index - sizes
         for monomial, coefficient in sorted(index.terms, key=depth):
             factors = [
                 *(self._atom(a, type) for a in monomial),

@@ -20,7 +20,7 @@ declare ptr @calloc(i64, i64)
 declare ptr @fopen(ptr, ptr)
 declare i64 @fread(ptr, i64, i64, ptr)
 declare i32 @fclose(ptr)
-declare i32 @memcmp(ptr, ptr, i64)
+declare i32 @fgetc(ptr)
 declare i32 @madvise(ptr, i64, i32)
 declare i64 @sysconf(i32)
 
@@ -76,7 +76,31 @@ define internal void @set_word(ptr %frame, i64 %number, ptr %value) {
   ret void
 }
 
-; Gives a status. The file's preamble, with its checksum, tells that it is this model's.
+; Whether the data has the sums that `checksum.py` found for this model's weights.
+define internal i1 @is_intact(ptr %data) {
+entry:
+  %words = udiv i64 $weights_bytes, 4
+  br label %add
+add:
+  %number = phi i64 [0, %entry], [%following, %add]
+  %sum = phi i64 [0, %entry], [%first, %add]
+  %sums = phi i64 [0, %entry], [%second, %add]
+  %at = getelementptr i32, ptr %data, i64 %number
+  %word = load i32, ptr %at
+  %wide = zext i32 %word to i64
+  %first = add i64 %sum, %wide
+  %second = add i64 %sums, %first
+  %following = add i64 %number, 1
+  %more = icmp ult i64 %following, %words
+  br i1 %more, label %add, label %compare
+compare:
+  %first.same = icmp eq i64 %first, $first_sum
+  %second.same = icmp eq i64 %second, $second_sum
+  %same = and i1 %first.same, %second.same
+  ret i1 %same
+}
+
+; Gives a status.
 define internal i32 @read_weights(ptr %instance, ptr %path) {
 entry:
   %blocks = getelementptr %Instance, ptr %instance, i64 0, i32 3
@@ -93,12 +117,14 @@ read:
   %data.at = getelementptr %Block, ptr %blocks, i64 $weights_block
   %data = load ptr, ptr %data.at
   %count = call i64 @fread(ptr %data, i64 1, i64 $weights_bytes, ptr %file)
+  %beyond = call i32 @fgetc(ptr %file)
   call i32 @fclose(ptr %file)
-  %whole = icmp eq i64 %count, $weights_bytes
+  %enough = icmp eq i64 %count, $weights_bytes
+  %ended = icmp slt i32 %beyond, 0
+  %whole = and i1 %enough, %ended
   br i1 %whole, label %compare, label %bad
 compare:
-  %difference = call i32 @memcmp(ptr %data, ptr @preamble, i64 $preamble_bytes)
-  %same = icmp eq i32 %difference, 0
+  %same = call i1 @is_intact(ptr %data)
   br i1 %same, label %next, label %bad
 next:
   %number = phi i64 [0, %compare], [%following, %point]

@@ -11,8 +11,9 @@ from ...dialects.base import require
 from ...dialects.errors import UnsupportedError
 from ...dialects.index import Expr, expr, names_in, variable
 from ...dialects.signature import MAX_SIZE
+from ..checksum import fletcher_sums
 from ..linker import link_shared
-from ..llvm.entry import saturating_product
+from ..llvm.sizes import holds_exactly, saturating_product
 from ..llvm.writer import Unit, Writer
 from ..processors import Target
 from ..runtime.cpu import OUT_OF_MEMORY, Slot, watch_offset
@@ -25,7 +26,7 @@ from ..runtime.watch import Watch
 
 _CREATE_MESSAGES = (
     "",
-    "the weights can't be read, are cut short, or are another model's",
+    "the weights can't be read, are damaged or cut short, or are another model's",
     "there is not enough memory",
     f"threads must be from 0 to {MAX_THREADS}",
 )
@@ -47,7 +48,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     encoder = Encoder()
     offsets = [PREAMBLE.size + encoder.place(array) for array in program.weights]
     weights = container(b"", encoder.arrays)
-    particulars = _Particulars(program)
+    particulars, (first_sum, second_sum) = _Particulars(program), fletcher_sums(weights, 64)
     fields = particulars.numbers() | {
         "name": name,
         "NAME": name.upper(),
@@ -55,6 +56,8 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         if program.processor.architecture == "x86_64"
         else program.processor.architecture,
         "weights_bytes": sum(map(len, weights)),
+        "first_sum": first_sum,
+        "second_sum": second_sum,
     }
 
     def filled(file: str) -> str:
@@ -66,7 +69,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "define internal ",
         pool_text(program.processor) + expanded(program.llvm),
     )
-    text = filled("interface.ll") + hidden + particulars.text(bytes(weights[0]), offsets)
+    text = filled("interface.ll") + hidden + particulars.text(offsets)
     code = generate(text, program.processor, "object")
     return {
         "model.weights": weights,
@@ -107,14 +110,12 @@ class _Particulars:
             "arena_block": heap,
             "weights_block": heap + 1,
             "blocks": heap + 2,
-            "preamble_bytes": PREAMBLE.size,
             "max_size": MAX_SIZE,
             "max_threads": MAX_THREADS,
             "OUT_OF_MEMORY": OUT_OF_MEMORY,
         }
 
-    def text(self, preamble: bytes, offsets: list[int]) -> str:
-        self._table("i8", preamble, "preamble")
+    def text(self, offsets: list[int]) -> str:
         self._table("i64", offsets, "offsets")
         self._table("i64", [1] * len(self.sizes), "ones")
         self._table("ptr", [*(self._string(name[1:]) for name in self.sizes), "null"], "size_names")
@@ -201,7 +202,8 @@ class _Particulars:
                     (writer.let(f"icmp sle i64 {size}, {MAX_SIZE}"), f"{spec.name!r} is too large")
                 )
         tests += [
-            (writer.holds(each.conditions), each.message) for each in self.signature.requirements
+            (holds_exactly(writer, each.conditions), each.message)
+            for each in self.signature.requirements
         ]
         for holds, message in reversed(tests):
             result = writer.let(f"select i1 {holds}, ptr {result}, ptr {self._string(message)}")
@@ -214,7 +216,7 @@ class _Particulars:
         at = writer.let(f"getelementptr i64, ptr %instance, i64 {int(Slot.THREADS)}")
         writer.variables["%threads"] = writer.let(f"load i64, ptr {at}")
         arena: Expr = self.program.arena
-        total = writer.index(arena + self.program.scratch * variable("%threads"))
+        total = saturating_product(writer, [arena + self.program.scratch * variable("%threads")])
         first = writer.let(f"insertvalue {{ i64, i64 }} poison, i64 {writer.index(arena)}, 0")
         both = writer.let(f"insertvalue {{ i64, i64 }} {first}, i64 {total}, 1")
         writer.do(f"ret {{ i64, i64 }} {both}")

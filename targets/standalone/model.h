@@ -16,7 +16,7 @@ extern "C" {
 
 typedef enum {
     STAIR_OK,
-    STAIR_BAD_WEIGHTS,   /* the file can't be read, or is not this model's */
+    STAIR_BAD_WEIGHTS,   /* the file can't be read, is damaged, or is not this model's */
     STAIR_OUT_OF_MEMORY,
     STAIR_BAD_ARGUMENT,  /* such as sizes that the model does not accept */
     STAIR_BAD_DATA       /* such as an index that is out of range */

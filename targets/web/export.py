@@ -15,6 +15,7 @@ import numpy as np
 from ...dialects.dtypes import Array, DType
 from ...dialects.index import Expr
 from ...dialects.signature import Signature, TensorSpec
+from ..checksum import fletcher_sums
 from ..processors import WASM, WEBGL, WEBGPU
 from ..runtime.cpu import Slot
 from ..runtime.drivers import raw_bytes
@@ -91,8 +92,7 @@ def _halved(array: Array) -> Array:
 
 def _checksum(data: bytes) -> str:
     """As in files.mjs."""
-    sums = np.frombuffer(data, np.uint32, len(data) // 4).cumsum(dtype=np.uint32)
-    return f"{sums[-1] if sums.size else 0}-{sums.sum(dtype=np.uint32)}"
+    return "{}-{}".format(*fletcher_sums([data], 32))
 
 
 def _signature(signature: Signature) -> dict[str, Any]:

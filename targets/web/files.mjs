@@ -13,10 +13,14 @@ export function fetchAll(files, base, onProgress) {
 async function fetchOne(url, file, report) {
   const bytes = new Uint8Array(file.size);
   let size = 0;
-  for await (const chunk of chunksOf(url)) {
-    if (size + chunk.length <= file.size) bytes.set(chunk, size);
-    size += chunk.length;
-    report(chunk.length);
+  try {
+    for await (const chunk of chunksOf(url)) {
+      if (size + chunk.length <= file.size) bytes.set(chunk, size);
+      size += chunk.length;
+      report(chunk.length);
+    }
+  } catch (cause) {
+    throw new Error(`${url} can't be fetched: ${cause.message}`, { cause });
   }
   if (size !== file.size) throw new Error(`${url} has ${size} bytes; this model's has ${file.size}`);
   if (checksum(bytes) !== file.checksum) {
@@ -31,19 +35,19 @@ async function* chunksOf(url) {
     const { createReadStream } = await import(/* webpackIgnore: true */ /* @vite-ignore */ name);
     return yield* createReadStream(url, { highWaterMark: 1 << 22 });
   }
-  const response = await fetch(url).catch((cause) => {
-    throw new Error(`${url} can't be fetched: ${cause.message}`, { cause });
-  });
-  if (!response.ok) throw new Error(`${url} can't be fetched: status ${response.status}`);
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`status ${response.status}${response.status === 404 ? ", the file is missing" : ""}`);
   const reader = response.body.getReader();
   for (let part; !(part = await reader.read()).done; ) yield part.value;
 }
 
-/** Fletcher's two sums, over the whole words. A page without HTTPS has no `crypto.subtle`. */
+/** Fletcher's two sums, over 32-bit words. A page without HTTPS has no `crypto.subtle`. */
 function checksum(bytes) {
   const words = new Int32Array(bytes.buffer, 0, Math.floor(bytes.length / 4));
   let [sum, sums] = [0, 0];
   for (let i = 0; i < words.length; i++) sums = (sums + (sum = (sum + words[i]) | 0)) | 0;
+  const last = bytes.subarray(4 * words.length).reduceRight((word, byte) => (word << 8) | byte, 0);
+  if (bytes.length % 4) sums += sum += last;
   return `${sum >>> 0}-${sums >>> 0}`;
 }
 

@@ -1,7 +1,7 @@
 """ONNX's own suite, through `stair.onnx_backend`.
 
-A case either passes or is in known_refusals.txt. A case there that no longer is refused fails too,
-so that the list only shrinks.
+A case passes at ONNX's own tolerances, or is in known_refusals.txt, or is one of the known failures
+below. A listed case that starts to pass fails the test too, so that the lists only shrink.
 """
 
 import functools
@@ -14,15 +14,19 @@ import onnx
 import pytest
 from checks import onnx_model
 from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
 
 import stair
 
 REFUSED = set(Path(__file__).with_name("known_refusals.txt").read_text().split())
 SHARES = 24
 RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero))")
-# These expansions lose, by rounding in each of their steps, what the operator itself keeps.
-IMPRECISE = re.compile(r"test_(range_.*|logsoftmax_.*)float16.*expanded")
-HALF_RTOL = {"float16": 2**-8, "bfloat16": 2**-6}
+KNOWN_FAILURES = re.compile(
+    # These spell an operator out in float16 steps, and expect more than those steps can keep:
+    # log(1 + 0.00009) is 0 once the sum is rounded, and two of the scores are two places off.
+    r"test_logsoftmax_small_log_probability_float16_axis_.*_expanded"
+    r"|test_attention_4d_causal_fp16_expanded"
+)
 
 
 @functools.cache
@@ -37,14 +41,10 @@ def as_array(value):
 
 def compare(case, got, want):
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    if RANDOM.match(case.name) or IMPRECISE.match(case.name):
-        return
-    if want.dtype.kind in "biu":
-        return np.testing.assert_array_equal(got, want)
-    rtol = max(case.rtol, HALF_RTOL.get(want.dtype.name, 0))
-    got, want = got.astype("f8"), want.astype("f8")
-    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
-    np.testing.assert_allclose(got, want, rtol, max(case.atol, 1e-6 * min(largest, 1e4)))
+    if not RANDOM.match(case.name):  # what they expect is one library's stream of numbers
+        Runner.assert_similar_outputs([want], [got], case.rtol, case.atol)
+    if want.dtype.kind in "biu" and not RANDOM.match(case.name):
+        np.testing.assert_array_equal(got, want)
 
 
 def outcome(case, **options):
@@ -56,8 +56,9 @@ def outcome(case, **options):
     except stair.Error as error:
         return "passed" if case.name in REFUSED else f"refused: {error}"
     except AssertionError as error:
-        return f"wrong: {error}"
-    return "no longer refused" if case.name in REFUSED else "passed"
+        return "passed" if KNOWN_FAILURES.match(case.name) else f"wrong: {error}"
+    is_listed = case.name in REFUSED or KNOWN_FAILURES.match(case.name)
+    return "no longer refused or wrong" if is_listed else "passed"
 
 
 def faults(cases, **options):

@@ -69,8 +69,9 @@ EXCESSES = {
         FILLED + "b = ReduceSum(a)  y = Add(x, b) }", s=ints(2**32)
     ),
     "folding bytes ": lambda: onnx_model(
-        "(int64[1] x) => (int64[] y) { a = Range(i, n, i)  y = Add(x, a) }",
+        "(int64[1] x) => (int64[] y) { a = Range(i, n, i)  b = CumSum(a, z)  y = Add(x, b) }",
         i=np.int64(1),
+        z=np.int64(0),
         n=np.int64(10**10),
     ),
     "folding steps": lambda: onnx_model(

@@ -35,6 +35,5 @@ def test_table_json_and_trace(target, tmp_path, monkeypatch, capsys):
 
 
 def test_a_model_that_is_not_profiled_calls_nothing_back():
-    assert "call void %" not in stair.compile(
-        MODEL, pipeline=stair.pipeline().without("parallelize")
-    ).source("llvm")
+    passes = stair.pipeline().without("parallelize", "insert-polls")
+    assert "call void %" not in stair.compile(MODEL, pipeline=passes).source("llvm")

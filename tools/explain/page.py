@@ -6,7 +6,7 @@ import base64
 import gzip
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,9 @@ def explain(
     title: str,
     target: str,
     threads: int,
+    tensors: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
+    """`tensors` gives, for the name of each of the source's tensors, the nodes to look for."""
     history, defined = History(), definitions(module)
     history.add("source", "As it was read.", module)
     sizes = main_of(module).signature().bind(feeds)[1]
@@ -58,6 +60,7 @@ def explain(
         "threads": threads,
         "inputs": {name: list(array.shape) for name, array in feeds.items()},
         "rows": graph_of(module),
+        "tensors": list((tensors or {}).items()),
         "stages": history.stages,
         "kernels": kernels,
         "buffers": arena_of(module, sizes),

@@ -1,4 +1,5 @@
-// Only the view that the address names is built, and a listing only when it is opened.
+// The address holds all that is shown: #VIEW/CHOSEN?q=SEARCH&toggled=0,2. Only that view is built,
+// and a listing only when it is opened.
 
 const find = (selector) => document.querySelector(selector);
 const packed = Uint8Array.from(atob(find("#data").textContent), (c) => c.charCodeAt(0));
@@ -10,7 +11,21 @@ for (const timing of profile) calls[timing.place].timing = timing;
 
 const ROW_HEIGHT = 26;
 const OPEN_LINES = 1500;
+const MAX_MATCHES = 200;
 const [WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN] = [620, 250, 66, 38, 10];
+
+function address() {
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
+  const options = new URLSearchParams(query);
+  const toggled = new Set(options.get("toggled")?.split(",").map(Number));
+  return { path, search: options.get("q") ?? "", toggled };
+}
+
+function remember({ path, search, toggled }, replace = false) {
+  const options = Object.entries({ q: search, toggled: [...toggled].join() }).filter(([, value]) => value);
+  const query = String(new URLSearchParams(options));
+  history[replace ? "replaceState" : "pushState"](null, "", `#${path || "overview"}${query && "?"}${query}`);
+}
 
 /** Children that are strings become text, never markup. */
 function filled(element, attributes, children) {
@@ -109,7 +124,7 @@ function roofline() {
   );
 }
 
-function graph() {
+function graph(chosen) {
   const [right, middle] = [50, (row) => (row + 0.5) * ROW_HEIGHT];
   const edge = (from, to) => {
     const left = right - Math.min(14 * Math.log2(to - from), 64);
@@ -123,10 +138,10 @@ function graph() {
   );
   const longest = most(profile.map((each) => each.share));
   const cell = (text, more) => html("td", { title: text, ...more }, text);
-  const line = ({ kind, title, types, weights, nodes, timing, depth = 0 }) =>
+  const line = ({ kind, title, types, weights, nodes, timing, depth = 0 }, row) =>
     html(
       "tr",
-      {},
+      String(row) === chosen ? { "aria-current": "true" } : {},
       kind === "call"
         ? html("td", { style: `padding-left: ${depth}em` }, html("a", { href: `#kernels/${title}` }, title))
         : cell(`${kind} ${title}`),
@@ -155,10 +170,20 @@ function listing(lines) {
   return html("pre", {}, runs.map((run) => html({ "+": "ins", "-": "del" }[run[0][0]] ?? "span", {}, run.join("\n"))));
 }
 
-function folded(title, open, content) {
+let listings = 0;
+
+function folded(title, usuallyOpen, content) {
+  const number = listings++;
+  const open = usuallyOpen !== address().toggled.has(number);
   const details = html("details", open ? { open: "" } : {}, html("summary", {}, title));
   const fill = () => details.open && details.children.length === 1 && details.append(content());
-  details.ontoggle = fill;
+  details.ontoggle = () => {
+    fill();
+    const [now, differs] = [address(), details.open !== usuallyOpen];
+    if (!details.isConnected || now.toggled.has(number) === differs) return;
+    now.toggled[differs ? "add" : "delete"](number);
+    remember(now);
+  };
   fill();
   return details;
 }
@@ -216,18 +241,76 @@ function kernel(chosen) {
   );
 }
 
-const overview = () => html("div", {}, html("div", { class: "charts" }, arena(), roofline()), graph());
+const overview = (chosen) => html("div", {}, html("div", { class: "charts" }, arena(), roofline()), graph(chosen));
+
+/** For each kind of name, the rows of the graph that each name leads to. */
+function namedRows() {
+  const found = { kernel: new Map(), node: new Map(), tensor: new Map() };
+  const add = (kind, name, places) => found[kind].set(name, [...new Set([...(found[kind].get(name) ?? []), ...places])]);
+  rows.forEach(({ kind, title, nodes }, row) => {
+    add(kind === "call" || kind === "packed" ? "kernel" : "tensor", title, [row]);
+    for (const node of nodes) add("node", node, [row]);
+  });
+  for (const [tensor, nodes] of facts.tensors) {
+    for (const node of nodes) add("node", node, []);
+    add("tensor", tensor, nodes.flatMap((node) => found.node.get(node)));
+  }
+  return Object.entries(found).flatMap(([kind, names]) => [...names].map(([name, places]) => ({ kind, name, places })));
+}
+
+let everyName;
+
+function matches(search) {
+  const wanted = search.trim().toLowerCase();
+  const found = (everyName ??= namedRows()).filter(({ name }) => name.toLowerCase().includes(wanted));
+  found.sort((a, b) => (b.name.toLowerCase() === wanted) - (a.name.toLowerCase() === wanted));
+  const links = (places, link) => html("td", {}, places.slice(0, 8).flatMap((row) => [link(row), " "]));
+  const line = ({ kind, name, places }) => {
+    const called = new Map(places.filter((row) => rows[row].kind === "call").map((row) => [rows[row].title, row]));
+    return html(
+      "tr",
+      {},
+      html("td", { title: name }, name),
+      html("td", { class: "faint" }, kind),
+      links([...called.values()], (row) => html("a", { href: `#kernels/${rows[row].title}` }, rows[row].title)),
+      places.length
+        ? links(places, (row) => html("a", { href: `#overview/${row}` }, `row ${row + 1}`))
+        : html("td", { class: "faint" }, "folded away, or only a view"),
+    );
+  };
+  const head = Object.entries({ Name: 45, Kind: 10, Kernel: 22, "In the graph": 23 }).map(([name, width]) =>
+    html("th", { style: `width: ${width}%` }, name),
+  );
+  const count = found.length ? `Found ${plural(found.length, "name")}` : "No node, tensor or kernel has such a name";
+  return section(
+    "Search",
+    found.length > MAX_MATCHES ? `${count}; these are the first ${MAX_MATCHES}.` : `${count}.`,
+    html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, found.slice(0, MAX_MATCHES).map(line))),
+  );
+}
 
 function show() {
-  const [wanted, chosen] = location.hash.slice(1).split("/");
+  const { path, search } = address();
+  const [wanted, chosen] = path.split("/");
   const views = { overview, passes, kernels: kernel };
   const view = Object.hasOwn(views, wanted) ? wanted : "overview";
-  for (const link of find("nav").children) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
+  for (const link of find("nav").children) link.ariaCurrent = !search && link.hash === `#${view}` ? "page" : null;
+  if (find("input").value !== search) find("input").value = search;
   const scrolled = find("menu")?.scrollTop;
-  find("main").replaceChildren(views[view](chosen));
+  listings = 0;
+  find("main").replaceChildren(search ? matches(search) : views[view](chosen));
   find("menu")?.scrollTo(0, scrolled);
   scrollTo(0, 0);
+  find("tr[aria-current]")?.scrollIntoView({ block: "center" });
 }
+
+// One search is one step for Back, however many keys it takes.
+find("input").oninput = ({ target }) => {
+  const now = address();
+  remember({ ...now, search: target.value }, Boolean(now.search));
+  show();
+};
+find("input").onkeydown = ({ key }) => key === "Enter" && address().search && find("tbody a")?.click();
 
 document.title = find("h1").textContent = `${facts.title}, compiled for ${facts.target}`;
 find("#facts").textContent = [

@@ -12,6 +12,8 @@ import onnx
 from checks import onnxruntime_outputs
 from onnx import helper, numpy_helper
 
+from stair.frontends.onnx.graphs import nested
+
 OPSET = 19
 MAX_ELEMENTS, MAX_MAGNITUDE, MAX_ERROR = 30_000, 2048, 0.02
 EPSILON = 2.0**-23
@@ -67,7 +69,7 @@ class Draft:
         self._count, self._symbols = 0, {}
         self.nodes, self.values, self._given = [], [], []
 
-    def _name(self):
+    def name(self):
         self._count += 1
         return f"t{self._count}"
 
@@ -78,12 +80,12 @@ class Draft:
         ]
         need(max(map(math.prod, shapes)) <= MAX_ELEMENTS)
         arrays = [small_integers(self._random, each, dtype) for each in shapes]
-        self._given.append(Value(self._name(), arrays))
+        self._given.append(Value(self.name(), arrays))
         return self._given[-1]
 
     def constant(self, array, dtype=None):
         arrays = [np.asarray(array, dtype)] * self.runs
-        self._given.append(Value(self._name(), arrays, is_constant=True))
+        self._given.append(Value(self.name(), arrays, is_constant=True))
         return self._given[-1]
 
     def weights(self, shape, dtype):
@@ -92,11 +94,12 @@ class Draft:
 
     def add(self, op, *inputs, error=None, outputs=1, **attributes):
         """`error` is that of the result. By default the inputs' errors add up."""
-        names = [self._name() for _ in range(outputs)]
+        names = [self.name() for _ in range(outputs)]
         node = helper.make_node(
             op, [x.name if x else "" for x in inputs], names, f"{op}_{names[0]}", **attributes
         )
-        given = list(dict.fromkeys(filter(None, inputs)))
+        used = _names_used([node])
+        given = [x for x in (*self._given, *self.values) if x.name in used]
         results = [self._run(node, given, run) for run in range(self.runs)]
         values = [Value(name, [each[name] for each in results]) for name in names]
         error = sum(x.error for x in inputs if x) if error is None else error
@@ -110,9 +113,9 @@ class Draft:
         return values[0]
 
     def _run(self, node, given, run):
-        declared = [_declared(x.name, x.dtype, x.arrays[run].shape) for x in given]
+        inputs = [declared(x.name, x.dtype, x.arrays[run].shape) for x in given]
         outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
-        model = _model(helper.make_graph([node], "node", declared, outputs))
+        model = _model(helper.make_graph([node], "node", inputs, outputs))
         try:
             return onnxruntime_outputs(model, {x.name: x.arrays[run] for x in given})
         except Exception:  # its kinds of error have no other base
@@ -120,15 +123,15 @@ class Draft:
 
     def finish(self, extra):
         """The model, whose outputs are all unused values and `extra`; its inputs; its outputs."""
-        used = {name for node in self.nodes for name in node.input}
+        used = _names_used(self.nodes)
         outputs = [x for x in self.values if x.name not in used or x in extra]
         given = [x for x in self._given if x.name in used]
         inputs = [x for x in given if not x.is_constant]
         graph = helper.make_graph(
             self.nodes,
             "fuzz",
-            [_declared(x.name, x.dtype, list(map(self._spelled, x.shape))) for x in inputs],
-            [_declared(x.name, x.dtype, [None] * x.rank) for x in outputs],
+            [declared(x.name, x.dtype, list(map(self._spelled, x.shape))) for x in inputs],
+            [declared(x.name, x.dtype, [None] * x.rank) for x in outputs],
             [numpy_helper.from_array(x.arrays[0], x.name) for x in given if x.is_constant],
         )
         return _model(graph), inputs, outputs
@@ -139,7 +142,12 @@ class Draft:
         return self._symbols.setdefault(dim, f"n{len(self._symbols)}")
 
 
-def _declared(name, dtype, shape):
+def _names_used(nodes):
+    """Also by the nodes in their bodies."""
+    return {name for node in nodes for inner in nested(node) for name in inner.input}
+
+
+def declared(name, dtype, shape):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 

@@ -7,6 +7,7 @@ import random
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
 
+from . import control
 from .draft import EPSILON, Draft, RejectedError, need
 
 SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 11, 13, 16, 17, 24, 31, 32, 37]
@@ -24,7 +25,7 @@ def random_graph(seed, doubles=True, most=MAX_NODES):
         x = tensors[-1] if rng.random() < 0.75 else rng.choice(tensors)
         counts, maker.tensors = (len(nodes), len(maker.draft.values)), tensors
         with contextlib.suppress(RejectedError):
-            y = rng.choice(_STEPS)(maker, x)
+            y = maker.step(x)
             need(len(nodes) <= MAX_NODES)
             need(y.arrays[0].size or not x.arrays[0].size or rng.random() < 0.15)
             tensors.append(y)
@@ -46,7 +47,10 @@ class _Maker:
                 sizes = rng.choice([5, 9, 19]), rng.choice([0, 1, 1, 1]), rng.choice([2, 6, 16])
                 shape[rng.randrange(len(shape))] = sizes
             with contextlib.suppress(RejectedError):
-                return self.draft.input(shape, rng.choice(["f4"] * 20 + self.types))
+                return self.draft.input(shape, rng.choice(["f4"] * 20 + ["f2"] * 3 + self.types))
+
+    def step(self, x):
+        return self.rng.choice(_STEPS)(self, x)
 
     def size(self):
         return 0 if self.rng.random() < 0.01 else self.rng.choice(SIZES)
@@ -374,3 +378,4 @@ _WEIGHTS = {
     "conv": 8,
 }
 _STEPS = [getattr(_Maker, name) for name, weight in _WEIGHTS.items() for _ in range(weight)]
+_STEPS += [control.branch, control.branch, control.branch, control.loop, control.scan]

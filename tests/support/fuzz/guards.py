@@ -1,6 +1,7 @@
 """Memory between two pages that can't be touched, so that a stray access ends the process."""
 
 import ctypes
+import math
 import mmap
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ class Guards:
         self.at_end = at_end
 
     def bytes(self, size):
+        if size > 1 << 28:  # every byte is touched here, as it would not be in a real run
+            raise MemoryError
         page = mmap.PAGESIZE
         inner = size + -size % page
         memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
@@ -36,7 +39,7 @@ class Guards:
         return memory[start : start + size]
 
     def empty(self, shape, dtype):
-        size = int(np.prod(shape)) * dtype.itemsize
+        size = math.prod(shape) * dtype.itemsize
         return self.bytes(size).view(dtype).reshape(shape)
 
     def copy(self, array):

@@ -8,7 +8,9 @@ from .cases import GraphCase
 from .damage import check_damage
 from .indices import check_expressions
 from .schedules import chosen_schedules, written_schedule
-from .texts import check_mutants
+from .statistics import check_statistics
+from .texts import check_mutants, run_mutants
+from .threads import dependent_threads
 
 
 def _schedule(seed, target):
@@ -21,9 +23,18 @@ MAKERS = {
     "passes": functools.partial(GraphCase, drops=True),
     "schedules": functools.partial(_schedule, target="cpu"),
     "gpu-schedules": functools.partial(written_schedule, target="opencl-gpu"),
+    "threads": lambda seed: dependent_threads(seed, ("opencl", "opencl-gpu")[seed % 2]),
+    "web-threads": functools.partial(dependent_threads, target="webgpu"),
 }
 """Their cases can be shrunk."""
-_OTHERS = {"indices": check_expressions, "texts": check_mutants, "damage": check_damage}
+_OTHERS = {
+    "indices": check_expressions,
+    "texts": check_mutants,
+    "mutants": run_mutants,
+    "damage": check_damage,
+    "statistics": check_statistics,
+    "gpu-statistics": functools.partial(check_statistics, target="opencl-gpu"),
+}
 KINDS = [*MAKERS, *_OTHERS]
 
 

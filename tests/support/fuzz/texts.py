@@ -1,15 +1,22 @@
-"""IR text with mistakes in it: it parses and verifies, or it gets a diagnostic."""
+"""IR text with mistakes in it: it gets a diagnostic, or it verifies, and then runs safely."""
 
 import contextlib
+import math
 import random
 import re
+import signal
 
 from checks import parse
 from xdsl.utils.exceptions import ParseError
 
 import stair
+from stair.dialects.program import main_of
+from stair.pipelines.checking.differences import difference
 
-from .cases import GraphCase
+from .cases import Case, GraphCase
+from .guards import Guards
+from .schedules import written_schedule
+from .threads import dependent_threads
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[%@?]?[\w.]+|\S')
 _ODD = [
@@ -26,7 +33,8 @@ _ODD = [
     "f16",
     "i1",
 ]
-MUTANTS = 25
+_SIZE = re.compile(r"\?\w+|(?<![\w%.\"])\d+(?![\w.])")
+MUTANTS, RUN_MUTANTS = 25, 4
 
 
 def check_mutants(seed):
@@ -43,6 +51,82 @@ def check_mutants(seed):
         except Exception as error:
             error.evidence = mutant
             raise
+
+
+def run_mutants(seed):
+    """Between guard pages. On named ops, the result must also be the interpreter's."""
+    rng = random.Random(seed)
+    made = rng.choice(
+        [lambda: GraphCase(seed, most=3).case] * 4
+        + [lambda: written_schedule(seed), lambda: dependent_threads(seed, "cpu")]
+    )()
+    last = rng.choice(["set-target"] * 4 + ["decompose", "fuse", "bufferize", "tile", "unroll"])
+    text, tried = made.lowered_to(last).text().partition("\n")[2], set()
+    for _ in range(4 * MUTANTS):
+        mutant = _resized(rng, text) if rng.random() < 0.8 else _mutated(rng, text)
+        try:
+            with contextlib.suppress(stair.Error, ParseError):
+                module = parse(mutant)
+                if mutant != text and mutant not in tried:
+                    tried.add(mutant)
+                    _run(module, seed, rng)
+        except Exception as error:
+            error.evidence = mutant
+            raise
+        if len(tried) == RUN_MUTANTS:
+            return
+
+
+def _run(module, seed, rng):
+    signature = main_of(module).signature()
+    sizes = [{name: rng.choice([0, 1, 2, 5, 9]) for name in signature.symbols} for _ in range(3)]
+    case, guards = Case(module, seed=seed, sizes=sizes), Guards(at_end=seed % 4 != 0)
+    if any(math.prod(spec.shape_at(each)) > 10**6 for spec in signature.inputs for each in sizes):
+        return
+    is_named = not any(op.name.startswith("loop.") for op in module.walk())
+    with guards.installed():
+        model = stair.compile(module, threads=2, pipeline=case.passes())
+        for feeds in case.feeds():
+            with contextlib.suppress(stair.Error, TimeoutError), _time_limit(2):
+                outputs = model.run({name: guards.copy(x) for name, x in feeds.items()})
+                for name, want in stair.interpret(module, feeds).items() if is_named else ():
+                    assert (text := difference(outputs[name], want, 1e-3)) is None, text
+
+
+@contextlib.contextmanager
+def _time_limit(seconds):
+    """A mutant may loop for ever."""
+
+    def expire(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def _resized(rng, text):
+    """Another size or index, in one place or in all from there on, which often still verifies."""
+    sizes = list(_SIZE.finditer(text, text.index("\n")))
+    if not sizes:
+        return text
+    old = rng.choice([each for each in sizes if "?" in each[0]] * 3 + sizes)
+    changes = [
+        "({} + 1)",
+        "({} - 1)",
+        "({} * 2)",
+        "({} * 100000)",
+        "({} floordiv 2)",
+        "({} * 4611686018427387904)",
+    ]
+    new = rng.choice([*changes, *(each[0] for each in rng.choices(sizes, k=3))]).format(old[0])
+    end = rng.choice([old.end(), text.index("\n", old.end()), len(text)])
+    changed = _SIZE.sub(lambda m: new if m[0] == old[0] else m[0], text[old.start() : end])
+    return text[: old.start()] + changed + text[end:]
 
 
 def _assert_reads_back(printed):
