@@ -198,12 +198,18 @@ def follows(goal: Expr, facts: Iterable[Expr], extents: Extents) -> bool:
     if is_nonnegative(goal, extents):
         return True
     own = dict(goal.terms)
-    ranges = (extents[name] - variable(name) - 1 for name in goal.names if name in extents)
+    ranges = (_once_entered(extents[n]) - variable(n) - 1 for n in goal.names if n in extents)
     for fact in [each for given in (*facts, *ranges) for each in {given, *_opened(given, True)}]:
         scales = {1, *(own[m] // c for m, c in fact.terms if m and own.get(m, 0) // c > 0)}
         if any(is_nonnegative(goal - fact * scale, extents) for scale in scales):
             return True
     return False
+
+
+def _once_entered(extent: Expr) -> Expr:
+    """Inside a loop of max(n, 0) iterations, that is n."""
+    atom = extent.atom
+    return atom.args[0] if atom is not None and atom.kind == "max" and atom.args[1] == 0 else extent
 
 
 def plain_conditions(conditions: Iterable[Expr], extents: Extents) -> Conditions:

@@ -26,11 +26,25 @@ def evaluate(op: graph.Named, inputs: Sequence[Array], symbols: Mapping[str, int
     def sizes(expressions: Sequence[Expr]) -> list[int]:
         return [int(each.evaluate(symbols)) for each in expressions]
 
+    _check_sizes(op, inputs, sizes(op.type.shape))
     with np.errstate(all="ignore"):
         if op.type.dtype is DType.f32 and _is_long_sum(op, inputs, sizes):
             wide = [x.astype(np.float64) for x in inputs]
             return np.asarray(_evaluate(op, wide, sizes)).astype(np.float32)
         return np.asarray(_evaluate(op, inputs, sizes))
+
+
+def _check_sizes(op: graph.Named, inputs: Sequence[Array], shape: Sequence[int]) -> None:
+    """Text that was written by hand may lack the requirements that a front end adds."""
+    fits = min(shape, default=0) >= 0
+    if isinstance(op, graph.ReshapeOp):
+        fits = fits and inputs[0].size == math.prod(shape)
+    elif isinstance(op, graph.BroadcastOp):
+        pairs = zip(reversed(inputs[0].shape), reversed(shape), strict=False)
+        fits = fits and all(old in (1, new) for old, new in pairs)
+    if not fits:
+        given = " and ".join(str(list(x.shape)) for x in inputs)
+        raise InputError(about(op, f"{op.name} can't make {list(shape)} of {given or 'nothing'}"))
 
 
 def _is_long_sum(
@@ -102,10 +116,7 @@ def _evaluate(
             return np.broadcast_to(x, shape)
         case graph.SliceOp():
             starts = sizes(op.starts.data)
-            window = tuple(
-                slice(a, None, step) for a, step in zip(starts, op.steps.data, strict=True)
-            )
-            return x[(*window, ...)][(*map(slice, shape), ...)]
+            return _slice(op, x, starts, shape)
         case graph.PadOp():
             return _pad(x, sizes(op.pads.data), op.fill.value)
         case graph.ConcatOp():
@@ -123,6 +134,17 @@ def _evaluate(
             return _pack(x, op.axis.data, op.block.data, op.order.data)
         case _:
             raise Error(f"the interpreter does not know {op.name}")
+
+
+def _slice(op: graph.SliceOp, x: Array, starts: Sequence[int], shape: Sequence[int]) -> Array:
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
+    for dim, start, step, count in zip(x.shape, starts, op.steps.data, shape, strict=True):
+        if count < 0 or not (0 <= start < dim and 0 <= start + (count - 1) * step < dim):
+            raise InputError(about(op, f"a slice reaches outside its {list(x.shape)} elements"))
+    pairs = zip(starts, op.steps.data, strict=True)
+    window = (slice(a, None, step) if step else slice(a, a + 1) for a, step in pairs)
+    return np.broadcast_to(x[(*window, ...)][(*map(slice, shape), ...)], shape)
 
 
 def _multiply(

@@ -166,7 +166,8 @@ class LoopBuilder(Builder):
         block.add_ops([call := CallOp(block.args, callee=symbol), ReturnOp()])
         set_nodes(call, [self._name])
         names = TextsAttr(tuple(self._inputs)), TextsAttr(tuple(self._outputs))
-        module = new_module(kernel, MainOp(blocks=[block], inputs=names[0], outputs=names[1]))
+        main = MainOp(blocks=[block], inputs=names[0], outputs=names[1], updates=names[1])
+        module = new_module(kernel, main)
         verify(module)
         return module
 

@@ -7,9 +7,11 @@ from fuzz.campaign import FOUND, evidence, replay
 from fuzz.cases import Case
 from fuzz.faults import FAULTS, plant, read_past_the_end
 from fuzz.kinds import check
+from fuzz.threads import dependent_threads
 from fuzz.workers import Failure, Worker
 
 SHARE = {"cpu": 90, "passes": 30, "schedules": 60, "indices": 20, "texts": 16, "damage": 10}
+SHARE |= {"mutants": 10, "statistics": 40}
 
 
 @pytest.mark.parametrize(
@@ -20,7 +22,9 @@ def test_on_the_cpu(kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 108))
-@pytest.mark.parametrize("kind", ["opencl", "opencl-gpu", "gpu-schedules"])
+@pytest.mark.parametrize(
+    "kind", ["opencl", "opencl-gpu", "gpu-schedules", "gpu-statistics", "threads"]
+)
 def test_on_opencl(opencl, kind, seed):
     check(kind, seed)
 
@@ -28,6 +32,17 @@ def test_on_opencl(opencl, kind, seed):
 @pytest.mark.parametrize("seed", range(200, 212))
 def test_on_the_web(web_target, seed):
     check(web_target, seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_threads_have_no_race(oclgrind, seed):
+    dependent_threads(seed, "opencl:oclgrind").check()
+    assert oclgrind() == ""
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_threads_on_webgpu(vulkan, seed):
+    check("web-threads", seed)
 
 
 @pytest.mark.parametrize("path", sorted(FOUND.glob("*.mlir")), ids=lambda path: path.stem)

@@ -128,3 +128,45 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(folder, tmp_path):
     assert [each.communicate()[0][:4] for each in [start() for _ in range(3)]] == ["2.0 "] * 3
     assert start().communicate()[0] == "2.0 False\n"
     assert len(list(folder.iterdir())) == 1
+
+
+def test_pinned_values_are_told_apart_by_type_shape_and_bytes(folder):
+    source = onnx_model("(float[a,b] v) => (float[] y) { y = Neg(v) }")
+    for shape in ((0, 3), (0, 5)):
+        assert stair.compile(source, values={"v": np.zeros(shape, "f4")})().shape == shape
+    with np.printoptions(precision=1, threshold=2, legacy="1.13"):
+        for value in (1.0000001, 1.0000002):
+            assert stair.compile(source, values={"v": np.full((1, 9), value, "f4")})()[
+                0, 4
+            ] == -np.float32(value)
+
+
+def test_external_data_in_a_functions_default_attribute(compiles, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18, "f" : 1]>
+        g (float[n,40] x) => (float[n,40] y) { y = f.Scale(x) }
+        <domain: "f", opset_import: ["" : 18]>
+        Scale (p) => (q) { w = Constant<value: tensor = @factor>()  q = Mul(p, w) }""")
+    tensor = onnx.TensorProto(name="w", data_type=1, dims=[40], data_location="EXTERNAL")
+    tensor.external_data.add(key="location", value="w")
+    model.functions[0].attribute_proto.append(onnx.helper.make_attribute("factor", tensor))
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    for factor in (2, 3):
+        np.full(40, factor, "f4").tofile(tmp_path / "w")
+        assert compiles(tmp_path / "m.onnx", factor)
+
+
+def test_a_model_that_specialises_later_owns_what_it_needs(folder, tmp_path):
+    def summing(factor):
+        graph = "(float[1,40] x, int64[1] a) => (float[] y) { p = Mul(x, w)  y = ReduceSum(p, a) }"
+        return onnx_model(graph, w=np.full(40, factor, "f4"))
+
+    model = stair.compile(proto := summing(2))
+    proto.CopyFrom(summing(3))
+    assert model(X, [1]) == 80 and stair.compile(summing(2))(X, [1]) == 80
+
+    onnx.save(
+        summing(4), tmp_path / "m.onnx", save_as_external_data=True, location="w", size_threshold=0
+    )
+    model = stair.compile(tmp_path / "m.onnx")
+    np.full(40, 5, "f4").tofile(tmp_path / "w")
+    assert model(X, [1]) == 160 and stair.compile(tmp_path / "m.onnx")(X, [1]) == 200

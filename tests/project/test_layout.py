@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tomllib
 
-import pytest
 from checks import ROOT
 
 LEVELS = {"dialects": 0, "targets": 1, "frontends": 2, "passes": 2, "pipelines": 3, "tools": 4}
@@ -28,11 +27,9 @@ def test_imports_point_one_way():
     assert wrong == []
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "targets/runtime").glob("[a-z]*.py")), ids=lambda p: p.name
-)
-def test_the_runtime_imports_neither_xdsl_nor_onnx(path):
-    code = f"import sys, stair.targets.runtime.{path.stem}\n"
+def test_the_runtime_imports_neither_xdsl_nor_onnx():
+    modules = (path.stem for path in (ROOT / "targets/runtime").glob("[a-z]*.py"))
+    code = "import sys\n" + "".join(f"import stair.targets.runtime.{name}\n" for name in modules)
     code += "print({'xdsl', 'onnx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

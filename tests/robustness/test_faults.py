@@ -102,11 +102,13 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
     ],
 )
 def test_a_full_disk_loses_nothing(folder, room, command, written):
-    (folder / written).write_text("precious")
+    # Only what the same command wrote is ever replaced.
+    python(FULL, str(10**9), *command.split(), check=True)
+    before = {each.name: (each.stat().st_ino, each.read_bytes()) for each in folder.iterdir()}
     ended = python(FULL, str(room), *command.split())
     assert ended.returncode == 1 and "too large" in ended.stderr and "Traceback" not in ended.stderr
-    assert (folder / written).read_text() == "precious"
-    assert {each.name for each in folder.iterdir()} == {"m.onnx", written}
+    after = {each.name: (each.stat().st_ino, each.read_bytes()) for each in folder.iterdir()}
+    assert written in after and after == before
 
 
 CYCLES = """
@@ -116,21 +118,21 @@ def used():
     pages = int(open("/proc/self/statm").read().split()[1])
     counts = [len(os.listdir(f"/proc/self/{each}")) for each in ("fd", "task")]
     return np.array([pages * 4096, len(open("/proc/self/maps").readlines()), *counts])
-for cycle in range(1000):
+for cycle in range(400):
     # Sizes recur, or this would measure the bounded caches of index expressions as they fill.
-    builder, weights = stair.GraphBuilder(), np.full(50_000 + cycle % 100, cycle, "f4")
+    builder, weights = stair.GraphBuilder(), np.full(50_000 + cycle % 50, cycle, "f4")
     model = stair.compile(builder.build(builder.input("x", [1]) + weights), threads=2)
     assert model(np.ones(1, "f4"))[-1] == cycle + 1
-    before = used() if cycle == 300 else before if cycle > 300 else None
+    before = used() if cycle == 120 else before if cycle > 120 else None
 print(*(used() - before))
 """
 
 
-def test_a_thousand_models_leave_nothing_behind():
+def test_hundreds_of_models_leave_nothing_behind():
     ended = python(CYCLES, check=True)
     memory, maps, files, threads = map(int, ended.stdout.split())
-    assert memory < 20e6  # their weights alone are 140 MB
-    assert maps < 50 and files == threads == 0
+    assert memory < 8e6  # their weights alone are 56 MB
+    assert maps < 20 and files == threads == 0
 
 
 SCATTERED = """
@@ -178,7 +180,8 @@ def test_an_exception_inside_llvm_is_collected_safely():
 # Another library may hold on to modules, which Python then empties one by one.
 MODULES_HELD = """
 import os, sys, numpy, stair
-print(stair.compile("m.onnx", sys.argv[1])(numpy.ones((2, 300), "f4")).shape)
+os.model = stair.compile("m.onnx", sys.argv[1])  # which so outlives the modules
+print(os.model(numpy.ones((2, 300), "f4")).shape)
 os.held = list(sys.modules.values())
 """
 
@@ -187,3 +190,21 @@ os.held = list(sys.modules.values())
 def test_python_exits_quietly(target):
     done = python(MODULES_HELD, target)
     assert (done.returncode, done.stdout, done.stderr) == (0, "(2, 300)\n", "")
+
+
+LOADS = """
+import ctypes, gc, stair
+def used():
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return int(open("/proc/self/statm").read().split()[1]) * 4096
+stair.compile("m.onnx").save("m.stair")
+for count in range(600):
+    stair.load("m.stair", threads=1)
+    before = used() if count == 100 else before if count > 100 else None
+print((used() - before) // 500)
+"""
+
+
+def test_loading_leaves_nothing_behind():
+    assert int(python(LOADS, check=True).stdout) < 1000

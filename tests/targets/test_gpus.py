@@ -72,7 +72,7 @@ def test_ptxas_assembles_the_kernels_with_no_spills(program, source, architectur
     assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}
 
 
-@pytest.mark.parametrize("architecture", ["gfx900", "gfx90a", "gfx1100"])
+@pytest.mark.parametrize("architecture", ["gfx900", "gfx90c", "gfx1036", "gfx1100"])
 def test_the_code_object_agrees_with_the_launch_plan(lld, architecture):
     compiled = program_of(stair.compile(small_network(), f"rocm:{architecture}"))
     elf = ELFFile(io.BytesIO(compiled.code))

@@ -151,3 +151,15 @@ def test_the_comparison_with_clblast_runs(capsys):
         row[1].strip(): float(row[4]) for row in table if "e-" in "".join(row) and len(row) > 4
     }
     assert errors.keys() == {"Stair", "CLBlast"} and max(errors.values()) < 1e-5
+
+
+def test_a_block_that_is_too_large_for_its_kernel(opencl, monkeypatch):
+    import pyopencl
+
+    k = stair.LoopBuilder()
+    y = k.output("y", [64])
+    with k.loop("t", 64, bind="thread.x") as t:
+        y[t] = 1.0
+    monkeypatch.setattr(pyopencl.Kernel, "get_work_group_info", lambda *_: 32)
+    with pytest.raises(stair.UnsupportedError, match=matching("64 threads", "at most 32")):
+        stair.compile(k.build(), "opencl")()

@@ -4,6 +4,7 @@ import pickle
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from networks import small_network, winding_network
 
 import stair
 from stair.targets.runtime import files, native
+from stair.targets.runtime.model import read_program
 from stair.tools import cli
 
 STORED = Path(__file__).with_name("stored")
@@ -140,3 +142,18 @@ def test_each_format_version_still_loads(opencl, version, name):
         return
     model = stair.load(STORED / f"version{version}" / name)
     assert_same(model.run(FEEDS), stair.interpret(stair.read(winding_network()), FEEDS))
+
+
+def test_saving_keeps_the_mode_of_the_old_file(saved, tmp_path):
+    (path := tmp_path / "m.stair").touch(0o600)
+    stair.load(saved).save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_code_for_another_operating_system_is_refused(saved, tmp_path):
+    program = read_program(saved)
+    triple = f"{program.processor.architecture}-pc-windows-msvc"
+    foreign = replace(program, processor=replace(program.processor, triple=triple))
+    files.write_atomically(tmp_path / "m.stair", files.dump(foreign))
+    with pytest.raises(stair.Error, match=matching("this code is for", "windows")):
+        stair.load(tmp_path / "m.stair")

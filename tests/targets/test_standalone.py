@@ -118,3 +118,33 @@ def test_a_bad_name_writes_nothing(tmp_path):
     with pytest.raises(SystemExit, match="prefix"):
         cli.main(["export", str(tmp_path / "m.onnx"), "-o", str(tmp_path / "out"), "--name", "a-b"])
     assert not (tmp_path / "out").exists()
+
+
+def test_damaged_weights_are_refused(program, tmp_path):
+    program("cc", "gcc")
+    folder = export(winding_network(), tmp_path / "m")
+    library, instance = ctypes.CDLL(folder / "libmodel.so"), ctypes.c_void_p()
+    data = (folder / "model.weights").read_bytes()
+    flipped = [data[:i] + bytes([data[i] ^ 128]) + data[i + 1 :] for i in range(0, len(data), 7)]
+    swapped = data[:128] + data[132:136] + data[128:132] + data[136:]
+    for damaged in (*flipped, swapped, data + b"\0"):
+        (tmp_path / "bad").write_bytes(damaged)
+        assert library.model_create(bytes(tmp_path / "bad"), 1, ctypes.byref(instance)) == 1
+
+
+def test_an_arena_whose_size_overflows(program, tmp_path):
+    program("cc", "gcc")
+    builder = stair.GraphBuilder()
+    x = builder.input("x", ["n"])
+    square = (x.reshape([-1, 1]) * x).reshape([-1])
+    huge = (square.reshape([-1, 1]) * square).apply("exp")
+    folder = export(builder.build((huge @ huge).sum()), tmp_path / "m")
+    library, instance = ctypes.CDLL(folder / "libmodel.so"), ctypes.c_void_p()
+    assert library.model_create(bytes(folder / "model.weights"), 1, ctypes.byref(instance)) == 0
+    arrays = np.zeros(65536, "f4"), np.zeros((), "f4")
+    pointers = [(ctypes.c_void_p * 1)(array.ctypes.data) for array in arrays]
+    for size, status in ((32768, 2), (65536, 2), (2, 0)):
+        refused = library.model_set_sizes(instance, ctypes.byref(ctypes.c_int64(size)))
+        assert library.model_run(instance, *pointers) == (refused or status)
+    assert arrays[1] == 64
+    library.model_destroy(instance)

@@ -1,6 +1,7 @@
 """Exported modules, in Chromium and in Node."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -214,3 +215,27 @@ def test_what_the_web_refuses(node):
         stair.compile(onnx_model("(double[2] x) => (double[2] y) { [neg] y = Neg(x) }"), "webgpu")
     with pytest.raises(stair.Error, match="only in a browser"):
         stair.compile(small_network(), "webgl").run(feeds_for(small_network(), n=1))
+
+
+def test_a_masked_load_in_wgsl_stays_inside_its_buffer():
+    builder = stair.GraphBuilder()
+    code = stair.compile(builder.build(builder.input("x", ["n"]).pad([3], [3])), "webgpu").source(
+        "wgsl"
+    )
+    reads = re.findall(r"select\([^;]*?\w\[(\w+)", code)
+    assert reads and set(reads) == {"clamp"}
+
+
+def test_the_page_names_a_missing_file(browser, tmp_path):
+    folder, page = exported(small_network(), tmp_path, "wasm"), browser.page
+    page.route("**/*", lambda route: route.continue_())  # this turns the browser's cache off
+    for name in ("model.mjs", "model.wasm", "model.weights"):
+        (folder / name).rename(folder / "away")
+        page.goto(browser.url(folder / "index.html"))
+        assert re.search(
+            f"{name} can't be .*404, the file is missing", page.text_content(".failed")
+        )
+        (folder / "away").rename(folder / name)
+    page.unroute("**/*")
+    page.goto((folder / "index.html").as_uri())
+    assert "Serve the folder" in page.text_content(".failed")

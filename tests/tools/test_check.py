@@ -1,3 +1,4 @@
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,9 @@ from xdsl.universe import Universe
 import stair
 from stair.dialects.attributes import IndexAttr, WordAttr
 from stair.dialects.index import ZERO
-from stair.dialects.program import kernels_of
+from stair.dialects.program import kernels_of, main_of
 from stair.pipelines.checking import traces
+from stair.pipelines.checking.sizes import telling_sizes
 from stair.pipelines.checking.verdict import check
 from stair.targets import backends
 from stair.tools import cli
@@ -117,3 +119,35 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     shown = capsys.readouterr().out
     assert "first kernel that differs: contract1" in shown and "'second', 'shift'" in shown
     assert "after the pass: subtract-no-more (number 1 of" in shown
+
+
+@pytest.mark.parametrize(
+    ("graph", "weights", "sizes"),
+    [
+        ("(float[a,b,c] x) => (float[] y) { y = Neg(x) }", {}, [3, 5, 7]),
+        ("(float[a,2,h,w] x) => (float[] y) { y = Conv(x, k) }", {"k": (1, 2, 9, 9)}, [2, 9, 10]),
+        ("(float[a,b] x) => (float[] y) { y = MatMul(x, x) }", {}, [2, 2]),
+        ("(float[a,b] x) => (float[] y) { y = Reshape(x, s) }", {"s": [0, -1, 32]}, [2, 32]),
+    ],
+)
+def test_its_sizes_differ_and_are_above_1_if_the_model_allows(graph, weights, sizes):
+    signature = main_of(stair.read(onnx_model(graph, **weights))).signature()
+    assert sorted(telling_sizes(signature).values()) == sizes
+
+
+def test_the_command_uses_those_sizes(tmp_path, capsys):
+    onnx.save(MODEL, path := str(tmp_path / "m.onnx"))
+    cli.main(["check", path])
+    assert "input x: float32[3, 3, 6, 6]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("pixel", [np.nan, np.inf, 1e9, 1])
+def test_it_says_when_winograd_is_the_cause(tmp_path, capsys, pixel):
+    model = onnx_model("(float[1,64,28,28] x) => (float[] y) { y = Conv(x, w) }", w=(64, 64, 3, 3))
+    onnx.save(model, tmp_path / "m.onnx")
+    x = feeds_for(stair.read(model))["x"]
+    x[0, 0, 9, 9] = pixel
+    np.save(tmp_path / "x.npy", x)
+    with pytest.raises(SystemExit) if pixel != 1 else contextlib.nullcontext():
+        cli.main(["check", str(tmp_path / "m.onnx"), str(tmp_path / "x.npy")])
+    assert ('without("winograd")' in capsys.readouterr().out) == (pixel != 1)

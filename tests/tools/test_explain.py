@@ -24,7 +24,7 @@ def report(browser, tmp_path):
     for event, listener in listeners.items():
         page.on(event, lambda each, listener=listener: listener(each))
     yield show
-    assert problems == [] and len(requests) == 1
+    assert problems == [] and len({each.url.partition("#")[0] for each in requests}) == 1
 
 
 def test_each_view(report):
@@ -62,3 +62,37 @@ def test_other_targets_and_control_flow(report, opencl, name, code):
     assert ("Nothing was timed" in page.text_content("main")) == (name != "opencl")
     page.click("tbody a:text('contract0')")
     page.wait_for_selector(f"pre:has-text('{code}')")
+
+
+def test_search_links_and_back(report):
+    page = report(
+        onnx_model(
+            """(float[4,8] x) => (float[] y) { [first] hidden = MatMul(x, u)  [act] r = Relu(hidden)
+                [second] y = MatMul(r, weights) }""",
+            u=(8, 16), weights=(16, 5),
+        )
+    )  # fmt: skip
+    for name, kind, kernel in [
+        ("ACT", "node", "contract0"),
+        ("hidden", "tensor", "contract0"),
+        ("weights", "tensor", "contract1"),
+        ("contract1", "kernel", "contract1"),
+    ]:
+        page.fill("input", name)
+        cells = page.locator("tbody tr").first.locator("td").all_text_contents()
+        assert [cell.strip() for cell in cells[:3]] == [name.lower(), kind, kernel]
+    page.press("input", "Enter")
+    page.click("summary:has-text('llvm')")
+    page.wait_for_url("**toggled**")
+    opened = page.locator("details[open]").count()
+    page.reload()
+    page.wait_for_selector("h2:text('contract1')")
+    assert page.locator("details[open]").count() == opened
+
+    page.go_back(), page.go_back()
+    page.wait_for_selector("h2:text('Search')")
+    assert page.input_value("input") == "contract1"
+    page.go_back()
+    page.wait_for_selector("h2:text('Graph')")
+    page.fill("input", HOSTILE.replace("\n", ""))
+    assert "No node, tensor or kernel" in page.text_content("main")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import onnx
 import pytest
@@ -35,5 +36,5 @@ def test_table_json_and_trace(target, tmp_path, monkeypatch, capsys):
 
 
 def test_a_model_that_is_not_profiled_calls_nothing_back():
-    passes = stair.pipeline().without("parallelize", "insert-polls")
-    assert "call void %" not in stair.compile(MODEL, pipeline=passes).source("llvm")
+    code = stair.compile(MODEL, pipeline=stair.pipeline().without("parallelize")).source("llvm")
+    assert re.findall(r"call void %(\w+)", code) == ["check"]  # which looks for Ctrl-C

@@ -378,4 +378,4 @@ _WEIGHTS = {
     "conv": 8,
 }
 _STEPS = [getattr(_Maker, name) for name, weight in _WEIGHTS.items() for _ in range(weight)]
-_STEPS += [control.branch, control.branch, control.branch, control.loop, control.scan]
+_STEPS += [control.branch] * 4 + [control.loop] * 2 + [control.scan]

@@ -1,0 +1,124 @@
+"""What the first release stored still opens, and what it documented still works.
+
+The files in first/ were written by commit f9d23e8, from network.txt. Never write them again.
+"""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from checks import assert_same, feeds_for, onnx_model, onnxruntime_outputs
+from xdsl.passes import ModulePass
+
+import stair
+from stair import Tensor, onnx_backend
+from stair.dialects.attributes import WordAttr
+from stair.dialects.graph import ElementwiseOp
+from stair.dialects.modules import context
+from stair.frontends.onnx.node import OPERATORS, operator
+from stair.pipelines.checking.differences import difference
+from stair.pipelines.feeds import random_feeds
+from stair.pipelines.tuning.applying import visiting
+from stair.pipelines.tuning.records import read_records
+from stair.targets.runtime.native import host_processor
+from stair.tools.timing import time_calls
+
+FIRST = Path(__file__).with_name("first")
+NETWORK = onnx.parser.parse_model((FIRST / "network.txt").read_text())
+FEEDS = feeds_for(stair.read(NETWORK), n=8)
+CPU_PIPELINE = (
+    "set-target,check-accesses,fold-constants,simplify,recognize,fold-batch-norm,pair-integers,"
+    "winograd,decompose,fuse,assign-layouts,evaluate-weights,outline-kernels,merge-kernels,"
+    "select-schedules,bufferize,tile,parallelize,vectorize,lower-to-loops,expand-math,unroll,"
+    "hoist-masks,prefetch,plan-memory"
+)
+on_x86 = pytest.mark.skipif(host_processor().architecture != "x86_64", reason="it is x86 code")
+
+
+def assert_right(model):
+    assert_same(model.run(FEEDS), onnxruntime_outputs(NETWORK, FEEDS))
+
+
+@pytest.mark.parametrize("name", [pytest.param("cpu.stair", marks=on_x86), "wasm.stair", "opencl"])
+def test_saved_models(opencl, name):
+    assert_right(stair.load(FIRST / name))
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("level", "rest"),
+    [("graph", "to-kernels,to-cpu-loops"), ("kernels", "to-cpu-loops"), ("loops", "")],
+)
+def test_text(level, rest):
+    assert_right(stair.compile(FIRST / f"{level}.mlir", pipeline=rest))
+    assert_right(stair.compile(FIRST / f"{level}.mlir"))
+
+
+def test_text_for_a_gpu(vulkan):
+    assert_right(stair.compile(FIRST / "simt.mlir", pipeline=""))
+
+
+@on_x86
+def test_tuning_records():
+    target, shapes, keys = "cpu:x86-64-v2", {"x": (8, 4, 6, 6)}, set()
+    with warnings.catch_warnings(action="error"):
+        records = read_records(FIRST / "records.jsonl")
+        options = {"shapes": shapes, "threads": 1, "records": FIRST / "records.jsonl"}
+        assert_right(stair.compile(NETWORK, target, **options))
+    assert len(records) == len((FIRST / "records.jsonl").read_text().splitlines())
+    passes = visiting(stair.pipeline(target), lambda key, _: keys.add(key))
+    passes.apply(context(), stair.read(NETWORK, shapes))
+    assert {record.kernel for record in records} <= keys
+
+
+def test_the_text_of_its_pipeline():
+    assert_right(stair.compile(NETWORK, pipeline=CPU_PIPELINE))
+
+
+@dataclass(frozen=True)
+class AddNoMore(ModulePass):
+    name = "add-no-more"
+
+    def apply(self, ctx, op):
+        for each in op.walk():
+            if isinstance(each, ElementwiseOp) and each.kind.data == "add":
+                each.kind = WordAttr("sub")
+
+
+def test_a_program_that_uses_each_documented_name(tmp_path, monkeypatch):
+    x = np.array([1, -3], np.float32)
+    builder = stair.GraphBuilder()
+    tensor = builder.input("x", ["n"])
+    assert isinstance(tensor, Tensor)
+    stair.register_function("reverse")(lambda values, result: np.copyto(result, values[::-1]))
+    module = builder.build(builder.call("reverse", [tensor + 1], tensor.shape))
+    passes = stair.Pipeline.parse(str(stair.pipeline("cpu"))).without("fuse")
+    model = stair.compile(module, pipeline=passes.after("simplify", AddNoMore()), threads=1)
+    model.save(tmp_path / "m.stair")
+    assert isinstance(model, stair.Model)
+    assert stair.load(tmp_path / "m.stair", threads=2)(x).tolist() == [-4, 0]
+    assert stair.interpret(stair.read(module), {"x": x})["output"].tolist() == [-2, 2]
+    assert random_feeds(model.inputs)["x"].shape == (1,)
+    assert len(time_calls(lambda: model(x), 0.001, at_least=3)) >= 3
+    assert difference(x, x, 1e-4) is None and "differ" in difference(x, -x, 1e-4)
+    with pytest.raises(stair.Error):
+        model.run({})
+
+    k = stair.KernelBuilder()
+    a = k.input("a", [2])
+    doubled = k.build(k.compute("b", a.shape, lambda i: a[i] * 2))
+    assert stair.tune(doubled, budget=0.01, threads=1)(x).tolist() == [2, -6]
+
+    k = stair.LoopBuilder("copy")
+    a, b = k.input("a", [2]), k.output("b", [2])
+    with k.loop("i", 2) as i:
+        b[i] = a[1 - i]
+    assert stair.compile(k.build())(x).tolist() == [-3, 1]
+
+    monkeypatch.setitem(OPERATORS, "Softsign", {})
+    operator("Softsign", since=1)(lambda node: node[0] / (abs(node[0]) + 3))
+    softsign = onnx_model("(float[2] x) => (float[2] y) { y = Softsign(x) }")
+    assert onnx_backend.prepare(softsign).run([x])[0].tolist() == [0.25, -0.5]
