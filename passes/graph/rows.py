@@ -62,10 +62,10 @@ def _grow(
 
 
 def _fit_one_kernel(members: dict[ComputeOp, RowNames], target: Target) -> bool:
-    """What lies between stages may end up in global memory, as may the partial results of a
-    reduction that gives more than one value for each row. A target has room for one such buffer."""
+    """What lies between stages may end up in global memory, as may both levels of partial results
+    of a reduction that gives more than one value for each row. A target has room for one buffer."""
     partial = sum(len(op.reductions()) for op, rows in members.items() if len(op.axes) > len(rows))
-    return fit_one_kernel(members, target, spare=len(members) - 2 + partial)
+    return fit_one_kernel(members, target, spare=len(members) - 2 + 2 * partial)
 
 
 def _row_names(op: ComputeOp, members: dict[ComputeOp, RowNames]) -> RowNames | None:

@@ -71,14 +71,27 @@ def test_a_symbol_has_one_definition():
               %v = loop.load %b[?k - 1] : f32
               stair.bind symbols [?k] to [?k + 1]
             }""",
-            "bound again",
+            "before its size ?k was bound",
+        ),
+        (
+            """%b = loop.alloc : buffer f32[1]
+            %c = loop.resize %b : buffer f32[?k]
+            %v = loop.load %b[0] : f32""",
+            "before it was resized",
         ),
     ],
 )
 def test_on_buffers_too(body, words):
-    with pytest.raises(stair.Error, match=words):
+    with pytest.raises(stair.Error, match=matching(words)):
         parse(f"""stair.main(%y: buffer f32[]) inputs [] outputs ["y"] {{
             stair.bind symbols [?k] to [1]  {body}  stair.return }}""")
+
+
+@pytest.mark.parametrize("body", ["", "%z = loop.resize %y : buffer f32[?k floordiv 2]"])
+def test_an_output_of_a_late_size_must_be_given_its_memory(body):
+    with pytest.raises(stair.Error, match="resized to its own type"):
+        parse(f"""stair.main(%s: buffer i64[1], %y: buffer f32[?k]) inputs ["s"] outputs ["y"] {{
+            stair.bind %s symbols [?k]  {body}  stair.return }}""")
 
 
 def test_a_divisor_of_zero(target):
