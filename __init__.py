@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .dialects.errors import Error, InputError, UnsupportedError
-from .dialects.forks import import_whole
+from .dialects.core.errors import Error, InputError, UnsupportedError
+from .dialects.core.interface.forks import import_whole
 
 if TYPE_CHECKING:
+    from .dialects.core.interface.packed import register_function
     from .dialects.interpreter.machine import interpret
-    from .dialects.packed import register_function
     from .frontends.builder import GraphBuilder
     from .frontends.kernels.definitions import KernelBuilder
     from .frontends.kernels.loops import LoopBuilder
@@ -51,7 +51,7 @@ _HOMES = {
     "pipeline": ".pipelines.named",
     "load": ".targets.runtime.model",
     "read": ".pipelines.building",
-    "register_function": ".dialects.packed",
+    "register_function": ".dialects.core.interface.packed",
     "tune": ".pipelines.tuning.tuner",
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from .dialects.errors import InputError
+from .dialects.core.errors import InputError
 from .pipelines.compiler import compile
 from .targets.runtime.model import Model
 

@@ -12,7 +12,7 @@ from xdsl.dialects.math import Math
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
-from .errors import Error
+from .core.errors import Error
 from .graph import GRAPH
 from .loop import LOOP
 from .program import FORMAT_VERSION, PROGRAM

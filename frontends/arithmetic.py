@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
-from ..dialects.dtypes import DType
-from ..dialects.errors import InputError
+from ..dialects.core.dtypes import DType
+from ..dialects.core.errors import InputError
 
 O = TypeVar("O")  # noqa: E741
 

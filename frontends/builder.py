@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ..dialects import folding, graph
-from ..dialects.attributes import (
+from ..dialects import graph
+from ..dialects.core.attributes import (
     ConditionsAttr,
     IndexAttr,
     IndicesAttr,
@@ -23,18 +23,32 @@ from ..dialects.attributes import (
     TextsAttr,
     WordAttr,
 )
-from ..dialects.base import Binder, nodes_of, require, set_nodes
-from ..dialects.calls import public_methods
-from ..dialects.dtypes import DType
-from ..dialects.errors import Error, InputError
-from ..dialects.index import ONE, Expr, Index, Shape, expr, maximum, minimum, variable
-from ..dialects.limits import require_possible
+from ..dialects.core.dtypes import DType
+from ..dialects.core.errors import Error, InputError
+from ..dialects.core.interface.calls import public_methods
+from ..dialects.core.limits import require_possible
+from ..dialects.core.ops import Binder, derive_from, require, set_nodes
+from ..dialects.core.rewriting import fingerprint
+from ..dialects.core.syntax import list_text
+from ..dialects.core.types import TensorType, shaped
+from ..dialects.index import (
+    NEVER,
+    ONE,
+    Expr,
+    Index,
+    Shape,
+    expr,
+    is_nonnegative,
+    maximum,
+    minimum,
+    simplify,
+    simplify_conditions,
+    variable,
+)
+from ..dialects.interpreter import folding
+from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import new_module
 from ..dialects.program import BindOp, CheckOp, ConstantOp, InvokeOp, MainOp, RequireOp, ReturnOp
-from ..dialects.ranges import NEVER, is_nonnegative, simplify, simplify_conditions
-from ..dialects.rewriting import erase_unused, fingerprint
-from ..dialects.syntax import list_text
-from ..dialects.types import TensorType, shaped
 from .shapes import Symbols
 from .tensor import Operand, Tensor
 
@@ -176,7 +190,7 @@ class GraphBuilder:
         if twin is op:
             block.add_op(op)
         else:
-            set_nodes(twin, nodes_of(twin, op))
+            derive_from(twin, twin, op)
             op.drop_all_references()
         return Tensor(self, twin.results[0])
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from xdsl.ir import Block
 
 from ..dialects import graph
-from ..dialects.attributes import ConditionsAttr, IndicesAttr
-from ..dialects.base import Binder, require
-from ..dialects.dtypes import DType
-from ..dialects.errors import Error, UnsupportedError
-from ..dialects.folding import known_scalar
+from ..dialects.core.attributes import ConditionsAttr, IndicesAttr
+from ..dialects.core.dtypes import DType
+from ..dialects.core.errors import Error, UnsupportedError
+from ..dialects.core.ops import Binder, require
+from ..dialects.core.types import TensorType
 from ..dialects.index import ZERO, Conditions, Expr, equal, minimum
-from ..dialects.types import TensorType
+from ..dialects.interpreter.folding import known_scalar
 from .builder import GraphBuilder
 from .tensor import Tensor
 

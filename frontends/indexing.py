@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..dialects import graph
-from ..dialects.attributes import IntAttr, NumberAttr, WordAttr
-from ..dialects.dtypes import DType
-from ..dialects.floats import FORMATS
+from ..dialects.core.attributes import IntAttr, NumberAttr, WordAttr
+from ..dialects.core.dtypes import DType
+from ..dialects.core.types import TensorType
 from ..dialects.index import Index, expr, product
 from ..dialects.interpreter.named import GATHER_FAILURE
-from ..dialects.types import TensorType
+from ..dialects.loop.floats import FORMATS
 from .builder import GraphBuilder
 from .tensor import Tensor
 

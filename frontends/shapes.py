@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import Rewriter
 
-from ..dialects.base import about, map_indices, require
-from ..dialects.errors import InputError
-from ..dialects.index import Expr, expr, variable
+from ..dialects.core.errors import InputError
+from ..dialects.core.ops import about, map_indices, require
+from ..dialects.core.types import Shaped
+from ..dialects.index import NEVER, Expr, expr, simplify_conditions, variable
 from ..dialects.program import MainOp, RequireOp, main_of
-from ..dialects.ranges import NEVER, simplify_conditions
-from ..dialects.types import Shaped
 
 Shapes = Mapping[str, Sequence[int]]
 Values = Mapping[str, ArrayLike]

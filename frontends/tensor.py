@@ -13,11 +13,14 @@ from numpy.typing import DTypeLike
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialects import graph
-from ..dialects.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, WordAttr
-from ..dialects.base import require
-from ..dialects.calls import public_methods
-from ..dialects.dtypes import Array, DType
-from ..dialects.errors import InputError
+from ..dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, WordAttr
+from ..dialects.core.dtypes import Array, DType
+from ..dialects.core.errors import InputError
+from ..dialects.core.interface.calls import public_methods
+from ..dialects.core.interface.signature import MAX_SIZE
+from ..dialects.core.ops import require
+from ..dialects.core.syntax import list_text
+from ..dialects.core.types import TensorType, shaped
 from ..dialects.index import (
     ZERO,
     Expr,
@@ -31,9 +34,6 @@ from ..dialects.index import (
     minimum,
     product,
 )
-from ..dialects.signature import MAX_SIZE
-from ..dialects.syntax import list_text
-from ..dialects.types import TensorType, shaped
 from .arithmetic import Arithmetic
 
 if TYPE_CHECKING:

@@ -16,15 +16,15 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.hints import isa
 
-from ..dialects.attributes import TextAttr
-from ..dialects.base import require
-from ..dialects.constants import DataAttr, Weight
-from ..dialects.dtypes import Array
-from ..dialects.errors import Error, os_errors
-from ..dialects.forks import no_fork
+from ..dialects.core.attributes import TextAttr
+from ..dialects.core.constants import DataAttr, Weight
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import Error, os_errors
+from ..dialects.core.interface.forks import no_fork
+from ..dialects.core.ops import require
 from ..dialects.modules import short_diagnostics
 from ..dialects.program import FORMAT_VERSION, ConstantOp
-from ..targets.description import has_target, target_of
+from ..targets.descriptions.attribute import has_target, target_of
 
 WEIGHTS_SUFFIX = ".safetensors"
 

@@ -7,9 +7,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..dialects.errors import Error
+from ..dialects.core.errors import Error
+from ..dialects.loop.cleanup import erase_unused
 from ..dialects.program import Kernel, MainOp, kernels_of, mains_of
-from ..dialects.rewriting import erase_unused
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,24 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i32
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ..dialects import loop
-from ..dialects.attributes import AxesAttr, IndicesAttr, TextAttr, TextsAttr, WordAttr
-from ..dialects.base import around, describe, indices_of, nodes_of, require, set_nodes
-from ..dialects.dtypes import DType
-from ..dialects.effects import origin, writes
-from ..dialects.elementwise import FUNCTIONS
-from ..dialects.errors import UnsupportedError
+from ..dialects.core.attributes import AxesAttr, IndicesAttr, TextAttr, TextsAttr, WordAttr
+from ..dialects.core.dtypes import DType
+from ..dialects.core.errors import UnsupportedError
+from ..dialects.core.limits import MAX_INDEX
+from ..dialects.core.ops import around, derive_from, describe, indices_of, require
+from ..dialects.core.rewriting import erase, insert_after, insert_before, replace
+from ..dialects.core.types import BufferType, TensorType, dtype_of, shaped, with_lanes
 from ..dialects.graph import ComputeOp
-from ..dialects.index import ZERO, Conditions, Expr, atoms_in, minimum, names_in, variable
-from ..dialects.limits import MAX_INDEX
+from ..dialects.graph.elementwise import FUNCTIONS
+from ..dialects.index import ZERO, Conditions, Expr, atoms_in, follows, minimum, names_in, variable
+from ..dialects.loop.cleanup import erase_unused
+from ..dialects.loop.effects import origin, writes
+from ..dialects.loop.scalar import Body, Value
 from ..dialects.program import (
     Call,
     CheckOp,
@@ -27,13 +31,9 @@ from ..dialects.program import (
     MainOp,
     kernels_of,
 )
-from ..dialects.ranges import follows
-from ..dialects.rewriting import erase, erase_unused, insert_after, insert_before, replace
-from ..dialects.scalar import Body, Value
-from ..dialects.types import BufferType, TensorType, dtype_of, shaped, with_lanes
+from .analysis.sites import Site, name_of, require_no_race
+from .analysis.size_checks import require_assumptions
 from .base import MainPass
-from .sites import Site, name_of, require_no_race
-from .size_checks import require_assumptions
 
 _LARGE_STRIDE = 1 << 30
 """What a symbolic stride is taken to be at most."""
@@ -68,7 +68,7 @@ class CheckAccesses(MainPass):
             _check_writes(main, kernels)
             main.updates = TextsAttr(main.outputs.data)
         for call in (op for op in main.walk() if isinstance(op, Call) and op.results):
-            kernel = kernels[call.callee.data]
+            kernel = kernels[call.callee_name]
             kept = writes(kernel).isdisjoint(kernel.block.args[: len(call.operands)])
             require(kept, f"{describe(call)} writes a tensor that it is given")
         for function in (main, *kernels.values()):
@@ -80,7 +80,7 @@ def _check_writes(main: MainOp, kernels: dict[str, Kernel]) -> None:
     written = writes(main)
     for op in main.walk():
         if isinstance(op, Call):
-            kernel, stored = kernels[op.callee.data], writes(kernels[op.callee.data])
+            kernel, stored = kernels[op.callee_name], writes(kernels[op.callee_name])
             pairs = zip(op.operands, kernel.block.args, strict=True)
             targets = [origin(value) for value, argument in pairs if argument in stored]
         else:
@@ -121,7 +121,7 @@ def _make_total(op: Operation) -> None:
 class _Checker:
     def __init__(self, function: Function, main: MainOp, known: Conditions) -> None:
         self.function, self.main, self.known = function, main, known
-        self.where = f"in @{function.symbol.data}, " if isinstance(function, Kernel) else ""
+        self.where = f"in @{function.symbol}, " if isinstance(function, Kernel) else ""
         self.flags: dict[SSAValue, SSAValue] = {}
 
     def run(self) -> None:
@@ -170,7 +170,9 @@ class _Checker:
 
     def _calls(self) -> list[Call]:
         calls = (op for op in self.main.walk() if isinstance(op, Call))
-        return [op for op in calls if op.callee == self.function.properties["symbol"]]
+        return [
+            op for op in calls if StringAttr(op.callee_name) == self.function.properties["sym_name"]
+        ]
 
     def _flag(self, site: Site) -> SSAValue:
         """One for each buffer. A kernel gets it from its caller, which clears and checks it."""
@@ -200,7 +202,7 @@ class _Checker:
             sources = (each.source.owner for each in flag.loads())
             require(anchor is compute or not any(map(self.function.is_ancestor, sources)), refusal)
             insert_before(anchor, check := CheckOp([flag.result], message=TextAttr(message)))
-            set_nodes(check, nodes_of(anchor))
+            derive_from(check, anchor)
 
 
 def _clamp_loaded_indices(op: loop.Access) -> Conditions:
@@ -231,7 +233,7 @@ def _new_flag(first: Operation, last: Operation | None, message: str) -> SSAValu
     body.insert(flag := loop.AllocOp.of(DType.i32, ()))
     body.insert(loop.StoreOp.of(body.constant(0, i32).ssa, flag.result, ()))
     insert_after(last, check := CheckOp([flag.result], message=TextAttr(message)))
-    set_nodes(check, nodes_of(first))
+    derive_from(check, first)
     return flag.result
 
 
@@ -243,7 +245,7 @@ def _strays(
     inner = given[load.results[0]].owner
     assert isinstance(inner, loop.Access)
     body = Body(before=inner)
-    stray = body.holds(()) ^ 1
+    stray = body.predicate(()) ^ 1
     for doubt in doubts:
         stray |= _holds(body, (*inner.conditions, -doubt - 1), inner)
     last: Operation = inner
@@ -284,7 +286,7 @@ def _drop_idle_axes(reduction: loop.ReduceOp) -> None:
 def _holds(body: Body, conditions: Conditions, access: loop.Access) -> Value:
     """The conditions as a value. Those on a loaded index are computed from it."""
     loaded = [each for each in conditions if any(name[0] == "%" for name in each.names)]
-    result = body.holds(tuple(each for each in conditions if each not in loaded))
+    result = body.predicate(tuple(each for each in conditions if each not in loaded))
     for condition in loaded:
         result &= body.index(ZERO).compare("sle", _as_value(body, condition, access))
     return result

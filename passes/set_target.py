@@ -4,10 +4,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.passes import ModulePass
 
-from ..dialects.base import require
+from ..dialects.core.ops import require
 from ..dialects.program import FORMAT_VERSION
-from ..targets.description import write_target
-from ..targets.processors import find_target
+from ..targets.descriptions.attribute import write_target
+from ..targets.descriptions.detection import find_target
 
 
 @dataclass(frozen=True)

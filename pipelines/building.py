@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.base import require
-from ..dialects.calls import public, wrong_call
-from ..dialects.errors import InputError, memory_errors
-from ..dialects.forks import no_fork
+from ..dialects.core.errors import InputError, memory_errors
+from ..dialects.core.interface.calls import public, wrong_call
+from ..dialects.core.interface.forks import no_fork
+from ..dialects.core.ops import require
 from ..dialects.modules import context, verify
 from ..dialects.program import main_of
 from ..frontends.shapes import Shapes, Values, pin_shapes
 from ..frontends.text import read_text
-from ..targets.backends import build_program
+from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
 from .pins import own_shapes, own_values
 from .pipeline import Pipeline

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from ..dialects.calls import public
-from ..dialects.dtypes import Array
-from ..dialects.errors import NeedsInputsError, os_errors
-from ..dialects.forks import cached_property, no_fork
-from ..targets.processors import family_of, find_target
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import NeedsInputsError, os_errors
+from ..dialects.core.interface.calls import public
+from ..dialects.core.interface.forks import cached_property, no_fork
+from ..targets.descriptions.catalogue import family_of
+from ..targets.descriptions.detection import find_target
 from ..targets.runtime.model import Model, thread_count
 from ..targets.runtime.programs import Program
-from . import cache, fingerprints
+from .cache import fingerprints
+from .cache import store as cache
 from .pins import own_shapes, own_values
 
 if TYPE_CHECKING:

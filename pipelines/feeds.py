@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..dialects.dtypes import Array
+from ..dialects.core.dtypes import Array
+from ..dialects.core.interface.signature import TensorSpec
 from ..dialects.index import names_in
-from ..dialects.signature import TensorSpec
 
 
 def random_feeds(

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..dialects.calls import public
+from ..dialects.core.interface.calls import public
 from ..passes.check_accesses import CheckAccesses
 from ..passes.graph.assign_layouts import AssignLayouts
-from ..passes.graph.assign_texels import AssignTexels
 from ..passes.graph.decompose import Decompose
 from ..passes.graph.evaluate_weights import EvaluateWeights
 from ..passes.graph.fold_batch_norm import FoldBatchNorm
@@ -17,7 +16,6 @@ from ..passes.graph.merge_kernels import MergeKernels
 from ..passes.graph.outline_kernels import OutlineKernels
 from ..passes.graph.pair_integers import PairIntegers
 from ..passes.graph.recognize import Recognize
-from ..passes.graph.select_schedules import SelectSchedules
 from ..passes.graph.simplify import Simplify
 from ..passes.graph.winograd import Winograd
 from ..passes.loop.bufferize import Bufferize
@@ -31,6 +29,8 @@ from ..passes.loop.prefetch import Prefetch
 from ..passes.loop.tile import Tile
 from ..passes.loop.unroll import Unroll
 from ..passes.loop.vectorize import Vectorize
+from ..passes.scheduling.assign_texels import AssignTexels
+from ..passes.scheduling.select_schedules import SelectSchedules
 from ..passes.set_target import SetTarget
 from ..passes.simt.bind_threads import BindThreads
 from ..passes.simt.insert_barriers import InsertBarriers
@@ -39,7 +39,8 @@ from ..passes.simt.outline_launches import OutlineLaunches
 from ..passes.simt.place_buffers import PlaceBuffers
 from ..passes.simt.reduce_across_threads import ReduceAcrossThreads
 from ..passes.simt.stage_locally import StageLocally
-from ..targets.processors import WASM, WEB, WEBGL, family_of
+from ..targets.descriptions.catalogue import family_of
+from ..targets.descriptions.record import WASM, WEB, WEBGL
 from .pipeline import Pipeline
 
 OPTIMIZATIONS = (

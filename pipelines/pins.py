@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dialects.calls import described, require_names_to, wrong_call
-from ..dialects.dtypes import Array
+from ..dialects.core.dtypes import Array
+from ..dialects.core.interface.calls import described, require_names_to, wrong_call
 
 
 def own_shapes(shapes: Any) -> dict[str, tuple[int, ...]]:

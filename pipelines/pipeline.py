@@ -14,12 +14,12 @@ from xdsl.universe import Universe
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from ..dialects.base import require
-from ..dialects.calls import public, public_methods
-from ..dialects.errors import Error, InputError
-from ..dialects.forks import no_fork
+from ..dialects.core.errors import Error, InputError
+from ..dialects.core.interface.calls import public, public_methods
+from ..dialects.core.interface.forks import no_fork
+from ..dialects.core.ops import require
+from ..dialects.core.syntax import number_text
 from ..dialects.modules import short_diagnostics, verify
-from ..dialects.syntax import number_text
 
 Passes = Mapping[str, Callable[[], type[ModulePass]]]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from xdsl.universe import Universe
 
-from ..dialects.forks import import_whole
+from ..dialects.core.interface.forks import import_whole
 
 _ROOT = __name__.rpartition(".")[0].rpartition(".")[0]
 
@@ -22,8 +22,9 @@ _PASSES = {
     ".graph": [
         *("fold-constants", "simplify", "recognize", "fold-batch-norm", "decompose", "fuse"),
         *("assign-layouts", "evaluate-weights", "outline-kernels", "merge-kernels"),
-        *("select-schedules", "pair-integers", "winograd", "assign-texels"),
+        *("pair-integers", "winograd"),
     ],
+    ".scheduling": ["select-schedules", "assign-texels"],
     ".loop": [
         *("bufferize", "tile", "parallelize", "vectorize", "lower-to-loops", "expand-math"),
         *("unroll", "hoist-masks", "prefetch", "insert-polls", "plan-memory"),

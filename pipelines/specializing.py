@@ -6,11 +6,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from ..dialects.calls import public
-from ..dialects.dtypes import Array
-from ..dialects.errors import Error, NeedsInputsError
-from ..dialects.forks import Lock
-from ..dialects.signature import TensorSpec, require_names, typed_input
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import Error, NeedsInputsError
+from ..dialects.core.interface.calls import public
+from ..dialects.core.interface.forks import Lock
+from ..dialects.core.interface.signature import TensorSpec, require_names, typed_input
 from ..frontends.onnx.importer import OnnxModel, declared_spec
 from ..frontends.shapes import Shapes, Values
 from ..targets.runtime.model import Model

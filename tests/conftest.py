@@ -9,7 +9,7 @@ import pytest
 from browser import browser_on
 
 import stair
-from stair.targets.linker import find_lld
+from stair.targets.emitters.linker import find_lld
 from stair.targets.runtime import webgpu
 from stair.targets.runtime.opencl_devices import devices
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..dialects.errors import Error, memory_errors
+from ..dialects.core.errors import Error, memory_errors
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:

@@ -11,8 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..dialects.dtypes import Array
-from ..dialects.errors import Error
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import Error
 from ..pipelines.compiler import compile
 from ..targets.runtime.files import dump, write_atomically
 from ..targets.runtime.model import Model, load, program_of, read_program
@@ -55,8 +55,8 @@ def _compile(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    from ..targets.export import export
-    from ..targets.processors import WEB
+    from ..targets.descriptions.record import WEB
+    from ..targets.exports.writing import export
 
     targets = [name.strip() for name in (args.target or "").split(",")]
     if len(targets) > 1 and (others := [name for name in targets if name not in WEB]):
@@ -139,7 +139,7 @@ def _tune(args: argparse.Namespace) -> None:
 
 
 def _devices(_: argparse.Namespace) -> None:
-    from ..targets.processors import find_target
+    from ..targets.descriptions.detection import find_target
 
     host = find_target("cpu")
     print(f"cpu: {host.cpu}, {usable_cores()} cores, {8 * host.vector_bytes}-bit vectors")

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
-from ..dialects.errors import Error
+from ..dialects.core.errors import Error
 from ..targets.runtime.extras import import_extra
 
 _CONNECT_SECONDS = 10

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dialects.dtypes import Array
-from ..dialects.errors import Error
-from ..dialects.signature import TensorSpec
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import Error
+from ..dialects.core.interface.signature import TensorSpec
 from ..pipelines.feeds import random_feeds
 from ..targets.runtime.files import write_atomically
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.dtypes import Array
-from ..dialects.errors import Error
+from ..dialects.core.dtypes import Array
+from ..dialects.core.errors import Error
 from ..dialects.program import main_of
 from ..pipelines.building import opened, read
 from ..pipelines.checking import verdict

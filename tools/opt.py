@@ -15,15 +15,15 @@ from xdsl.passes import PassPipeline
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from ..dialects.base import require
-from ..dialects.errors import Error
+from ..dialects.core.errors import Error
+from ..dialects.core.ops import require
 from ..dialects.modules import short_diagnostics
 from ..frontends.shapes import pin_shapes
 from ..frontends.text import parse_text, weight_files
 from ..pipelines.named import NAMED_PIPELINES
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.registry import UNIVERSE
-from ..targets.backends import EMITTERS
+from ..targets.emitters.backends import EMITTERS
 from ..targets.runtime.files import write_together
 from .arguments import add_pin_options, exit_on_error
 

@@ -6,7 +6,7 @@ each into `graph.compute`, the one structured op, which says how each element is
 
 from xdsl.ir import Dialect
 
-from ..types import TensorType
+from ..core.types import TensorType
 from .arithmetic import (
     BatchNormOp,
     BitcastOp,

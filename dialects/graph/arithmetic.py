@@ -12,15 +12,14 @@ from xdsl.irdl import (
     prop_def,
 )
 
-from ..attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, TextAttr, WordAttr
-from ..base import require
-from ..dtypes import DType
-from ..elementwise import FUNCTIONS
-from ..errors import UnsupportedError
-from ..index import ONE, Expr, Shape
-from ..ranges import bounds
-from ..syntax import list_text
-from ..types import Shaped, shaped
+from ..core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, TextAttr, WordAttr
+from ..core.dtypes import DType
+from ..core.errors import UnsupportedError
+from ..core.ops import require
+from ..core.syntax import list_text
+from ..core.types import Shaped, shaped
+from ..index import ONE, Expr, Shape, bounds
+from .elementwise import FUNCTIONS
 from .named import Named, check_axes, check_float, check_number, same_dtype
 
 

@@ -11,11 +11,11 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from ..attributes import AxesAttr, IndicesAttr, WordAttr
-from ..base import require
+from ..core.attributes import AxesAttr, IndicesAttr, WordAttr
+from ..core.ops import require
+from ..core.types import TensorType, scalar_type
 from ..index import Expr, linearize, product, variable
 from ..loop import StoreOp, Structured
-from ..types import TensorType, scalar_type
 
 
 @irdl_op_definition
@@ -40,7 +40,7 @@ class ComputeOp(Structured):
         return self.result.type
 
     @property
-    def position(self) -> Expr:
+    def offset(self) -> Expr:
         return linearize(self.at.data, self.type.shape)
 
     @property

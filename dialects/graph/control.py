@@ -22,11 +22,11 @@ from xdsl.irdl import (
 )
 from xdsl.traits import IsTerminator
 
-from ..attributes import ConditionsAttr, IndicesAttr
-from ..base import Binder, Op, require
-from ..errors import Error
+from ..core.attributes import ConditionsAttr, IndicesAttr
+from ..core.errors import Error
+from ..core.ops import Binder, Op, require
+from ..core.types import Shaped, TensorType, shaped
 from ..index import Expr
-from ..types import Shaped, TensorType, shaped
 from .named import same_shape
 
 

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 
 from xdsl.irdl import irdl_op_definition, prop_def
 
-from ..attributes import WordAttr
-from ..base import require
-from ..dtypes import DType
+from ..core.attributes import WordAttr
+from ..core.dtypes import DType
+from ..core.ops import require
+from ..core.types import Shaped
 from ..index import Expr
-from ..types import Shaped
 from .named import Named, check_number, same_dtype
 
 _COMBINERS = ("add", "mul", "max", "min")

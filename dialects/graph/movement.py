@@ -10,11 +10,11 @@ from xdsl.irdl import (
     prop_def,
 )
 
-from ..attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr
-from ..base import require
-from ..dtypes import DType
+from ..core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr
+from ..core.dtypes import DType
+from ..core.ops import require
+from ..core.syntax import list_text
 from ..index import ONE, ZERO, Expr, ceildiv
-from ..syntax import list_text
 from .named import Named, check_axes, same_dtype
 
 

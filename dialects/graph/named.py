@@ -14,14 +14,13 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from ..base import Op, require
-from ..dtypes import DType
-from ..elementwise import NUMBERS
-from ..errors import UnsupportedError
-from ..index import Expr, Shape
-from ..ranges import bounds, simplify
-from ..syntax import list_text
-from ..types import Shaped, TensorType, shaped
+from ..core.dtypes import DType
+from ..core.errors import UnsupportedError
+from ..core.ops import Op, require
+from ..core.syntax import list_text
+from ..core.types import Shaped, TensorType, shaped
+from ..index import Expr, Shape, bounds, simplify
+from .elementwise import NUMBERS
 
 
 class Named(Op, ABC):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array, DType
+from ..core.dtypes import Array, DType
 
 Function = Callable[..., Any]
 

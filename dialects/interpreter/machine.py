@@ -20,17 +20,17 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from .. import graph, loop, program, simt
-from ..base import Binder, about, describe
-from ..calls import public
-from ..dtypes import Array, DType
-from ..effects import writes
-from ..errors import Error, InputError, memory_errors
-from ..index import Conditions, Expr, exprs, holds
-from ..scalar import identity
-from ..signature import MAX_SIZE
-from ..summation import LONG_PRODUCT
-from ..types import Shaped, as_scalar, dtype_of, lanes_of, shaped
-from ..words import WORD_BYTES, narrow_into, widened
+from ..core.dtypes import Array, DType
+from ..core.errors import Error, InputError, memory_errors
+from ..core.interface.calls import public
+from ..core.interface.signature import MAX_SIZE
+from ..core.ops import Binder, about, describe
+from ..core.types import Shaped, as_scalar, dtype_of, lanes_of, shaped
+from ..core.words import WORD_BYTES, narrow_into, widened
+from ..index import LANE, Conditions, Expr, exprs, is_satisfied
+from ..loop.effects import writes
+from ..loop.scalar import identity
+from ..loop.summation import LONG_PRODUCT
 from . import named, threads
 from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert, sum_type
 
@@ -127,16 +127,16 @@ class Machine:
                 self.run(op.block, (), inner)
                 self.grid = outer
             case program.CallOp():
-                block = self.kernels[op.callee.data].block
+                block = self.kernels[op.callee_name].block
                 written = [self.allocate(shaped(value)) for value in block.args[len(operands) :]]
                 return written + self.run(block, [*operands, *written], self.symbols)
             case graph.IfOp():
-                region = op.then if holds(op.kind.data, variables) else op.otherwise
+                region = op.then if is_satisfied(op.kind.data, variables) else op.otherwise
                 return self._yielded(op, region.block, ())
             case graph.LoopOp():
                 return self._loop(op, operands)
             case program.RepeatOp():
-                while holds(op.kind.data, variables):
+                while is_satisfied(op.kind.data, variables):
                     self.run(op.body.block, (), variables)
             case program.BindOp() if op.to is not None:
                 self._bind(op, op.to.data)
@@ -148,7 +148,7 @@ class Machine:
                 source, start = operands[0].reshape(-1), op.position.data.evaluate(variables)
                 operands[1].reshape(-1)[start : start + source.size] = source
             case simt.LaunchOp():
-                with _as_taken_by(kernel := self.kernels[op.callee.data], operands) as buffers:
+                with _as_taken_by(kernel := self.kernels[op.callee_name], operands) as buffers:
                     threads.launch(self, kernel, buffers, variables)
             case simt.PointOp():
                 if (inner := threads.at_point(op, variables)) is not None:
@@ -162,7 +162,7 @@ class Machine:
                 if operands[0].any():
                     raise InputError(about(op, op.message.data))
             case program.RequireOp():
-                if not holds(op.kind.data, variables):
+                if not is_satisfied(op.kind.data, variables):
                     raise InputError(op.failure)
             case loop.PrefetchOp() | loop.PollOp():
                 pass
@@ -183,7 +183,7 @@ class Machine:
         count = len(carried)
         appended = [[np.empty(0, shaped(value).dtype.numpy)] for value in op.results[count:]]
         self._bind(op, op.first.data)
-        while holds(op.when.data, self.symbols):
+        while is_satisfied(op.when.data, self.symbols):
             results = self._yielded(op, op.body.block, carried)
             carried = results[:count]
             for rows, row in zip(appended, results[count:], strict=True):
@@ -217,7 +217,7 @@ class Machine:
                 return _spread(
                     np.asarray(index, np.int64).astype(dtype_of(result.type).numpy), result
                 )
-            case loop.HoldsOp():
+            case loop.PredicateOp():
                 truth = _holds(op.kind.data, _with_lane(variables, lanes_of(result)))
                 return _spread(np.asarray(truth), result)
             case loop.ReduceLanesOp():
@@ -356,7 +356,7 @@ def _before_yield(op: loop.Scope) -> Operation | None:
 
 
 def _with_lane(variables: Variables, lanes: int | None) -> Variables:
-    return variables if lanes is None else {**variables, program.LANE: np.arange(lanes)}
+    return variables if lanes is None else {**variables, LANE: np.arange(lanes)}
 
 
 def _spread(array: Array, result: SSAValue) -> Array:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from .. import graph
-from ..base import about
-from ..dtypes import Array, DType
-from ..errors import Error, InputError
+from ..core.dtypes import Array, DType
+from ..core.errors import Error, InputError
+from ..core.ops import about
 from ..index import Expr
-from ..summation import LONG_PRODUCT, LONG_SUM
+from ..loop.summation import LONG_PRODUCT, LONG_SUM
 from .elements import FUNCTIONS, convert, factors, sum_type
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}

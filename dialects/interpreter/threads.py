@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from xdsl.ir import Block, Operation
 
 from .. import loop, simt
-from ..attributes import Axes
-from ..base import around
-from ..index import holds, product
+from ..core.attributes import Axes
+from ..core.ops import around
+from ..index import is_satisfied, product
 from ..program import Kernel, ReturnOp
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class _Thread:
                 for inner in points(op.axes, variables):
                     yield from self.run(op.block, (), inner)
             case loop.IfOp():
-                region = op.then if holds(op.kind.data, variables) else op.otherwise
+                region = op.then if is_satisfied(op.kind.data, variables) else op.otherwise
                 yield from self.run(region.block, (), variables)
             case simt.PointOp():
                 if (inner := at_point(op, variables)) is not None:

@@ -9,7 +9,7 @@ contiguous vector load is `loop.load %x[i * 8 + lane]`, and its tail mask is `i 
 
 from xdsl.ir import Dialect
 
-from ..types import BufferType
+from ..core.types import BufferType
 from .control import (
     ForOp,
     IfOp,
@@ -29,8 +29,8 @@ from .lanes import (
     CompareOp,
     DotPairsOp,
     DotQuadsOp,
-    HoldsOp,
     IndexOp,
+    PredicateOp,
     ReduceLanesOp,
     SelectOp,
 )
@@ -47,13 +47,13 @@ __all__ = [
     "DotPairsOp",
     "DotQuadsOp",
     "ForOp",
-    "HoldsOp",
     "IfOp",
     "IndexOp",
     "LoadOp",
     "NestOp",
     "ParallelOp",
     "PollOp",
+    "PredicateOp",
     "PrefetchOp",
     "ReduceLanesOp",
     "ReduceOp",
@@ -74,7 +74,7 @@ LOOP = Dialect(
     [
         *(YieldOp, NestOp, ReduceOp, ForOp, ParallelOp, IfOp, PollOp),
         *(LoadOp, StoreOp, PrefetchOp, CopyOp, AllocOp, ResizeOp, ViewOp, WindowOp),
-        *(IndexOp, HoldsOp, BroadcastOp, ReduceLanesOp, CompareOp, SelectOp, CastOp),
+        *(IndexOp, PredicateOp, BroadcastOp, ReduceLanesOp, CompareOp, SelectOp, CastOp),
         *(DotPairsOp, DotQuadsOp),
     ],
     [BufferType],

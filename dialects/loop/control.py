@@ -27,21 +27,11 @@ from xdsl.traits import (
     RecursiveMemoryEffect,
 )
 
-from ..attributes import (
-    Axes,
-    AxesAttr,
-    ConditionsAttr,
-    IndexAttr,
-    WordAttr,
-)
-from ..base import Op, around, print_body, require
+from ..core.attributes import Axes, AxesAttr, ConditionsAttr, IndexAttr, WordAttr
+from ..core.ops import Op, around, print_body, require
+from ..core.syntax import parse_operand
+from ..core.types import Shaped, dtype_of, lanes_of
 from ..index import Conditions, Expr, names_in
-from ..syntax import parse_operand
-from ..types import (
-    Shaped,
-    dtype_of,
-    lanes_of,
-)
 from .lanes import REDUCERS
 from .memory import LoadOp, StoreOp
 

@@ -18,20 +18,11 @@ from xdsl.traits import (
     Pure,
 )
 
-from ..attributes import (
-    ConditionsAttr,
-    IndexAttr,
-    WordAttr,
-)
-from ..base import Op, require
-from ..dtypes import DType
-from ..program import LANE
-from ..types import (
-    dtype_of,
-    lanes_of,
-    split_type,
-    with_lanes,
-)
+from ..core.attributes import ConditionsAttr, IndexAttr, WordAttr
+from ..core.dtypes import DType
+from ..core.ops import Op, require
+from ..core.types import dtype_of, lanes_of, split_type, with_lanes
+from ..index import LANE
 
 REDUCERS = ("add", "mul", "max", "min", "umax", "umin")
 FLOAT_PREDICATES = ("oeq", "une", "olt", "ole")
@@ -64,7 +55,7 @@ class IndexOp(_OfIndices):
 
 
 @irdl_op_definition
-class HoldsOp(_OfIndices):
+class PredicateOp(_OfIndices):
     """Conditions on indices as a value."""
 
     name = "loop.holds"

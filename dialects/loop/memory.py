@@ -27,27 +27,13 @@ from xdsl.traits import (
     Pure,
 )
 
-from ..attributes import (
-    ConditionsAttr,
-    IndexAttr,
-    IndicesAttr,
-    IntAttr,
-    NumberAttr,
-)
-from ..base import Op, require
-from ..dtypes import DType
-from ..index import Conditions, Expr, linearize
-from ..program import LANE, require_in_main
-from ..syntax import parse_conditions, parse_index, parse_list, parse_operand
-from ..types import (
-    BufferType,
-    Shaped,
-    lanes_of,
-    scalar_type,
-    shaped,
-    split_type,
-    with_lanes,
-)
+from ..core.attributes import ConditionsAttr, IndexAttr, IndicesAttr, IntAttr, NumberAttr
+from ..core.dtypes import DType
+from ..core.ops import Op, require
+from ..core.syntax import parse_conditions, parse_index, parse_list, parse_operand
+from ..core.types import BufferType, Shaped, lanes_of, scalar_type, shaped, split_type, with_lanes
+from ..index import LANE, Conditions, Expr, linearize
+from ..program import require_in_main
 
 
 class Access(Op, ABC):
@@ -97,7 +83,7 @@ class Access(Op, ABC):
         self.mask = ConditionsAttr(conditions) if conditions else None
 
     @property
-    def position(self) -> Expr:
+    def offset(self) -> Expr:
         """The row-major position that the indices stand for."""
         return linearize(self.indices, shaped(self.memory).shape)
 

@@ -11,18 +11,19 @@ from numpy.typing import ArrayLike, DTypeLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 
-from ...dialects.attributes import Axes, AxesAttr, IndicesAttr
-from ...dialects.base import nodes_of, require, set_nodes
-from ...dialects.calls import public_methods
+from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr
+from ...dialects.core.interface.calls import public_methods
+from ...dialects.core.ops import nodes_of, require, set_nodes
+from ...dialects.core.rewriting import insert_before
+from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
+from ...dialects.graph.outlining import outline
 from ...dialects.index import equal, variable
 from ...dialects.loop import YieldOp
+from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.scalar import Value
 from ...dialects.modules import verify
-from ...dialects.outlining import outline
 from ...dialects.program import main_of
-from ...dialects.rewriting import erase_unused, insert_before
-from ...dialects.scalar import Value
-from ...dialects.types import TensorType
 from ..builder import GraphBuilder
 from ..shapes import identifier
 from ..tensor import Tensor

@@ -15,16 +15,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import Block, SSAValue
 
-from ...dialects.attributes import Axes, NumberAttr
-from ...dialects.base import require
-from ...dialects.calls import public_methods
-from ...dialects.dtypes import DType
-from ...dialects.elementwise import FUNCTIONS, convert, reducer
-from ...dialects.errors import InputError
+from ...dialects.core.attributes import Axes, NumberAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import InputError
+from ...dialects.core.interface.calls import public_methods
+from ...dialects.core.ops import require
+from ...dialects.core.types import as_scalar, lanes_of, scalar_type, shaped
+from ...dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ...dialects.index import Conditions, Expr, variable, within
 from ...dialects.loop import LoadOp
-from ...dialects.scalar import Body, Value
-from ...dialects.types import as_scalar, lanes_of, scalar_type, shaped
+from ...dialects.loop.scalar import Body, Value
 from ..arithmetic import Arithmetic
 from .indices import Condition, Index, IndexLike, common_lanes
 
@@ -45,7 +45,9 @@ class Builder(ABC):
         if isinstance(value, Index):
             value = Element(self, self.body.index(value.expr, value.lanes).ssa, DType.i64)
         elif isinstance(value, Condition):
-            value = Element(self, self.body.holds(value.conditions, value.lanes).ssa, DType.bool)
+            value = Element(
+                self, self.body.predicate(value.conditions, value.lanes).ssa, DType.bool
+            )
         if isinstance(value, Element):
             return Element(self, convert(self.use(value), value.kind, wanted).ssa, wanted)
         number = as_scalar(wanted.exactly(value), wanted)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ...dialects.base import require
-from ...dialects.errors import Error, InputError
-from ...dialects.index import Conditions, Expr, equal, expr, maximum, minimum
-from ...dialects.ranges import bounds
+from ...dialects.core.errors import Error, InputError
+from ...dialects.core.ops import require
+from ...dialects.index import Conditions, Expr, bounds, equal, expr, maximum, minimum
 
 
 def common_lanes(*counts: int | None) -> int | None:

@@ -7,32 +7,30 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import DTypeLike
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Block
 
 from ...dialects import loop
-from ...dialects.attributes import (
+from ...dialects.core.attributes import (
     Axes,
     ConditionsAttr,
     IndicesAttr,
     IntAttr,
     TextAttr,
     TextsAttr,
-    WordAttr,
 )
-from ...dialects.base import require, set_nodes
-from ...dialects.calls import public_methods
-from ...dialects.dtypes import DType
-from ...dialects.errors import Error
-from ...dialects.index import Expr, variable
-from ...dialects.limits import require_lanes
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.calls import public_methods
+from ...dialects.core.limits import require_lanes
+from ...dialects.core.ops import require, set_nodes
+from ...dialects.core.types import BufferType
+from ...dialects.index import LANE, Expr, simplify_conditions, variable
+from ...dialects.loop.scalar import Body, Value, identity
+from ...dialects.loop.summation import LONG_SUM, most_terms, sum_in_blocks
 from ...dialects.modules import new_module, verify
-from ...dialects.program import LANE, CallOp, InvokeOp, KernelOp, MainOp, RequireOp, ReturnOp
-from ...dialects.ranges import simplify_conditions
-from ...dialects.scalar import Body, Value, identity
-from ...dialects.schedule import IDS, Bind, Entry, Parallel, Schedule, Unroll
-from ...dialects.summation import LONG_SUM, most_terms, sum_in_blocks
-from ...dialects.types import BufferType
+from ...dialects.program import CallOp, InvokeOp, KernelOp, MainOp, RequireOp, ReturnOp
+from ...dialects.program.schedule import IDS, Bind, Directive, Parallel, Schedule, Unroll
 from ..shapes import Symbols, identifier
 from .elements import Array, Builder, Element, Operand, Subscript
 from .indices import Condition, Index, IndexLike, common_lanes
@@ -59,7 +57,7 @@ class LoopBuilder(Builder):
         self._name, self._block, self._symbols = name, Block(), Symbols()
         self._inputs: list[str] = []
         self._outputs: list[str] = []
-        self._entries: list[Entry] = []
+        self._entries: list[Directive] = []
         self._sizes: list[Expr] = []
         self.bodies.append(Body(self._block))
 
@@ -95,7 +93,7 @@ class LoopBuilder(Builder):
         be independent: they run at the same time, and all end before what follows starts."""
         name = self.new_name(name)
         require(bind in (None, *IDS), f"the loop {name} can't be bound to {bind!r}; see {IDS}")
-        uses: list[Entry] = [Bind(name, bind)] if bind else []
+        uses: list[Directive] = [Bind(name, bind)] if bind else []
         uses += [Parallel(name)] * parallel + [Unroll(name, unroll)] * (unroll != 1)
         require(len(uses) < 2, f"the loop {name} can be only one of bound, parallel and unrolled")
         require(unroll > 0, f"the loop {name} can't be unrolled by {unroll}")
@@ -154,8 +152,8 @@ class LoopBuilder(Builder):
 
     def build(self) -> ModuleOp:
         require(len(self.bodies) == 1, "`build` can't be called inside a loop")
-        symbol, schedule = WordAttr(identifier(self._name)), Schedule.of(self._entries)
-        draft = KernelOp(blocks=[self._block], symbol=symbol, schedule=schedule)
+        symbol, schedule = StringAttr(identifier(self._name)), Schedule.of(self._entries)
+        draft = KernelOp(blocks=[self._block], sym_name=symbol, schedule=schedule)
         kernel = draft.clone()
         draft.body.detach_block(0)
         kernel.block.add_op(ReturnOp())
@@ -163,7 +161,7 @@ class LoopBuilder(Builder):
         if conditions := simplify_conditions(self._sizes):
             message = TextAttr("the shape of a buffer can't be negative")
             block.add_op(RequireOp(kind=ConditionsAttr(conditions), message=message))
-        block.add_ops([call := CallOp(block.args, callee=symbol), ReturnOp()])
+        block.add_ops([call := CallOp(block.args, callee=SymbolRefAttr(symbol)), ReturnOp()])
         set_nodes(call, [self._name])
         names = TextsAttr(tuple(self._inputs)), TextsAttr(tuple(self._outputs))
         main = MainOp(blocks=[block], inputs=names[0], outputs=names[1], updates=names[1])

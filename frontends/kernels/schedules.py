@@ -1,4 +1,4 @@
-"""Writing a schedule as steps on a list of loops, and turning that into a kernel's entries."""
+"""Writing a schedule as steps on a list of loops, and turning that into a kernel's directives."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from xdsl.dialects import arith
 
-from ...dialects import schedule as entries
-from ...dialects.base import require
-from ...dialects.calls import public_methods
-from ...dialects.errors import Error
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.calls import public_methods
+from ...dialects.core.ops import require
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Expr, ceildiv, expr
 from ...dialects.loop import LoadOp
-from ...dialects.schedule import IDS, Entry, Schedule
+from ...dialects.program import schedule as directives
+from ...dialects.program.schedule import IDS, Directive, Schedule
 from .elements import Array
 
 MAX_LANES = 16
@@ -60,7 +60,7 @@ class Scheduler:
             for number, scope in scopes
             for axis, extent in scope.axes
         ]
-        self._fused: list[entries.Fuse] = []
+        self._fused: list[directives.Collapse] = []
         self._taken = set(self.loops)
 
     @property
@@ -89,7 +89,7 @@ class Scheduler:
         name, pieces = self._fresh(f"{outer}_{inner}"), a.pieces + b.pieces
         axes = [axis for loop in self._loops for axis, _ in loop.pieces]
         if a.is_last_piece and b.is_last_piece and axes.count(a.axis) == axes.count(b.axis) == 1:
-            self._fused.append(entries.Fuse(name, a.axis, b.axis))
+            self._fused.append(directives.Collapse(name, a.axis, b.axis))
             pieces = [(name, 1)]
         self._replace([a, b], [_Loop(name, pieces, a.extent * b.extent, a.reduction)])
         return name
@@ -170,7 +170,7 @@ class Scheduler:
         self._used = True
 
     def apply_to(self, op: ComputeOp) -> Schedule | None:
-        """Order the reductions' axes in a copy of the op, and give the entries for all else."""
+        """Order the reductions' axes in a copy of the op, and give the directives for all else."""
         if not self._used:
             return None
         loops = self._without_spread_parts()
@@ -182,7 +182,7 @@ class Scheduler:
         inner = len(loops)
         while inner and _stays_in_nest(loops[inner - 1]):
             inner -= 1
-        found: list[Entry] = [*self._fused]
+        found: list[Directive] = [*self._fused]
         for loop in loops[:inner]:
             why = "only reductions and unrolled loops may be inside it, and no stage"
             self._require(loop.use != "vectorized", loop.name, f"vectorized: {why}")
@@ -208,31 +208,36 @@ class Scheduler:
             name += "_loop"
         return name
 
-    def _as_loops(self, loop: _Loop) -> list[Entry]:
+    def _as_loops(self, loop: _Loop) -> list[Directive]:
         why = "only reductions and vectorized or unrolled loops may be inside it, and no stage"
         self._require(not _is_spread(loop), loop.name, f"bound to {loop.use}: {why}")
-        found: list[Entry] = []
+        found: list[Directive] = []
         name = self._loop_name(loop)
         for number, (axis, step) in enumerate(loop.pieces):
             name = f"{loop.name}_part{number}" if number else name
-            found.append(entries.Tile(name, axis, step))
+            found.append(directives.Tile(name, axis, step))
             if loop.use == "unrolled":
-                found.append(entries.Unroll(name, loop.count))
+                found.append(directives.Unroll(name, loop.count))
             elif loop.use:
                 found.append(
-                    entries.Bind(name, loop.use) if loop.use in IDS else entries.Parallel(name)
+                    directives.Bind(name, loop.use)
+                    if loop.use in IDS
+                    else directives.Parallel(name)
                 )
-        return found + [entries.Stage(name, operand) for operand in loop.staged]
+        return found + [directives.Pack(name, operand) for operand in loop.staged]
 
-    def _in_nest(self, loop: _Loop) -> list[Entry]:
+    def _in_nest(self, loop: _Loop) -> list[Directive]:
         if _is_spread(loop):
             name = self._loop_name(loop)
-            return [entries.Spread(name, loop.axis, loop.count), entries.Bind(name, loop.use)]
+            return [directives.Spread(name, loop.axis, loop.count), directives.Bind(name, loop.use)]
         if loop.use == "vectorized":
             whole = loop.extent.constant or 0
             width = whole if loop.count < whole <= 8 * loop.count else loop.count
-            return [entries.Vectorize(loop.axis, loop.count), entries.Interleave(loop.axis, width)]
-        kind = entries.Interleave if loop.reduction is None else entries.Unroll
+            return [
+                directives.Vectorize(loop.axis, loop.count),
+                directives.Interleave(loop.axis, width),
+            ]
+        kind = directives.Interleave if loop.reduction is None else directives.Unroll
         return [kind(loop.axis, loop.count)] if loop.use else []
 
     def _find(self, name: str) -> _Loop:

@@ -13,10 +13,10 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from ...dialects.base import require
-from ...dialects.dtypes import Array, DType
-from ...dialects.errors import Error, InputError, UnsupportedError
-from ...dialects.limits import MAX_NESTING
+from ...dialects.core.dtypes import Array, DType
+from ...dialects.core.errors import Error, InputError, UnsupportedError
+from ...dialects.core.limits import MAX_NESTING
+from ...dialects.core.ops import require
 from ...targets.runtime.files import is_saved, mapped
 from ..text import file_errors
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import onnx
 
-from ...dialects.base import require
-from ...dialects.errors import UnsupportedError
+from ...dialects.core.errors import UnsupportedError
+from ...dialects.core.ops import require
 from ..tensor import Tensor
 from .graphs import nested
 from .undecided import UndecidedError

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import onnx
 
-from ...dialects.base import require
-from ...dialects.errors import Error, NeedsInputsError, UnsupportedError
-from ...dialects.limits import MAX_NESTING, MAX_NODES, require_at_most
+from ...dialects.core.errors import Error, NeedsInputsError, UnsupportedError
+from ...dialects.core.limits import MAX_NESTING, MAX_NODES, require_at_most
+from ...dialects.core.ops import require
 from ..shapes import Shapes
 
 

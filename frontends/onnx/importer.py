@@ -16,14 +16,14 @@ from numpy.typing import ArrayLike
 from onnx.shape_inference import InferenceError
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.base import require
-from ...dialects.constants import INLINE_LIMIT, DataAttr, Weight
-from ...dialects.dtypes import Array, DType
-from ...dialects.errors import Error, InputError, NeedsInputsError, UnsupportedError
+from ...dialects.core.constants import INLINE_LIMIT, DataAttr, Weight
+from ...dialects.core.dtypes import Array, DType
+from ...dialects.core.errors import Error, InputError, NeedsInputsError, UnsupportedError
+from ...dialects.core.interface.signature import TensorSpec
+from ...dialects.core.ops import require
+from ...dialects.core.types import TensorType
 from ...dialects.index import exprs, variable
 from ...dialects.program import ConstantOp
-from ...dialects.signature import TensorSpec
-from ...dialects.types import TensorType
 from ..builder import GraphBuilder
 from ..shapes import Shapes, Symbols, Values, pinned_sizes
 from ..tensor import Tensor

@@ -9,12 +9,12 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import onnx
 
-from ...dialects.base import require
-from ...dialects.dtypes import DType
-from ...dialects.errors import Error
-from ...dialects.folding import known_elements
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error
+from ...dialects.core.limits import require_at_most
+from ...dialects.core.ops import require
 from ...dialects.index import Expr, product
-from ...dialects.limits import require_at_most
+from ...dialects.interpreter.folding import known_elements
 from ..builder import GraphBuilder
 from ..tensor import Tensor
 from .files import element_type

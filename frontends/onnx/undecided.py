@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects.base import indices_of
-from ...dialects.errors import Error, NeedsInputsError, UnsupportedError
+from ...dialects.core.errors import Error, NeedsInputsError, UnsupportedError
+from ...dialects.core.ops import indices_of
+from ...dialects.core.types import shaped
 from ...dialects.index import Expr, is_symbol, names_in
-from ...dialects.types import shaped
 from ..builder import GraphBuilder
 
 

@@ -5,37 +5,27 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ...dialects import graph
-from ...dialects.attributes import IndicesAttr, IntAttr, IntsAttr
-from ...dialects.base import extents_around
+from ...dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr
+from ...dialects.core.ops import extents_around
+from ...dialects.core.rewriting import emit_before, insert_before, replace
+from ...dialects.core.types import TensorType, shaped
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ZERO, Expr, linearize, product, variable
+from ...dialects.index import ZERO, Expr, linearize, product, simplify, variable
 from ...dialects.loop import LoadOp
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
-from ...dialects.ranges import simplify
-from ...dialects.rewriting import emit_before, insert_before, replace, simplify_indices
-from ...dialects.scalar import Body, Value
-from ...dialects.types import TensorType, shaped
-from ...targets.description import target_of
-from ...targets.processors import Target
-from ..accesses import (
-    Contraction,
-    axes_of,
-    by_step,
-    choosing_axes,
-    contraction_of,
-    digits,
-    is_affine,
-    points,
-    sliding_axes,
-    step,
-    typical,
-)
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import constant_values, loads_of, ops_of
+from ..analysis.estimates import points, size_estimate
+from ..analysis.roles import Contraction, choosing_axes, contraction_of, sliding_axes
+from ..analysis.strides import axes_of, by_stride, is_affine, linearized_axes, stride_estimate
 from ..base import MainPass
+from ..scheduling.rules.general import contiguous_runs
+from ..scheduling.rules.gpu import panel_columns
+from ..scheduling.rules.register_tile import register_tile
 from .computes import Point, compute, inside
-from .dataflow import constant_values, loads_of, ops_of
-from .rules.general import contiguous_runs
-from .rules.gpu import panel_columns
-from .rules.register_tile import register_tile
 
 
 @dataclass(frozen=True)
@@ -90,7 +80,7 @@ class AssignLayouts(MainPass):
                 first = layer.data if layer else next(reduction.loads(), None)
                 if first is not None and first.parent is not None:
                     extents = dict(reduction.axes)
-                    order = by_step(first.position, extents)
+                    order = by_stride(first.offset, extents)
                     reduction.axes = tuple((name, extents[name]) for name in order)
             if layer is not None and layer.weights.source in constants:
                 _pack(layer, target, packed)
@@ -126,7 +116,7 @@ class _Layer:
         # Channels are the summed axes that no window slides with.
         windows = {n for i in self.data.indices for n in i.names if i.names & self._positions()}
         summed = self.contraction.reduction.axes
-        channels = [(typical(extent), name) for name, extent in summed if name not in windows]
+        channels = [(size_estimate(extent), name) for name, extent in summed if name not in windows]
         size, name = max(channels, default=(0, ""))
         return _dims_with(self.data.indices, name) if size >= self.lanes else []
 
@@ -144,7 +134,7 @@ def _layer(op: ComputeOp, constants: set[SSAValue], target: Target) -> _Layer | 
         is_filter = bool(sliding) and operand == 1
         axes = own or [name for name in extents if name in axes_of(load)]
         if axes and (load.source in constants or is_filter):
-            axis = max(axes, key=lambda name: typical(extents[name]))
+            axis = max(axes, key=lambda name: size_estimate(extents[name]))
             layer = _Layer(op, operand, axis, target.lanes(contraction.dtype))
             return None if _suits_the_caller(layer) else layer
     return None
@@ -158,9 +148,15 @@ def _suits_the_caller(layer: _Layer) -> bool:
         return False
     run, extents = next(reversed(contiguous_runs(op)), list[str]()), dict(op.axes)
     along = (
-        bool(run) and run[-1] not in axes_of(layer.weights) and step(data.position, run[-1]) == 1
+        bool(run)
+        and run[-1] not in axes_of(layer.weights)
+        and stride_estimate(data.offset, run[-1]) == 1
     )
-    return along and not data.conditions and typical(product(map(extents.__getitem__, run))) >= 32
+    return (
+        along
+        and not data.conditions
+        and size_estimate(product(map(extents.__getitem__, run))) >= 32
+    )
 
 
 def _transform_axis(op: ComputeOp) -> str | None:
@@ -177,8 +173,8 @@ def _dims_like_operand(op: ComputeOp, moved: set[SSAValue]) -> list[int]:
     loads = [load for load in op.loads() if load.source in moved]
     if not loads:
         return []
-    largest = max(loads, key=lambda load: typical(shaped(load.source).size))
-    along = [name for name, _ in op.axes if step(largest.position, name) == 1]
+    largest = max(loads, key=lambda load: size_estimate(shaped(load.source).size))
+    along = [name for name, _ in op.axes if stride_estimate(largest.offset, name) == 1]
     return _dims_with(op.at.data, along[0]) if along else []
 
 
@@ -261,7 +257,7 @@ def _pack(layer: _Layer, target: Target, packed: dict[tuple[object, ...], SSAVal
     """Lay the weights out in the order in which a register tile reads them."""
     load, contraction = layer.weights, layer.contraction
     used = tuple((name, n) for name, n in contraction.extents.items() if name in axes_of(load))
-    stored = digits(load.position, used)
+    stored = linearized_axes(load.offset, used)
     type = shaped(load.source)
     if stored is None or load.conditions or points(used) != type.size or type.size == 0:
         return
@@ -270,7 +266,7 @@ def _pack(layer: _Layer, target: Target, packed: dict[tuple[object, ...], SSAVal
     outer = [name for name in names if name not in summed and name != layer.axis]
     order = tuple(map(names.index, [*outer, layer.axis, *summed]))
     if target.is_gpu:
-        block = panel_columns(typical(contraction.extents[layer.axis]), target)
+        block = panel_columns(size_estimate(contraction.extents[layer.axis]), target)
     else:
         block = register_tile(contraction, layer.operand, layer.axis, target).columns
 

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import Axes, AxesAttr, IndicesAttr
-from ...dialects.dtypes import DType
-from ...dialects.folding import known_scalar
+from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.rewriting import emit_before
+from ...dialects.core.types import TensorType, as_scalar, scalar_type, shaped
 from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
+from ...dialects.interpreter.folding import known_scalar
 from ...dialects.loop import YieldOp
-from ...dialects.rewriting import emit_before, simplify_indices
-from ...dialects.scalar import Body, Value
-from ...dialects.types import TensorType, as_scalar, scalar_type, shaped
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.scalar import Body, Value
 
 Point = tuple[Expr, ...]
 Element = Callable[[Body, Point], Value]

@@ -7,12 +7,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import TextAttr
-from ...dialects.base import nodes_of, set_nodes
-from ...dialects.dtypes import DType
-from ...dialects.elementwise import FUNCTIONS, convert, reducer
-from ...dialects.errors import Error
-from ...dialects.floats import FORMATS
+from ...dialects.core.attributes import TextAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.signature import MAX_SIZE
+from ...dialects.core.ops import derive_from
+from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.types import shaped
+from ...dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ...dialects.index import (
     ONE,
     ZERO,
@@ -28,29 +30,17 @@ from ...dialects.index import (
 )
 from ...dialects.interpreter.named import GATHER_FAILURE
 from ...dialects.loop import DotPairsOp, DotQuadsOp
+from ...dialects.loop.floats import FORMATS
+from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import CheckOp, MainOp
-from ...dialects.rewriting import insert_before, replace
-from ...dialects.scalar import Body, Value
-from ...dialects.signature import MAX_SIZE
-from ...dialects.types import shaped
-from ...targets.description import has_target, target_of
-from ...targets.processors import Target
-from ..accesses import typical
+from ...targets.descriptions.attribute import has_target, target_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import constant_values, ops_of
+from ..analysis.estimates import size_estimate
+from ..analysis.tables import computed_in_the_run, reads_in_the_run
 from ..base import MainPass
-from .computes import (
-    Element,
-    Point,
-    axis_names,
-    compute,
-    emit_compute,
-    inside,
-    read,
-    reduce,
-    space,
-)
-from .dataflow import constant_values, ops_of
+from .computes import Element, Point, axis_names, compute, emit_compute, inside, read, reduce, space
 from .irregular import LOOP_RULES, call_loops
-from .tables import computed_in_the_run, reads_in_the_run
 
 MAX_PARTS = 16
 """That one compute concatenates."""
@@ -227,7 +217,12 @@ def _reduce(op: graph.ReduceOp) -> SSAValue:
     """Threads can't share one long reduction, so each row of it is reduced first."""
     x, axes, kind = shaped(op.inputs[0]), op.axes.data, op.kind.data
     long = [d for d in sorted(axes) if x.shape[d] != 1]
-    if op.type.size != 1 or len(long) < 2 or typical(x.size) < SHARED_REDUCTION or kind == "mean":
+    if (
+        op.type.size != 1
+        or len(long) < 2
+        or size_estimate(x.size) < SHARED_REDUCTION
+        or kind == "mean"
+    ):
         return _along(op, axes, kind, _reader(op.inputs[0]))
     rows = _along(op, tuple(long[1:]), kind, _reader(op.inputs[0]))
     return _along(op, axes, kind, _reader(rows), over=rows)
@@ -338,7 +333,7 @@ def _join(op: graph.ConcatOp, parts: list[SSAValue]) -> SSAValue:
         for part in parts:
             index, size = at[axis] - start, shaped(part).shape[axis]
             value = body.load(part, [*at[:axis], index, *at[axis + 1 :]], within(index, size))
-            result = value if result is None else result.where(body.holds((index,)), value)
+            result = value if result is None else result.where(body.predicate((index,)), value)
             start += size
         assert result is not None
         return result
@@ -352,7 +347,7 @@ def _check(op: graph.Named, shape: Shape, fails: Element, message: str) -> None:
     """End the run if `fails`, an i32, is not 0 somewhere."""
     names = axis_names(len(shape))
     failed = compute(op, DType.i32, (), lambda body, _: reduce(body, "umax", names, shape, fails))
-    set_nodes(check := CheckOp([failed], message=TextAttr(message)), nodes_of(op))
+    derive_from(check := CheckOp([failed], message=TextAttr(message)), op)
     insert_before(op, check)
 
 
@@ -421,7 +416,7 @@ def _sizes(op: graph.SizesOp) -> SSAValue:
     def element(body: Body, at: Point) -> Value:
         position, result = linearize(at, op.type.shape), body.index(ZERO)
         for count, size in enumerate(op.kind.data):
-            result = result.where(body.holds(equal(position, count)), body.index(size))
+            result = result.where(body.predicate(equal(position, count)), body.index(size))
         return result.cast(op.type.dtype)
 
     return _result(op, element)

@@ -6,17 +6,22 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.base import about
-from ...dialects.constants import Weight
-from ...dialects.dtypes import Array
+from ...dialects.core.constants import Weight
+from ...dialects.core.dtypes import Array
+from ...dialects.core.limits import (
+    FOLDED_GROWTH,
+    MAX_FOLDED_BYTES,
+    MAX_FOLDED_STEPS,
+    require_at_most,
+)
+from ...dialects.core.ops import about
+from ...dialects.core.rewriting import insert_before
+from ...dialects.core.types import shaped
 from ...dialects.interpreter.named import evaluate
-from ...dialects.limits import FOLDED_GROWTH, MAX_FOLDED_BYTES, MAX_FOLDED_STEPS, require_at_most
 from ...dialects.program import ConstantOp, MainOp
-from ...dialects.rewriting import insert_before
-from ...dialects.types import shaped
 from ...targets.runtime.memory import aligned_arrays
+from ..analysis.dataflow import arguments, constant_values, ops_of, users
 from ..base import MainPass
-from .dataflow import arguments, constant_values, ops_of, users
 
 
 @dataclass(frozen=True)

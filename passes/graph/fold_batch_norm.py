@@ -5,14 +5,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import WordAttr
-from ...dialects.base import nodes_of, set_nodes
+from ...dialects.core.attributes import WordAttr
+from ...dialects.core.ops import derive_from
+from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.core.types import TensorType, shaped
 from ...dialects.index import ONE
 from ...dialects.program import ConstantOp, MainOp
-from ...dialects.rewriting import emit_before, replace
-from ...dialects.types import TensorType, shaped
+from ..analysis.dataflow import arguments, constant_values, function_of, ops_of
 from ..base import MainPass
-from .dataflow import arguments, constant_values, function_of, ops_of
 
 
 @dataclass(frozen=True)
@@ -69,5 +69,5 @@ def _fold(op: graph.BatchNormOp, constants: set[SSAValue]) -> SSAValue:
     if own_bias is not None:
         shift = apply("add", apply("mul", own_bias, column(factor, rank - 2)), shift)
         assert isinstance(x.owner, graph.Named)
-        set_nodes(conv, nodes_of(conv, x.owner))
+        derive_from(conv, conv, x.owner)
     return apply("add", emit_before(op, folded, conv, op), shift)

@@ -3,11 +3,11 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import graph
-from ...dialects.folding import fold
+from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.interpreter.folding import fold
 from ...dialects.program import MainOp
-from ...dialects.rewriting import insert_before, replace
+from ..analysis.dataflow import ops_of
 from ..base import MainPass
-from .dataflow import ops_of
 
 
 @dataclass(frozen=True)

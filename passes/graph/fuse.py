@@ -5,26 +5,19 @@ from xdsl.dialects.arith import ConstantOp
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ...dialects.base import extents_around, indices_of
+from ...dialects.core.ops import extents_around, indices_of
+from ...dialects.core.rewriting import erase
 from ...dialects.graph import ComputeOp
 from ...dialects.index import ZERO, Expr, complexity, product
 from ...dialects.loop import LoadOp, enclosing
 from ...dialects.program import MainOp
-from ...dialects.rewriting import erase
-from ...targets.description import has_target, target_of
-from ...targets.processors import Target
-from ..accesses import choosing_axes, contraction_of, is_affine
+from ...targets.descriptions.attribute import has_target, target_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import fit_one_kernel, loads_of, ops_of, users
+from ..analysis.roles import choosing_axes, contraction_of
+from ..analysis.strides import is_affine
 from ..base import MainPass
-from .dataflow import fit_one_kernel, loads_of, ops_of, users
-from .inlining import (
-    absorb,
-    axes_at,
-    can_inline,
-    inline,
-    inverse,
-    merge_repeats,
-    position_through,
-)
+from .inlining import absorb, axes_at, can_inline, inline, inverse, merge_repeats, position_through
 from .rows import group_rows
 
 MAX_BODY = 96

@@ -6,23 +6,18 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from xdsl.ir import Block, SSAValue
 
-from ...dialects.attributes import Axes
-from ...dialects.base import extents_around, nodes_of, set_nodes
+from ...dialects.core.attributes import Axes
+from ...dialects.core.ops import derive_from, extents_around
+from ...dialects.core.rewriting import erase, fingerprint, insert_before, replace, substitute
+from ...dialects.core.types import as_scalar, shaped
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ZERO, Expr, linearize, relocate, variable
+from ...dialects.index import ZERO, Expr, linearize, relocate, simplify, variable
 from ...dialects.loop import LoadOp, enclosing
-from ...dialects.ranges import simplify
-from ...dialects.rewriting import (
-    erase,
-    fingerprint,
-    insert_before,
-    replace,
-    simplify_indices,
-    substitute,
-)
-from ...dialects.scalar import Body
-from ...dialects.types import as_scalar, shaped
-from ..accesses import digits, fresh, points
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.scalar import Body
+from ..analysis.estimates import points
+from ..analysis.names import fresh
+from ..analysis.strides import linearized_axes
 
 
 def moved_load(op: ComputeOp) -> LoadOp | None:
@@ -46,7 +41,7 @@ def inline(producer: ComputeOp, load: LoadOp) -> None:
     """Compute the element in place of loading it."""
     assert producer.parent is not None
     consumer = enclosing(load, producer.parent)
-    set_nodes(consumer, nodes_of(producer, consumer))
+    derive_from(consumer, producer, consumer)
     point, extents = axes_at(producer, load), extents_around(load)
     moved = moved_load(producer)
     keeps_fill = moved is not None and (not moved.conditions or moved.fill == load.fill)
@@ -65,7 +60,7 @@ def inline(producer: ComputeOp, load: LoadOp) -> None:
     value = body(copies[producer.yielded[0]])
     if load.conditions and not keeps_fill:
         fill = value.like(as_scalar(load.fill_value, producer.type.dtype))
-        value = fill.where(body.holds(load.conditions), value)
+        value = fill.where(body.predicate(load.conditions), value)
     replace(load, value.ssa)
 
 
@@ -89,7 +84,7 @@ def inverse(load: LoadOp, axes: Axes, at: Sequence[Expr]) -> dict[str, Expr] | N
     """
     if load.conditions or load.bound or points(axes) != shaped(load.source).size:
         return None
-    read, extents = load.position, dict(axes)
+    read, extents = load.offset, dict(axes)
     point = {name: variable(name) for name in extents}
     taken = set(extents)
     while (cut := _divided_axis(read, extents)) is not None:
@@ -100,7 +95,7 @@ def inverse(load: LoadOp, axes: Axes, at: Sequence[Expr]) -> dict[str, Expr] | N
         read = simplify(read.substitute(split), extents)
         point = {axis: index.substitute(split) for axis, index in point.items()}
 
-    order = digits(read, tuple((name, n) for name, n in extents.items() if n != 1))
+    order = linearized_axes(read, tuple((name, n) for name, n in extents.items() if n != 1))
     if order is None:
         return None
     values = relocate(at, shaped(load.source).shape, [extent for _, extent in order])
@@ -134,7 +129,7 @@ def absorb(producer: ComputeOp, consumer: ComputeOp, load: LoadOp, point: dict[s
         op.detach()
         insert_before(first, op)
     replace(load, value)
-    set_nodes(consumer, nodes_of(producer, consumer))
+    derive_from(consumer, producer, consumer)
     erase(producer)
     simplify_indices(consumer)
 

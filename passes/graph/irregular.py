@@ -6,23 +6,25 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, i64
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, i64
 from xdsl.ir import Block, SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import AxesAttr, WordAttr
-from ...dialects.elementwise import reducer
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.rewriting import emit_before, insert_before
+from ...dialects.core.types import BufferType, TensorType, scalar_type, shaped
+from ...dialects.graph.elementwise import reducer
 from ...dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum, variable, within
 from ...dialects.loop import AllocOp, ForOp, NestOp, StoreOp, YieldOp
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.scalar import Body, Value
+from ...dialects.loop.summation import BLOCK, LONG_SUM, most_terms
 from ...dialects.program import CallOp, KernelOp, MainOp, ReturnOp, kernels_of
-from ...dialects.rewriting import emit_before, insert_before, simplify_indices
-from ...dialects.scalar import Body, Value
-from ...dialects.schedule import Entry, Parallel, Schedule, Vectorize
-from ...dialects.summation import BLOCK, LONG_SUM, most_terms
-from ...dialects.types import BufferType, TensorType, scalar_type, shaped
-from ...targets.description import has_target, target_of
-from ...targets.processors import Target
-from ..accesses import fresh, typical
+from ...dialects.program.schedule import Directive, Parallel, Schedule, Vectorize
+from ...targets.descriptions.attribute import has_target, target_of
+from ...targets.descriptions.record import Target
+from ..analysis.estimates import size_estimate
+from ..analysis.names import fresh
 
 _BATCH, _ROW, _LOADED = variable("b"), variable("n"), variable("%0")
 _STRIP = 256
@@ -39,14 +41,14 @@ def call_loops(op: graph.Named, main: MainOp, module: ModuleOp) -> SSAValue:
     block = Block(arg_types=[BufferType(each.data) for each in (*map(shaped, operands), *types)])
     target = target_of(module) if has_target(module) else None
     batch = _loop(Body(block), "b", op.type.shape[0])
-    entries = [Parallel("b"), *LOOP_RULES[type(op)](op, batch, target, *block.args)]
+    directives = [Parallel("b"), *LOOP_RULES[type(op)](op, batch, target, *block.args)]
     block.add_op(ReturnOp())
-    name = WordAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
+    name = StringAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
     insert_before(
-        main, kernel := KernelOp(blocks=[block], symbol=name, schedule=Schedule.of(entries))
+        main, kernel := KernelOp(blocks=[block], sym_name=name, schedule=Schedule.of(directives))
     )
     simplify_indices(kernel)
-    return emit_before(op, CallOp(operands, types, callee=name))
+    return emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))
 
 
 def _loop(body: Body, name: str, extent: Expr) -> Body:
@@ -78,8 +80,8 @@ class _Strip:
         self.body = _loop(batch, "strip", ceildiv(width, step))
         self.column = variable("strip") * step + variable("c")
         self.axes = AxesAttr((("c", minimum(step, width - variable("strip") * step)),))
-        vectors = [Vectorize("c", lanes)] if typical(width) >= lanes > 1 else []
-        self.entries: list[Entry] = [Parallel("strip"), *vectors]
+        vectors = [Vectorize("c", lanes)] if size_estimate(width) >= lanes > 1 else []
+        self.directives: list[Directive] = [Parallel("strip"), *vectors]
 
     def across(self, body: Body) -> Body:
         body.insert(nest := NestOp(blocks=[Block()], over=self.axes))
@@ -95,7 +97,7 @@ class _Strip:
 
 def _scatter(
     op: graph.ScatterOp, batch: Body, target: Target | None, *buffers: SSAValue
-) -> list[Entry]:
+) -> list[Directive]:
     (x, indices, updates, y), rows = buffers, op.type.shape[1]
     strip = _Strip(op, batch, target)
     strip.copy_rows(x, y, rows)
@@ -107,22 +109,22 @@ def _scatter(
         old = body.load(y, strip.at(_LOADED), inside, bound=chosen)
         value = old.combine(reducer(op.kind.data, strip.dtype), value)
     body.insert(StoreOp.of(value.ssa, y, strip.at(_LOADED), inside, chosen))
-    return strip.entries
+    return strip.directives
 
 
 def _cumulate(
     op: graph.CumulateOp, batch: Body, target: Target | None, x: SSAValue, y: SSAValue
-) -> list[Entry]:
+) -> list[Directive]:
     strip, rows = _Strip(op, batch, target), op.type.shape[1]
     if op.kind.data == "add" and strip.dtype.is_float and most_terms([rows], {}) > LONG_SUM:
         _cumulate_in_blocks(strip, rows, x, y)
-        return strip.entries
+        return strip.directives
     strip.copy_rows(x, y, minimum(rows, 1))
     body = strip.across(_loop(strip.body, "n", maximum(rows - 1, 0)))
     before, own = body.load(y, strip.at(_ROW)), body.load(x, strip.at(_ROW + 1))
     total = before.combine(reducer(op.kind.data, strip.dtype), own)
     body.insert(StoreOp.of(total.ssa, y, strip.at(_ROW + 1)))
-    return strip.entries
+    return strip.directives
 
 
 def _cumulate_in_blocks(strip: _Strip, rows: Expr, x: SSAValue, y: SSAValue) -> None:
@@ -157,7 +159,7 @@ def _cumulate_in_blocks(strip: _Strip, rows: Expr, x: SSAValue, y: SSAValue) -> 
         restart(body, full)
 
 
-def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -> list[Entry]:
+def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -> list[Directive]:
     """Merge runs of 1, 2, 4, ... rows, from one of two orders into the other, with no branch."""
     keys, result, orders = buffers
     rows, width = shaped(keys).shape[1:]
@@ -170,7 +172,7 @@ def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -
             x, y = (inner.load(keys, at, inside, bound=[row.ssa]) for row in (a, b))
             return [(x < y).where(x.equals(y), so_far)]
 
-        return _fold(body, "c", width, [body.holds(()) ^ 1], by_column)[0]
+        return _fold(body, "c", width, [body.predicate(()) ^ 1], by_column)[0]
 
     def merge(outer: Body, run: Value) -> list[Value]:
         def place(body: Body, *state: Value) -> list[Value]:
@@ -206,7 +208,7 @@ def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -
     return []
 
 
-LOOP_RULES: dict[type[Any], Callable[..., list[Entry]]] = {
+LOOP_RULES: dict[type[Any], Callable[..., list[Directive]]] = {
     graph.ScatterOp: _scatter,
     graph.CumulateOp: _cumulate,
     graph.SortOp: _sort,

@@ -1,11 +1,11 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import SSAValue
 
+from ...dialects.core.rewriting import erase
 from ...dialects.program import Call, Kernel, MainOp, kernels_of
-from ...dialects.rewriting import erase
 from ..base import MainPass
 
 
@@ -26,7 +26,7 @@ class MergeKernels(MainPass):
         first: dict[Hashable, Kernel] = {}
         kept = {name: first.setdefault(structure(k), k) for name, k in kernels_of(module).items()}
         for call in [op for op in main.walk() if isinstance(op, Call)]:
-            call.callee = kept[call.callee.data].symbol
+            call.callee = SymbolRefAttr(kept[call.callee_name].sym_name)
         for name, kernel in kernels_of(module).items():
             if kept[name] is not kernel:
                 erase(kernel)
@@ -39,7 +39,7 @@ def structure(kernel: Kernel) -> Hashable:
     for op in kernel.walk():
         blocks = [region.block for region in op.regions]
         defined = [*op.results, *(argument for block in blocks for argument in block.args)]
-        properties = frozenset(item for item in op.properties.items() if item[0] != "symbol")
+        properties = frozenset(item for item in op.properties.items() if item[0] != "sym_name")
         uses = tuple(numbers[value] for value in op.operands)
         lengths = tuple(len(block.ops) for block in blocks)
         rows.append((op.name, properties, uses, tuple(value.type for value in defined), lengths))

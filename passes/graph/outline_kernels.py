@@ -4,15 +4,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
+from ...dialects.core.rewriting import emit_before, insert_before, replace
+from ...dialects.core.types import shaped
 from ...dialects.graph import ComputeOp
-from ...dialects.outlining import outline
+from ...dialects.graph.outlining import outline
 from ...dialects.program import CallOp, InvokeOp, MainOp, kernels_of
-from ...dialects.rewriting import emit_before, insert_before, replace
-from ...dialects.types import shaped
-from ..accesses import choosing_axes, contraction_of, fresh, sliding_axes
+from ..analysis.dataflow import ops_of, users
+from ..analysis.names import fresh
+from ..analysis.roles import choosing_axes, contraction_of, sliding_axes
 from ..base import MainPass
 from .computes import compute
-from .dataflow import ops_of, users
 from .inlining import moved_load
 
 
@@ -49,7 +50,7 @@ class OutlineKernels(MainPass):
             returned = root.result in main.terminator.operands
             load = moved_load(root) if len(members) == 1 and not returned else None
             whole = load and not load.conditions and shaped(load.source).size == root.type.size
-            if load and whole and load.position == root.position:
+            if load and whole and load.offset == root.offset:
                 replace(root, emit_before(root, graph.ReshapeOp.of(load.source, type=root.type)))
                 continue
             kind = _kind(members)

@@ -9,18 +9,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import IndicesAttr, IntsAttr, NumberAttr, WordAttr
-from ...dialects.dtypes import DType
-from ...dialects.folding import known_scalar
-from ...dialects.index import ONE, ZERO, Expr, Index, ceildiv, product
+from ...dialects.core.attributes import IndicesAttr, IntsAttr, NumberAttr, WordAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.core.types import TensorType, shaped
+from ...dialects.index import ONE, ZERO, Expr, Index, ceildiv, is_nonnegative, product
+from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import ConstantOp, MainOp
-from ...dialects.ranges import is_nonnegative
-from ...dialects.rewriting import emit_before, replace
-from ...dialects.types import TensorType, shaped
-from ...targets.description import target_of
-from ..accesses import typical
+from ...targets.descriptions.attribute import target_of
+from ..analysis.dataflow import arguments, function_of, ops_of
+from ..analysis.estimates import size_estimate
 from ..base import MainPass
-from .dataflow import arguments, function_of, ops_of
 
 Product = graph.ContractOp | graph.ConvOp
 _Made = dict[tuple[object, ...], SSAValue]
@@ -73,12 +72,14 @@ def _summed_axis(op: Product) -> tuple[int, int] | None:
     """Where the longest axis that can be cut is in each operand."""
     (a, b, result), (x, y) = _letters(op), op.types(2)
     if isinstance(op, graph.ConvOp):
-        return (1, 1) if typical(y.shape[1]) > 1 else None
+        return (1, 1) if size_estimate(y.shape[1]) > 1 else None
     summed = [
         (a.index(c), b.index(c)) for c in a if a.count(c) == b.count(c) == 1 and c not in result
     ]
-    summed = [(i, j) for i, j in summed if x.shape[i] == y.shape[j] and typical(x.shape[i]) > 1]
-    return max(summed, key=lambda axes: typical(x.shape[axes[0]]), default=None)
+    summed = [
+        (i, j) for i, j in summed if x.shape[i] == y.shape[j] and size_estimate(x.shape[i]) > 1
+    ]
+    return max(summed, key=lambda axes: size_estimate(x.shape[axes[0]]), default=None)
 
 
 def _narrow(value: SSAValue) -> SSAValue | None:

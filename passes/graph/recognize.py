@@ -6,12 +6,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import NumberAttr, WordAttr
-from ...dialects.folding import known_scalar
+from ...dialects.core.attributes import NumberAttr, WordAttr
+from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import MainOp
-from ...dialects.rewriting import emit_before, replace
+from ..analysis.dataflow import arguments, function_of, ops_of
 from ..base import MainPass
-from .dataflow import arguments, function_of, ops_of
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,16 @@ The members of a group give their row axes the same names, and all but the last 
 
 from __future__ import annotations
 
-from ...dialects.attributes import WordAttr
+from ...dialects.core.attributes import WordAttr
+from ...dialects.core.rewriting import substitute
 from ...dialects.graph import ComputeOp
 from ...dialects.index import variable
 from ...dialects.loop import Scope, enclosing
 from ...dialects.program import MainOp
-from ...dialects.rewriting import substitute
-from ...targets.processors import Target
-from ..accesses import choosing_axes, contraction_of, fresh, sliding_axes
-from .dataflow import fit_one_kernel, loads_of, ops_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import fit_one_kernel, loads_of, ops_of
+from ..analysis.names import fresh
+from ..analysis.roles import choosing_axes, contraction_of, sliding_axes
 
 MAX_STAGES = 8
 

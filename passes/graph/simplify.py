@@ -5,16 +5,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import IndicesAttr, IntsAttr, WordAttr
-from ...dialects.base import nodes_of, set_nodes
-from ...dialects.folding import known_scalar
-from ...dialects.index import ONE, ZERO
+from ...dialects.core.attributes import IndicesAttr, IntsAttr, WordAttr
+from ...dialects.core.ops import derive_from
+from ...dialects.core.rewriting import emit_before, fingerprint, replace
+from ...dialects.core.types import TensorType, shaped
+from ...dialects.index import ONE, ZERO, is_nonnegative, is_within
+from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import ConstantOp, MainOp
-from ...dialects.ranges import is_nonnegative, is_within
-from ...dialects.rewriting import emit_before, fingerprint, replace
-from ...dialects.types import TensorType, shaped
+from ..analysis.dataflow import graph_ops
 from ..base import MainPass
-from .dataflow import graph_ops
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Simplify(MainPass):
             if isinstance(op, graph.Named | ConstantOp):
                 key = (op.parent, fingerprint(op))
                 if (twin := seen.setdefault(key, op)) is not op:
-                    set_nodes(twin, nodes_of(twin, op))
+                    derive_from(twin, twin, op)
                     replace(op, twin.results[0])
 
 

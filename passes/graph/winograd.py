@@ -8,19 +8,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.attributes import Axes, IndicesAttr, IntsAttr, TextAttr
-from ...dialects.dtypes import DType
+from ...dialects.core.attributes import Axes, IndicesAttr, IntsAttr, TextAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.core.types import TensorType, shaped
 from ...dialects.index import ONE, ZERO, Expr, ceildiv, product
+from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import ConstantOp, MainOp
-from ...dialects.rewriting import emit_before, replace
-from ...dialects.scalar import Body, Value
-from ...dialects.types import TensorType, shaped
-from ...targets.description import target_of
-from ...targets.processors import Target
-from ..accesses import typical
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import constant_values, ops_of
+from ..analysis.estimates import size_estimate
 from ..base import MainPass
 from .computes import Point, emit_compute, inside, space
-from .dataflow import constant_values, ops_of
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,9 @@ _CYCLES_A_VECTOR = 9
 
 def _cycles(op: graph.ConvOp, form: _Form | None, target: Target) -> float:
     """An unknown batch counts as 1, where larger weights hurt the most."""
-    filters, channels = (typical(dim) for dim in shaped(op.inputs[1]).shape[:2])
+    filters, channels = (size_estimate(dim) for dim in shaped(op.inputs[1]).shape[:2])
     side, taps = (form.outputs, form.inputs**2) if form else (1, 9)
-    tiles = (op.type.shape[0].constant or 1) * typical(
+    tiles = (op.type.shape[0].constant or 1) * size_estimate(
         product(ceildiv(n, side) for n in op.type.shape[2:])
     )
     lanes = target.lanes(DType.f32)
@@ -146,7 +146,7 @@ def _transformed(
     def chosen(values: Sequence[Value], index: Expr) -> Value:
         result = values[0]
         for number, value in enumerate(values[1:], 1):
-            result = result.where(body.holds((index - number,)), value)
+            result = result.where(body.predicate((index - number,)), value)
         return result
 
     return chosen(

@@ -7,13 +7,13 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ...dialects import graph
-from ...dialects.attributes import IntAttr
-from ...dialects.base import describe, nodes_of, require, set_nodes
+from ...dialects.core.attributes import IntAttr
+from ...dialects.core.ops import derive_from, describe, require
+from ...dialects.core.rewriting import emit_before, erase, insert_before, replace
+from ...dialects.core.types import BufferType, TensorType, shaped
 from ...dialects.index import names_in
 from ...dialects.loop import AllocOp, NestOp, ResizeOp, StoreOp, ViewOp
 from ...dialects.program import CallOp, ConstantOp, Function, InvokeOp, MainOp, is_buffer
-from ...dialects.rewriting import emit_before, erase, insert_before, replace
-from ...dialects.types import BufferType, TensorType, shaped
 from .control_flow import lower_control
 
 
@@ -69,7 +69,7 @@ def _bufferize(function: Function) -> None:
     for argument in block.args:
         if not is_buffer(argument):
             Rewriter.replace_value_with_new_type(argument, _buffer_type(argument))
-    late = set(function.late_symbols() if isinstance(function, MainOp) else ())
+    late = set(function.data_dependent_symbols() if isinstance(function, MainOp) else ())
     outputs: dict[SSAValue, SSAValue] = {
         value: block.insert_arg(_buffer_type(value), len(block.args)) for value in end.operands
     }
@@ -109,7 +109,7 @@ def _bufferize_block(block: Block, outputs: dict[SSAValue, SSAValue]) -> None:
             made = InvokeOp([*op.operands, *buffers], (), (), **properties)
         else:
             made = CallOp([*op.operands, *buffers], (), (), **op.properties)
-        set_nodes(made, nodes_of(op))
+        derive_from(made, op)
         insert_before(op, made)
         erase(op)
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph, loop
-from ...dialects.attributes import IndexAttr, IndicesAttr
-from ...dialects.effects import origin
+from ...dialects.core.attributes import IndexAttr, IndicesAttr
+from ...dialects.core.rewriting import emit_before, erase, insert_before
+from ...dialects.core.types import BufferType, Shaped, shaped
 from ...dialects.index import ZERO, Expr, names_in, variable
+from ...dialects.loop.effects import origin
 from ...dialects.program import BindOp, RepeatOp
-from ...dialects.rewriting import emit_before, erase, insert_before
-from ...dialects.types import BufferType, Shaped, shaped
 
 
 def lower_control(op: graph.Control) -> None:

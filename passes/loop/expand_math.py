@@ -8,12 +8,13 @@ from xdsl.dialects.builtin import FloatAttr, ModuleOp
 from xdsl.ir import Block, Operation
 from xdsl.utils.hints import isa
 
-from ...dialects.dtypes import DType
+from ...dialects.core.dtypes import DType
+from ...dialects.core.rewriting import replace
 from ...dialects.loop import BroadcastOp
+from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import Kernel
-from ...dialects.rewriting import erase_unused, replace
-from ...dialects.scalar import Body, Value
-from ...targets.description import has_target, target_of
+from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
 from .functions import angles, exponentials
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from ...dialects.attributes import IndexAttr, NumberAttr
-from ...dialects.base import extents_around
-from ...dialects.index import ONE, Expr, names_in
+from ...dialects.core.attributes import IndexAttr, NumberAttr
+from ...dialects.core.ops import extents_around
+from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.types import BufferType, shaped
+from ...dialects.index import LANE, ONE, Expr, bounds, names_in
 from ...dialects.loop import ForOp, LoadOp, WindowOp
-from ...dialects.program import LANE, Kernel
-from ...dialects.ranges import bounds
-from ...dialects.rewriting import insert_before, replace
-from ...dialects.types import BufferType, shaped
+from ...dialects.program import Kernel
 from ..base import KernelPass
 
 MAX_WINDOW = 1 << 14
@@ -38,7 +37,7 @@ class HoistMasks(KernelPass):
             if isinstance(op, LoadOp) and op.conditions and (found := _split(op)) is not None:
                 groups[found[0]].append((op, *found[1:]))
         for row, loads in groups.items():
-            first = min(offset.offset for _, offset, _ in loads)
+            first = min(offset.constant_term for _, offset, _ in loads)
             size = max(last for _, _, last in loads) - first + 1
             if size > MAX_WINDOW:
                 continue
@@ -73,7 +72,7 @@ def _split(load: LoadOp) -> tuple[_Row, Expr, int] | None:
     if LANE in masked_by or load.bound:
         return None
     extents = {**extents_around(load), LANE: ONE * (load.lanes or 1)}
-    position, inner, found = load.position, {LANE}, None
+    position, inner, found = load.offset, {LANE}, None
     parent = load.parent_op()
     while isinstance(parent, ForOp) and parent.variable not in masked_by:
         inner.add(parent.variable)
@@ -82,8 +81,8 @@ def _split(load: LoadOp) -> tuple[_Row, Expr, int] | None:
         defined_outside = not parent.is_ancestor(load.source.owner)
         if low < 0 or high >= MAX_WINDOW or not defined_outside:
             break
-        start, fill = position - offset - position.offset, load.fill or NumberAttr.of(0)
+        start, fill = position - offset - position.constant_term, load.fill or NumberAttr.of(0)
         row = _Row(parent, load.source, start, frozenset(load.conditions), fill)
-        found = row, offset + position.offset, int(high) + position.offset
+        found = row, offset + position.constant_term, int(high) + position.constant_term
         parent = parent.parent_op()
     return found

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
-from ...dialects.attributes import IndexAttr
-from ...dialects.base import extents_around
-from ...dialects.index import ONE, ZERO, Expr, product
+from ...dialects.core.attributes import IndexAttr
+from ...dialects.core.ops import extents_around
+from ...dialects.core.rewriting import erase, insert_after
+from ...dialects.core.types import shaped
+from ...dialects.index import ONE, ZERO, Expr, Extents, bounds, product
 from ...dialects.loop import Access, CopyOp, PollOp, Scope
 from ...dialects.program import Call, MainOp, RepeatOp, kernels_of
-from ...dialects.ranges import Extents, bounds
-from ...dialects.rewriting import erase, insert_after
-from ...dialects.types import shaped
 from ..base import MainPass
 
 SHORT_LOOP = 1 << 27
@@ -56,8 +55,8 @@ def _poll_between_calls(block: Block, kernel_work: dict[str, Expr], polling: set
     for op in list(block.ops):
         may_have_stopped = False
         if isinstance(op, Call):
-            work += kernel_work[op.callee.data]
-            may_have_stopped = op.callee.data in polling
+            work += kernel_work[op.callee_name]
+            may_have_stopped = op.callee_name in polling
         elif isinstance(op, CopyOp):
             work += shaped(op.source).size
         elif isinstance(op, Scope) and not any(isinstance(each, Call) for each in op.walk()):
@@ -124,7 +123,7 @@ def _most_work(block: Block, known: Extents) -> float:
 def _goes_through_a_buffer(loop: Scope) -> bool:
     names = dict(loop.axes)
     return any(
-        all(op.position.stride(name) not in (None, 0) for name in names)
+        all(op.offset.stride(name) not in (None, 0) for name in names)
         for op in loop.walk()
         if isinstance(op, Access) and not any(c.names & names.keys() for c in op.conditions)
     )

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...dialects.attributes import Axes
-from ...dialects.base import extents_around, require
-from ...dialects.index import Expr, ceildiv, expr, minimum, variable
+from ...dialects.core.attributes import Axes
+from ...dialects.core.ops import extents_around, require
+from ...dialects.core.rewriting import erase, insert_before, substitute
+from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, variable
 from ...dialects.loop import ForOp, NestOp, ReduceOp, Scope
 from ...dialects.program import Kernel
-from ...dialects.ranges import largest, simplify
-from ...dialects.rewriting import erase, insert_before, substitute
 
 
 def nests_of(kernel: Kernel) -> list[NestOp]:

@@ -2,20 +2,20 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.attributes import AxesAttr
-from ...dialects.base import around, require
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.ops import around, require
+from ...dialects.core.rewriting import erase, insert_before
 from ...dialects.loop import ForOp, ParallelOp
 from ...dialects.program import Kernel
-from ...dialects.rewriting import erase, insert_before
-from ...dialects.schedule import Bind, Parallel
-from ...targets.description import target_of
+from ...dialects.program.schedule import Bind, Parallel
+from ...targets.descriptions.attribute import target_of
 from ..base import KernelPass
 from .nests import joins, require_independent
 
 
 @dataclass(frozen=True)
 class Parallelize(KernelPass):
-    """Apply a schedule's `parallel` entries. Loops that nest directly become one space of tasks.
+    """Apply a schedule's `parallel` directives. Loops that nest directly become one space of tasks.
 
     On a target without blocks, a loop that is bound to them is parallel too.
     With `parallel(i0), parallel(j0)`,
@@ -31,8 +31,8 @@ class Parallelize(KernelPass):
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
         schedule = kernel.take(Parallel)
-        names = [entry.loop for entry in schedule.all(Parallel)]
-        require_independent(kernel, names + [entry.loop for entry in schedule.all(Bind)])
+        names = [directive.loop for directive in schedule.all(Parallel)]
+        require_independent(kernel, names + [directive.loop for directive in schedule.all(Bind)])
         blocks = schedule.bound(threads=False)
         if blocks and target_of(module).max_threads:
             blocks = {}

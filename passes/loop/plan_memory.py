@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects.attributes import IndexAttr, IntAttr
-from ...dialects.base import around, require
-from ...dialects.index import ZERO, Expr, ceildiv, is_symbol, maximum
+from ...dialects.core.attributes import IndexAttr, IntAttr
+from ...dialects.core.ops import around, require
+from ...dialects.index import ZERO, Expr, ceildiv, is_nonnegative, is_symbol, maximum, simplify
 from ...dialects.loop import AllocOp, ParallelOp, ResizeOp, ViewOp, WindowOp, enclosing
 from ...dialects.program import MainOp
-from ...dialects.ranges import is_nonnegative, simplify
-from ...targets.description import has_target, target_of
+from ...targets.descriptions.attribute import has_target, target_of
 from ...targets.runtime.memory import ALIGNMENT
-from ..accesses import typical
+from ..analysis.estimates import size_estimate
 from ..base import MainPass
 
 
@@ -39,7 +38,7 @@ class PlanMemory(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         require(main.is_bufferized, "run bufferize before plan-memory")
-        buffers, late = lifetimes(main), set(main.late_symbols())
+        buffers, late = lifetimes(main), set(main.data_dependent_symbols())
         apart = has_target(module) and target_of(module).word_bytes > 0
         heap, arena = list[Lifetime](), list[Lifetime]()
         for each in buffers:
@@ -141,7 +140,7 @@ def _place_in_heap(buffers: list[Lifetime], main: MainOp) -> None:
 def _slots(buffers: list[Lifetime]) -> list[list[Lifetime]]:
     """Gaps can't be measured, so buffers share whole slots, each as large as its largest buffer."""
     slots: list[list[Lifetime]] = []
-    for buffer in sorted(buffers, key=lambda each: -typical(each.size)):
+    for buffer in sorted(buffers, key=lambda each: -size_estimate(each.size)):
         free = (slot for slot in slots if not any(map(buffer.meets, slot)))
         if (slot := next(free, None)) is None:
             slots.append(slot := [])

@@ -3,24 +3,35 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...dialects import schedule as entries
-from ...dialects.attributes import IndexAttr
-from ...dialects.base import extents_around, require
-from ...dialects.index import ZERO, Expr, ceildiv, is_symbol, linearize, maximum, product, variable
+from ...dialects.core.attributes import IndexAttr
+from ...dialects.core.ops import extents_around, require
+from ...dialects.core.rewriting import insert_before
+from ...dialects.core.types import shaped
+from ...dialects.index import (
+    LANE,
+    ZERO,
+    Expr,
+    Extents,
+    ceildiv,
+    is_symbol,
+    largest,
+    linearize,
+    maximum,
+    product,
+    variable,
+)
 from ...dialects.loop import Access, ForOp, LoadOp, PrefetchOp
-from ...dialects.program import LANE, Kernel
-from ...dialects.ranges import Extents, largest
-from ...dialects.rewriting import insert_before
-from ...dialects.types import shaped
-from ...targets.description import target_of
-from ...targets.processors import Target
-from ..accesses import typical
+from ...dialects.program import Kernel
+from ...dialects.program import schedule as directives
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
+from ..analysis.estimates import size_estimate
 from ..base import KernelPass
 
 
 @dataclass(frozen=True)
 class Prefetch(KernelPass):
-    """Apply a schedule's `prefetch` entries: fetch the next turn's part of a buffer bit by bit.
+    """Apply a schedule's `prefetch` directives: fetch the next turn's part of a buffer bit by bit.
 
     The fetches are spread over all the inner loops, so that memory is busy while the arithmetic
     runs. With `prefetch(n0, 1)`, where a turn of `n0` reads 1024 elements of argument 1,
@@ -40,12 +51,15 @@ class Prefetch(KernelPass):
         if not any(isinstance(op, ForOp) for op in kernel.walk()):
             return
         target = target_of(module)
-        axes = {entry.axis for entry in kernel.take(entries.Anticipate).all(entries.Anticipate)}
+        axes = {
+            directive.axis
+            for directive in kernel.take(directives.Anticipate).all(directives.Anticipate)
+        }
         for op in [op for op in kernel.walk() if isinstance(op, ForOp) and op.variable in axes]:
             _anticipate(op, target)
-        for entry in kernel.take(entries.Prefetch).all(entries.Prefetch):
-            require(entry.argument < len(kernel.block.args), f"{entry} names no argument")
-            buffer = kernel.block.args[entry.argument]
+        for directive in kernel.take(directives.Prefetch).all(directives.Prefetch):
+            require(directive.argument < len(kernel.block.args), f"{directive} names no argument")
+            buffer = kernel.block.args[directive.argument]
             first: dict[Operation | None, LoadOp] = {}
             for op in kernel.walk():
                 if isinstance(op, LoadOp) and op.source is buffer and not op.bound:
@@ -53,21 +67,23 @@ class Prefetch(KernelPass):
             line = max(target.line_bytes // shaped(buffer).dtype.size, 1)
             for parent, load in first.items():
                 if isinstance(parent, ForOp) and not any(op.regions for op in parent.block.ops):
-                    _prefetch(load, buffer, entry.loop, line)
+                    _prefetch(load, buffer, directive.loop, line)
 
 
 def _prefetch(load: LoadOp, buffer: SSAValue, loop: str, line: int) -> None:
     extents = extents_around(load)
-    names, position = list(extents), load.position
+    names, position = list(extents), load.offset
     stride = position.stride(loop)
     if loop not in names or stride is None or not stride.constant:
         return
     inner = names[names.index(loop) + 1 :]
     turns = [_turns(extents[name], inner, extents) for name in inner]
-    if (usual := typical((total := product(turns)).substitute(dict.fromkeys(names, ZERO)))) <= 0:
+    if (
+        usual := size_estimate((total := product(turns)).substitute(dict.fromkeys(names, ZERO)))
+    ) <= 0:
         return
     share = ceildiv(stride, maximum(total, 1))
-    start = position - position.part_with([*inner, LANE]) - position.offset + stride
+    start = position - position.part_with([*inner, LANE]) - position.constant_term + stride
     at = start + linearize([variable(name) for name in inner], turns) * share
     for offset in range(0, min(-(-stride.constant // usual), 8 * line), line):
         insert_before(load, PrefetchOp([buffer], position=IndexAttr(at + offset)))
@@ -86,7 +102,7 @@ def _anticipate(loop: ForOp, target: Target) -> None:
     op = loop.next_op
     while op is not None and not op.regions:
         if isinstance(op, Access) and not op.bound and isinstance(op.memory.owner, Block):
-            type, at = shaped(op.memory), op.position.substitute({LANE: ZERO})
+            type, at = shaped(op.memory), op.offset.substitute({LANE: ZERO})
             line, earlier = target.line_bytes // type.dtype.size, fetched.setdefault(op.memory, [])
             stays = (type.size.constant or target.l1_bytes) * type.dtype.size < target.l1_bytes
             gaps = ((at - each).constant for each in earlier)

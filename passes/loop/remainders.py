@@ -7,12 +7,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...dialects.base import extents_around
-from ...dialects.index import ZERO, Conditions, Expr, equal, expr, variable
+from ...dialects.core.ops import extents_around
+from ...dialects.core.rewriting import erase, insert_after, insert_before, substitute
+from ...dialects.index import (
+    NEVER,
+    ZERO,
+    Conditions,
+    Expr,
+    equal,
+    expr,
+    largest,
+    simplify,
+    simplify_conditions,
+    variable,
+)
 from ...dialects.loop import ForOp, IfOp, NestOp
-from ...dialects.ranges import NEVER, largest, simplify, simplify_conditions
-from ...dialects.rewriting import erase, insert_after, insert_before, substitute
-from ..accesses import fresh
+from ..analysis.names import fresh
 from .nests import index_names, move_into, narrow, set_extent
 
 MAX_TURNS = 1 << 20

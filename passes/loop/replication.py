@@ -14,40 +14,45 @@ from dataclasses import dataclass, field
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...dialects.attributes import Axes, WordAttr
-from ...dialects.base import extents_around, indices_of
+from ...dialects.core.attributes import Axes, WordAttr
+from ...dialects.core.ops import extents_around, indices_of
+from ...dialects.core.rewriting import erase
+from ...dialects.core.types import as_scalar, dtype_of, lanes_of, shaped, with_lanes
 from ...dialects.index import (
+    LANE,
+    NEVER,
     ONE,
     ZERO,
     Conditions,
     Expr,
     ceildiv,
+    is_within,
+    largest,
     linearize,
     minimum,
     names_in,
+    simplify,
+    simplify_conditions,
     variable,
 )
 from ...dialects.loop import (
     Access,
     DotQuadsOp,
     ForOp,
-    HoldsOp,
     IndexOp,
     LoadOp,
     NestOp,
+    PredicateOp,
     ReduceLanesOp,
     ReduceOp,
     SelectOp,
     StoreOp,
     YieldOp,
 )
-from ...dialects.program import LANE
-from ...dialects.ranges import NEVER, is_within, largest, simplify, simplify_conditions
-from ...dialects.rewriting import erase
-from ...dialects.scalar import Body, Value, identity
-from ...dialects.summation import LONG_PRODUCT, LONG_SUM, most_terms, sum_in_blocks
-from ...dialects.types import as_scalar, dtype_of, lanes_of, shaped, with_lanes
-from ..accesses import contraction_of, fresh
+from ...dialects.loop.scalar import Body, Value, identity
+from ...dialects.loop.summation import LONG_PRODUCT, LONG_SUM, most_terms, sum_in_blocks
+from ..analysis.names import fresh
+from ..analysis.roles import contraction_of
 from .nests import index_names
 
 
@@ -170,9 +175,11 @@ class _Replicator:
             return self._load(op, point, frame, lanes)
         if isinstance(op, IndexOp):
             return body.index(simplify(op.kind.data.substitute(at), frame.extents), lanes)
-        if isinstance(op, HoldsOp):
-            return body.holds(self._mask([c.substitute(at) for c in op.kind.data], frame), lanes)
-        if isinstance(op, SelectOp) and isinstance(test := op.condition.owner, HoldsOp):
+        if isinstance(op, PredicateOp):
+            return body.predicate(
+                self._mask([c.substitute(at) for c in op.kind.data], frame), lanes
+            )
+        if isinstance(op, SelectOp) and isinstance(test := op.condition.owner, PredicateOp):
             mask = self._mask([c.substitute(at) for c in test.kind.data], frame)
             if mask in ((), NEVER):
                 return self._value(op.if_false if mask else op.if_true, point, frame).broadcast(
@@ -372,6 +379,6 @@ class _Replicator:
             else:
                 updated = total.combine(kind, self._value(term, point, frame).broadcast(lanes))
             if masked and self.vectors and (guard := point[self.vectors.axis].guard):
-                updated = total.where(frame.body.holds(guard, lanes), updated)
+                updated = total.where(frame.body.predicate(guard, lanes), updated)
             results.append(updated.ssa)
         return results

@@ -6,32 +6,28 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...dialects import schedule as entries
-from ...dialects.attributes import AxesAttr
-from ...dialects.base import around, extents_around, require
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.ops import around, extents_around, require
+from ...dialects.core.rewriting import insert_after, insert_before, replace, substitute
+from ...dialects.core.types import BufferType, dtype_of, shaped
 from ...dialects.index import ONE, variable
 from ...dialects.loop import Access, AllocOp, ForOp, LoadOp, NestOp, ReduceOp, StoreOp
+from ...dialects.loop.cleanup import erase_unused, simplify_indices
+from ...dialects.loop.scalar import Body, identity
+from ...dialects.loop.summation import LONG_PRODUCT, most_terms
 from ...dialects.program import Kernel
-from ...dialects.rewriting import (
-    erase_unused,
-    insert_after,
-    insert_before,
-    replace,
-    simplify_indices,
-    substitute,
-)
-from ...dialects.scalar import Body, identity
-from ...dialects.schedule import Schedule
-from ...dialects.summation import LONG_PRODUCT, most_terms
-from ...dialects.types import BufferType, dtype_of, shaped
-from ..accesses import axes_of, contraction_of, fresh
+from ...dialects.program import schedule as directives
+from ...dialects.program.schedule import Schedule
+from ..analysis.names import fresh
+from ..analysis.roles import contraction_of
+from ..analysis.strides import axes_of
 from ..base import KernelPass
 from .nests import index_names, only_reduction, room_for, strip_mine
 
 
 @dataclass(frozen=True)
 class Tile(KernelPass):
-    """Apply a schedule's `fuse`, `tile` and `stage` entries: make loops around smaller nests.
+    """Apply a schedule's `fuse`, `tile` and `stage` directives: make loops around smaller nests.
 
     Nests that have the same axis share its loop, and a buffer that only they use shrinks to one
     turn's worth. Tiling a reduction's axis keeps partial results in a buffer, and places the
@@ -51,13 +47,15 @@ class Tile(KernelPass):
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
         _check_names(kernel)
         nests = [op for op in kernel.block.ops if isinstance(op, NestOp)]
-        schedule = kernel.take(entries.Fuse, entries.Tile, entries.Stage)
-        for entry in schedule.all(entries.Fuse):
-            _fuse_axes(nests, entry)
-        levels, schedule = schedule.all(entries.Tile), _with_stages_in_blocks(schedule)
+        schedule = kernel.take(directives.Collapse, directives.Tile, directives.Pack)
+        for directive in schedule.all(directives.Collapse):
+            _fuse_axes(nests, directive)
+        levels, schedule = schedule.all(directives.Tile), _with_stages_in_blocks(schedule)
         if shared := _shared_stages(schedule):
             kernel.schedule = Schedule.of([*shared, *kernel.take().data])
-            schedule = Schedule.of(entry for entry in schedule.data if entry not in shared)
+            schedule = Schedule.of(
+                directive for directive in schedule.data if directive not in shared
+            )
         if nests:
             _tile(nests, levels, schedule, None)
             simplify_indices(kernel)
@@ -65,128 +63,144 @@ class Tile(KernelPass):
 
 def _with_stages_in_blocks(schedule: Schedule) -> Schedule:
     """Blocks share nothing, so a stage between two loops of blocks moves inside both."""
-    made, blocks = [entry.loop for entry in schedule.all(entries.Tile)], schedule.bound(False)
+    made, blocks = (
+        [directive.loop for directive in schedule.all(directives.Tile)],
+        schedule.bound(False),
+    )
     inner: dict[str, str] = {}
     for outer, following in reversed(list(itertools.pairwise(made))):
         if outer in blocks and following in blocks:
             inner[outer] = inner.get(following, following)
     return Schedule.of(
-        entries.Stage(inner.get(e.loop, e.loop), e.operand) if isinstance(e, entries.Stage) else e
+        directives.Pack(inner.get(e.loop, e.loop), e.operand)
+        if isinstance(e, directives.Pack)
+        else e
         for e in schedule.data
     )
 
 
-def _shared_stages(schedule: Schedule) -> list[entries.Stage]:
+def _shared_stages(schedule: Schedule) -> list[directives.Pack]:
     """Those inside loops of threads, which are left for `stage-locally`."""
-    made = [entry.loop for entry in schedule.all(entries.Tile)]
+    made = [directive.loop for directive in schedule.all(directives.Tile)]
     threads = schedule.bound(threads=True)
     return [
-        entry
-        for entry in schedule.all(entries.Stage)
-        if entry.loop not in made
-        or not threads.keys().isdisjoint(made[: made.index(entry.loop) + 1])
+        directive
+        for directive in schedule.all(directives.Pack)
+        if directive.loop not in made
+        or not threads.keys().isdisjoint(made[: made.index(directive.loop) + 1])
     ]
 
 
 def _check_names(kernel: Kernel) -> None:
-    """This is the first pass to read a schedule, so it checks the names in all of its entries."""
+    """This is the first pass to read a schedule, so it checks the names in every directive."""
     schedule, taken = kernel.take(), index_names(kernel)
     nests = [op for op in kernel.block.ops if isinstance(op, NestOp)]
     axes = set[str]().union(*map(index_names, nests))
     loops = {op.variable for op in kernel.walk() if isinstance(op, ForOp)}
     summed = {name for op in kernel.walk() if isinstance(op, ReduceOp) for name, _ in op.axes}
-    for entry in schedule.data:
-        match entry:
-            case entries.Fuse():
-                new, used = entry.name, {entry.outer, entry.inner}
-            case entries.Tile() | entries.Spread():
-                new, used = entry.loop, {entry.axis}
+    for directive in schedule.data:
+        match directive:
+            case directives.Collapse():
+                new, used = directive.name, {directive.outer, directive.inner}
+            case directives.Tile() | directives.Spread():
+                new, used = directive.loop, {directive.axis}
             case _:
                 continue
-        require(used <= axes, f"{entry} names an axis that the kernel does not have")
-        require(new not in taken, f"{entry} reuses the name {new}")
+        require(used <= axes, f"{directive} names an axis that the kernel does not have")
+        require(new not in taken, f"{directive} reuses the name {new}")
         require(
-            used <= summed or not isinstance(entry, entries.Spread), f"{entry} names no reduction"
+            used <= summed or not isinstance(directive, directives.Spread),
+            f"{directive} names no reduction",
         )
         taken.add(new)
-        if isinstance(entry, entries.Fuse):
+        if isinstance(directive, directives.Collapse):
             axes, summed = (axes - used) | {new}, summed | ({new} if used <= summed else set[str]())
         else:
             loops.add(new)
     shared = [
-        entry.loop for entry in schedule.data if isinstance(entry, entries.Parallel | entries.Bind)
+        directive.loop
+        for directive in schedule.data
+        if isinstance(directive, directives.Parallel | directives.Bind)
     ]
-    for entry in schedule.data:
-        match entry:
-            case entries.Parallel() | entries.Bind() | entries.Stage():
-                hint = "; tile makes a loop of that axis" * (entry.loop in axes)
-                require(entry.loop in loops, f"{entry} names no loop{hint}")
-                require(shared.count(entry.loop) < 2, f"the loop {entry.loop} is bound twice")
-            case entries.Unroll():
-                require(entry.loop.removesuffix("_step") in taken, f"{entry} names no loop")
-            case entries.Vectorize() | entries.Interleave():
-                require(entry.axis in taken - loops, f"{entry} names no axis of a nest")
+    for directive in schedule.data:
+        match directive:
+            case directives.Parallel() | directives.Bind() | directives.Pack():
+                hint = "; tile makes a loop of that axis" * (directive.loop in axes)
+                require(directive.loop in loops, f"{directive} names no loop{hint}")
+                require(
+                    shared.count(directive.loop) < 2, f"the loop {directive.loop} is bound twice"
+                )
+            case directives.Unroll():
+                require(directive.loop.removesuffix("_step") in taken, f"{directive} names no loop")
+            case directives.Vectorize() | directives.Interleave():
+                require(directive.axis in taken - loops, f"{directive} names no axis of a nest")
             case _:
                 pass
-    for entry in schedule.all(entries.Stage):
-        require(entry.operand < 2, f"{entry} names no operand: a product has 0 and 1")
+    for directive in schedule.all(directives.Pack):
+        require(directive.operand < 2, f"{directive} names no operand: a product has 0 and 1")
 
 
-def _fuse_axes(nests: Sequence[NestOp], entry: entries.Fuse) -> None:
+def _fuse_axes(nests: Sequence[NestOp], directive: directives.Collapse) -> None:
     scopes = [scope for nest in nests for scope in (nest, *nest.reductions())]
     for scope in scopes:
         extents = dict(scope.axes)
-        have = [name in extents for name in (entry.outer, entry.inner)]
-        require(all(have) or not any(have), f"{entry} needs two axes of the same op")
+        have = [name in extents for name in (directive.outer, directive.inner)]
+        require(all(have) or not any(have), f"{directive} needs two axes of the same op")
         if all(have):
-            fused, inner = variable(entry.name), extents[entry.inner]
+            fused, inner = variable(directive.name), extents[directive.inner]
             for op in scope.block.ops:
-                substitute(op, {entry.outer: fused // inner, entry.inner: fused % inner})
+                substitute(op, {directive.outer: fused // inner, directive.inner: fused % inner})
             scope.axes = tuple(
-                (entry.name, extents[entry.outer] * inner) if name == entry.inner else (name, n)
+                (directive.name, extents[directive.outer] * inner)
+                if name == directive.inner
+                else (name, n)
                 for name, n in scope.axes
-                if name != entry.outer
+                if name != directive.outer
             )
 
 
 def _tile(
     nests: Sequence[NestOp],
-    levels: Sequence[entries.Tile],
+    levels: Sequence[directives.Tile],
     schedule: Schedule,
     cut: ReduceOp | None,
 ) -> None:
     """`cut` is the nest's reduction, if it already accumulates in a buffer."""
     if not levels:
         return
-    entry = levels[0]
-    runs = [list(run) for _, run in itertools.groupby(nests, lambda n: entry.axis in dict(n.axes))]
-    if len(runs) > 1 or (len(nests) > 1 and entry.axis not in dict(nests[0].axes)):
+    directive = levels[0]
+    runs = [
+        list(run) for _, run in itertools.groupby(nests, lambda n: directive.axis in dict(n.axes))
+    ]
+    if len(runs) > 1 or (len(nests) > 1 and directive.axis not in dict(nests[0].axes)):
         for run in runs if len(runs) > 1 else [[nest] for nest in nests]:
             _tile(run, levels, schedule, cut)
         return
 
-    if entry.axis in dict(nests[0].axes):
-        local = _buffers_between(nests, entry)
-        loop = strip_mine(nests, nests, entry.axis, entry.step, entry.loop, "serial")
+    if directive.axis in dict(nests[0].axes):
+        local = _buffers_between(nests, directive)
+        loop = strip_mine(nests, nests, directive.axis, directive.step, directive.loop, "serial")
         for buffer, dim in local.items():
-            _shrink(buffer, dim, loop, entry.step)
-    elif reductions := [r for r in nests[0].reductions() if entry.axis in dict(r.axes)]:
+            _shrink(buffer, dim, loop, directive.step)
+    elif reductions := [r for r in nests[0].reductions() if directive.axis in dict(r.axes)]:
         if cut is None:
             cut = reductions[0]
-            if block := _block_of_long_sum(cut, entry):
+            if block := _block_of_long_sum(cut, directive):
                 nests, cut = _take_out(nests[0], cut, levels, schedule)
-                _sum_by_blocks(nests[0], cut, entry, block)
+                _sum_by_blocks(nests[0], cut, directive, block)
             nests, cut = _take_out(nests[0], cut, levels, schedule)
-        require(entry.axis in dict(cut.axes), f"{entry} can't cut a reduction inside another")
-        strip_mine(nests, [cut], entry.axis, entry.step, entry.loop, "reduction")
-    for stage in schedule.all(entries.Stage):
-        if stage.loop == entry.loop and entry.loop in extents_around(nests[-1]):
+        require(
+            directive.axis in dict(cut.axes), f"{directive} can't cut a reduction inside another"
+        )
+        strip_mine(nests, [cut], directive.axis, directive.step, directive.loop, "reduction")
+    for stage in schedule.all(directives.Pack):
+        if stage.loop == directive.loop and directive.loop in extents_around(nests[-1]):
             _stage(nests[-1], stage, schedule)
     _tile(nests, levels[1:], schedule, cut)
 
 
 def _take_out(
-    nest: NestOp, reduction: ReduceOp, levels: Sequence[entries.Tile], schedule: Schedule
+    nest: NestOp, reduction: ReduceOp, levels: Sequence[directives.Tile], schedule: Schedule
 ) -> tuple[list[NestOp], ReduceOp]:
     """Give the reduction a nest of its own, and tile what comes before and after that."""
     start, partial, running = _accumulate_in_buffer(nest, reduction, levels[0])
@@ -195,32 +209,32 @@ def _take_out(
     return [partial], running
 
 
-def _block_of_long_sum(reduction: ReduceOp, entry: entries.Tile) -> int | None:
+def _block_of_long_sum(reduction: ReduceOp, directive: directives.Tile) -> int | None:
     """A buffer would take in a long sum term by term, and lose its digits. If this is one, gives
     how much of the axis should go into a block."""
     known, extents = extents_around(reduction), dict(reduction.axes)
     is_float_sum = reduction.kind.data == "add" and dtype_of(reduction.result.type).is_float
     if not is_float_sum or most_terms(extents.values(), known) <= LONG_PRODUCT:
         return None
-    length = most_terms([extents.pop(entry.axis)], known)
-    pieces = LONG_PRODUCT // 2 // (entry.step * most_terms(extents.values(), known))
-    return block if (block := max(pieces, 1) * entry.step) < length else None
+    length = most_terms([extents.pop(directive.axis)], known)
+    pieces = LONG_PRODUCT // 2 // (directive.step * most_terms(extents.values(), known))
+    return block if (block := max(pieces, 1) * directive.step) < length else None
 
 
-def _sum_by_blocks(nest: NestOp, running: ReduceOp, entry: entries.Tile, block: int) -> None:
+def _sum_by_blocks(nest: NestOp, running: ReduceOp, directive: directives.Tile, block: int) -> None:
     """Make a loop over blocks, each of which is summed from 0 and then added to the buffer."""
     (so_far,), (store,) = running.operands, nest.stores()
     running.operands, body = list[SSAValue](), Body(before=store)
     store.operands[0] = (body(so_far) + body(running.result)).ssa
-    name = fresh(f"{entry.loop}_block", index_names(around(nest)[-1]))
-    strip_mine([nest], [running], entry.axis, block, name, "reduction")
+    name = fresh(f"{directive.loop}_block", index_names(around(nest)[-1]))
+    strip_mine([nest], [running], directive.axis, block, name, "reduction")
 
 
-def _buffers_between(nests: Sequence[NestOp], entry: entries.Tile) -> dict[SSAValue, int]:
+def _buffers_between(nests: Sequence[NestOp], directive: directives.Tile) -> dict[SSAValue, int]:
     """Check that the nests may share a loop. Gives, for each buffer that one writes and another
     uses, the dimension that the axis indexes."""
-    extents = {dict(nest.axes)[entry.axis] for nest in nests}
-    require(len(extents) == 1, f"{entry} can't be shared: the axis has several extents")
+    extents = {dict(nest.axes)[directive.axis] for nest in nests}
+    require(len(extents) == 1, f"{directive} can't be shared: the axis has several extents")
     dims: dict[SSAValue, int] = {}
     for buffer in dict.fromkeys(store.target for nest in nests for store in nest.stores()):
         using = [
@@ -232,10 +246,10 @@ def _buffers_between(nests: Sequence[NestOp], entry: entries.Tile) -> dict[SSAVa
         aligned = [
             dim
             for dim, column in enumerate(columns)
-            if len(set(column)) == 1 and column[0].stride(entry.axis) == 1
-            if column[0].names.isdisjoint(index_names(nests[0]) - {entry.axis})
+            if len(set(column)) == 1 and column[0].stride(directive.axis) == 1
+            if column[0].names.isdisjoint(index_names(nests[0]) - {directive.axis})
         ]
-        require(aligned, f"{entry} can't be shared: a turn would read what another turn writes")
+        require(aligned, f"{directive} can't be shared: a turn would read what another turn writes")
         if sum(map(len, using)) == buffer.uses.get_length():
             dims[buffer] = aligned[0]
     return dims
@@ -258,12 +272,12 @@ def _shrink(buffer: SSAValue, dim: int, loop: ForOp, step: int) -> None:
 
 
 def _accumulate_in_buffer(
-    nest: NestOp, reduction: ReduceOp, entry: entries.Tile
+    nest: NestOp, reduction: ReduceOp, directive: directives.Tile
 ) -> tuple[NestOp, NestOp, ReduceOp]:
     """Take the reduction out of the nest, into one nest that starts a buffer and one that adds to
     it. Gives those, and the reduction in the second."""
-    require(reduction.parent is nest.block, f"{entry} can't cut a reduction inside another")
-    require(reduction.initial is None, f"{entry} can't cut a reduction with an initial value")
+    require(reduction.parent is nest.block, f"{directive} can't cut a reduction inside another")
+    require(reduction.initial is None, f"{directive} can't cut a reduction with an initial value")
     dtype = dtype_of(reduction.result.type)
     sums = AllocOp.of(dtype, room_for(nest.axes, nest))
     point = [variable(name) for name, _ in nest.axes]
@@ -284,13 +298,13 @@ def _accumulate_in_buffer(
     return start, partial, running
 
 
-def _stage(nest: NestOp, entry: entries.Stage, schedule: Schedule) -> None:
+def _stage(nest: NestOp, directive: directives.Pack, schedule: Schedule) -> None:
     """Copy what the nest reads of one operand to a buffer, in the order in which it is read."""
     contraction = contraction_of(nest)
     if contraction is None:
         return
-    load = contraction.operands[entry.operand]
-    vectorized = [each.axis for each in schedule.all(entries.Vectorize)]
+    load = contraction.operands[directive.operand]
+    vectorized = [each.axis for each in schedule.all(directives.Vectorize)]
     used = [axis for axis in contraction.reduction.axes + nest.axes if axis[0] in axes_of(load)]
     axes = tuple(sorted(used, key=lambda axis: axis[0] in vectorized))
     shape = room_for(axes, nest)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import schedule as entries
-from ...dialects.base import around, extents_around, indices_of, map_indices, require
-from ...dialects.index import ZERO, Expr, names_in, variable
-from ...dialects.limits import MAX_UNROLLED_OPS, require_at_most
+from ...dialects.core.limits import MAX_UNROLLED_OPS, require_at_most
+from ...dialects.core.ops import around, extents_around, indices_of, map_indices, require
+from ...dialects.core.rewriting import erase, insert_before, substitute
+from ...dialects.index import ZERO, Expr, Extents, names_in, simplify, variable
 from ...dialects.loop import ForOp, IfOp, YieldOp
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.scalar import Body
 from ...dialects.program import Kernel
-from ...dialects.ranges import Extents, simplify
-from ...dialects.rewriting import erase, insert_before, simplify_indices, substitute
-from ...dialects.scalar import Body
+from ...dialects.program import schedule as directives
 from ..base import KernelPass
 
 MAX_FACTOR = 256
@@ -20,7 +20,7 @@ MAX_FACTOR = 256
 
 @dataclass(frozen=True)
 class Unroll(KernelPass):
-    """Apply a schedule's `unroll` entries, and remove loops of a single turn.
+    """Apply a schedule's `unroll` directives, and remove loops of a single turn.
 
     With `unroll(k, 2)`,
 
@@ -35,7 +35,7 @@ class Unroll(KernelPass):
     name = "unroll"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        factors = {e.loop: e.factor for e in kernel.take(entries.Unroll).all(entries.Unroll)}
+        factors = {e.loop: e.factor for e in kernel.take(directives.Unroll).all(directives.Unroll)}
         for name, factor in factors.items():
             require(
                 factor <= MAX_FACTOR, f"{name} can be unrolled {MAX_FACTOR} times, not {factor}"

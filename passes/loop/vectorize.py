@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects import schedule as entries
-from ...dialects.base import require
+from ...dialects.core.ops import require
 from ...dialects.program import Kernel
-from ...targets.description import has_target, target_of
+from ...dialects.program import schedule as directives
+from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
 from .nests import index_names, nests_of
 from .remainders import cut_to_tiles
@@ -16,7 +16,7 @@ MAX_COPIES = 1024
 
 @dataclass(frozen=True)
 class Vectorize(KernelPass):
-    """Apply a schedule's `vectorize` and `interleave` entries: turn nests into vector code.
+    """Apply a schedule's `vectorize` and `interleave` directives: turn nests into vector code.
 
     A nest is cut down to register tiles, with a version for each remainder. Sums of products
     become multiply-adds, tails are masked, and a reduction along the vectors' own axis ends by
@@ -36,22 +36,26 @@ class Vectorize(KernelPass):
         nests = nests_of(kernel)
         if not nests:
             return
-        schedule = kernel.take(entries.Vectorize, entries.Interleave)
-        counts = {entry.axis: entry.count for entry in schedule.all(entries.Interleave)}
+        schedule = kernel.take(directives.Vectorize, directives.Interleave)
+        counts = {
+            directive.axis: directive.count for directive in schedule.all(directives.Interleave)
+        }
         max_lanes = (has_target(module) and target_of(module).max_lanes) or MAX_COPIES
         for nest in nests:
             names, own = index_names(nest), dict(nest.axes)
-            entry = next((e for e in schedule.all(entries.Vectorize) if e.axis in names), None)
-            if entry is None and counts.keys().isdisjoint(own):
+            directive = next(
+                (e for e in schedule.all(directives.Vectorize) if e.axis in names), None
+            )
+            if directive is None and counts.keys().isdisjoint(own):
                 continue
             vectors = None
             sizes = {name: counts.get(name, 1) for name in own}
-            if entry is not None:
-                count = -(-counts.get(entry.axis, 1) // entry.lanes)
-                vectors = Vectors(entry.axis, entry.lanes, count)
-                if entry.axis in own:  # its loop goes innermost
-                    del sizes[entry.axis]
-                    sizes[entry.axis] = count * entry.lanes
+            if directive is not None:
+                count = -(-counts.get(directive.axis, 1) // directive.lanes)
+                vectors = Vectors(directive.axis, directive.lanes, count)
+                if directive.axis in own:  # its loop goes innermost
+                    del sizes[directive.axis]
+                    sizes[directive.axis] = count * directive.lanes
             _check_size(sizes, vectors, max_lanes)
             for tile in cut_to_tiles(nest, sizes):
                 replicate(tile, vectors)

@@ -4,18 +4,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
 from ...dialects import simt
-from ...dialects.attributes import AxesAttr
-from ...dialects.base import extents_around, require
-from ...dialects.effects import writes
-from ...dialects.errors import Error
-from ...dialects.index import ONE, Expr, ceildiv, expr, is_symbol, product, variable
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import extents_around, require
+from ...dialects.core.rewriting import erase, insert_before
+from ...dialects.index import ONE, Expr, ceildiv, expr, is_symbol, largest, product, variable
 from ...dialects.loop import ForOp, IfOp, ParallelOp, Scope
-from ...dialects.ranges import largest
-from ...dialects.rewriting import erase, insert_before
-from ...dialects.schedule import Bind, Stage
-from ...targets.description import target_of
-from ...targets.processors import Target
-from ..accesses import fresh, points
+from ...dialects.loop.effects import writes
+from ...dialects.program.schedule import Bind, Pack
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
+from ..analysis.estimates import points
+from ..analysis.names import fresh
 from ..loop.nests import index_names, require_independent
 from .base import DevicePass
 from .phases import make_phases
@@ -26,7 +26,7 @@ WARPS_IN_BLOCK = 4
 
 @dataclass(frozen=True)
 class BindThreads(DevicePass):
-    """Apply a schedule's `bind` entries, and give parallel loops to blocks and threads.
+    """Apply a schedule's `bind` directives, and give parallel loops to blocks and threads.
 
     A loop becomes a `simt.point`, which guards its tail. What a block does outside its loops of
     threads is shared out if it is a nest, and otherwise left to the first thread. With
@@ -47,8 +47,10 @@ class BindThreads(DevicePass):
         if kernel.blocks or kernel.threads:
             return
         schedule, target = kernel.take(Bind), target_of(module)
-        require_independent(kernel, [entry.loop for entry in schedule.all(Bind)])
-        grid = _Grid(kernel, {entry.loop: entry.id for entry in schedule.all(Bind)}, target)
+        require_independent(kernel, [directive.loop for directive in schedule.all(Bind)])
+        grid = _Grid(
+            kernel, {directive.loop: directive.id for directive in schedule.all(Bind)}, target
+        )
         grid.bind_blocks()
         grid.bind_threads(kernel.block, [])
         kernel.blocks, kernel.threads = grid.axes("block"), grid.axes("thread")
@@ -59,7 +61,7 @@ class BindThreads(DevicePass):
             raise error.reworded(
                 f"with the loops {loops} bound, {error}" if loops else str(error)
             ) from None
-        make_phases(kernel, {entry.loop for entry in schedule.all(Stage)}, target)
+        make_phases(kernel, {directive.loop for directive in schedule.all(Pack)}, target)
 
 
 class _Grid:

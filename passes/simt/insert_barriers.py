@@ -7,13 +7,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import simt
-from ...dialects.attributes import WordAttr
-from ...dialects.base import around
-from ...dialects.effects import reads, writes
+from ...dialects.core.attributes import WordAttr
+from ...dialects.core.ops import around
+from ...dialects.core.rewriting import erase
 from ...dialects.loop import ForOp, IfOp, ParallelOp, YieldOp
+from ...dialects.loop.effects import reads, writes
+from ...dialects.loop.scalar import Body
 from ...dialects.program import ReturnOp
-from ...dialects.rewriting import erase
-from ...dialects.scalar import Body
 from .base import DevicePass
 
 Pending = frozenset[tuple[SSAValue, bool]]

@@ -10,17 +10,25 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import loop, simt
-from ...dialects.attributes import IndexAttr, NumberAttr
-from ...dialects.base import about, require
-from ...dialects.dtypes import DType
-from ...dialects.errors import Error, UnsupportedError
+from ...dialects.core.attributes import IndexAttr, NumberAttr
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error, UnsupportedError
+from ...dialects.core.ops import about, require
+from ...dialects.core.types import (
+    BufferType,
+    Shaped,
+    dtype_of,
+    lanes_of,
+    shaped,
+    split_type,
+    with_lanes,
+)
+from ...dialects.core.words import in_words, widened
 from ...dialects.index import Expr, expr, needs_64_bits
+from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import Kernel, MainOp, kernels_of
-from ...dialects.rewriting import erase_unused
-from ...dialects.scalar import Body, Value
-from ...dialects.types import BufferType, Shaped, dtype_of, lanes_of, shaped, split_type, with_lanes
-from ...dialects.words import in_words, widened
-from ..accesses import fresh
+from ..analysis.names import fresh
 from ..base import MainPass
 from ..loop.nests import index_names
 from .long_integers import Long
@@ -45,7 +53,7 @@ class LegalizeTypes(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         kernels = kernels_of(module)
         for launch in [op for op in main.walk() if isinstance(op, simt.LaunchOp)]:
-            kernel = kernels.pop(launch.callee.data, None)
+            kernel = kernels.pop(launch.callee_name, None)
             try:
                 if kernel is not None and not all(map(_is_legal, kernel.walk())):
                     block = _Legalizer(kernel).block(kernel.block)

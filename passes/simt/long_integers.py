@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from xdsl.dialects import math
 
-from ...dialects.dtypes import DType
+from ...dialects.core.dtypes import DType
 from ...dialects.index import expr
 from ...dialects.loop import ForOp, YieldOp
-from ...dialects.scalar import Body, Value
+from ...dialects.loop.scalar import Body, Value
 
 _WORD = 2.0**32
 

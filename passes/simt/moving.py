@@ -7,14 +7,14 @@ from collections.abc import Sequence, Set
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...dialects.attributes import Axes
-from ...dialects.base import require
-from ...dialects.effects import reads, writes
+from ...dialects.core.attributes import Axes
+from ...dialects.core.ops import require
+from ...dialects.core.rewriting import insert_before
+from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import variable
 from ...dialects.loop import Access
+from ...dialects.loop.effects import reads, writes
 from ...dialects.program import is_buffer
-from ...dialects.rewriting import insert_before
-from ...dialects.types import BufferType, shaped
 
 
 def recompute_values(block: Block, changing: Set[SSAValue], refusal: str) -> None:

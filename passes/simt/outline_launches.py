@@ -1,19 +1,20 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import loop, program, simt
-from ...dialects.attributes import AxesAttr, WordAttr
-from ...dialects.base import extents_around, nodes_of, require, set_nodes
-from ...dialects.effects import origin, writes
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.ops import derive_from, extents_around, require
+from ...dialects.core.rewriting import erase, insert_before
+from ...dialects.core.types import shaped
 from ...dialects.index import delinearize
+from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.effects import origin, writes
 from ...dialects.program import CallOp, Function, KernelOp, MainOp, is_buffer, kernels_of
-from ...dialects.rewriting import erase, erase_unused, insert_before
-from ...dialects.schedule import Schedule
-from ...dialects.types import shaped
-from ..accesses import fresh
+from ...dialects.program.schedule import Schedule
+from ..analysis.names import fresh
 from ..base import MainPass
 from ..loop.nests import move_into
 from .moving import recompute_values
@@ -53,7 +54,7 @@ class OutlineLaunches(MainPass):
             _Divider(kernel, kernel.schedule, name).divide(main, names)
         _Divider(main, None, "main").divide(main, names)
         for call in [op for op in main.walk() if isinstance(op, CallOp)]:
-            _inline(call, kernels[call.callee.data])
+            _inline(call, kernels[call.callee_name])
         for kernel in kernels.values():
             erase(kernel)
         for op in [op for op in main.walk() if isinstance(op, loop.AllocOp)]:
@@ -138,8 +139,8 @@ def _launch(piece: simt.KernelOp, name: str) -> None:
                     arguments[value].name_hint = value.name_hint
                 op.operands[position] = arguments[value]
     piece.block.add_op(program.ReturnOp())
-    piece.symbol = WordAttr(name)
-    insert_before(piece, simt.LaunchOp(list(arguments), callee=piece.symbol))
+    piece.sym_name = StringAttr(name)
+    insert_before(piece, simt.LaunchOp(list(arguments), callee=SymbolRefAttr(piece.sym_name)))
     piece.detach()
 
 
@@ -152,7 +153,7 @@ def _see_through_views(piece: simt.KernelOp) -> None:
         while isinstance(view := access.memory.owner, loop.ViewOp) and (
             piece.is_ancestor(view) or names[origin(view.source)] > 1
         ):
-            access.indices = delinearize(access.position, shaped(view.source).shape)
+            access.indices = delinearize(access.offset, shaped(view.source).shape)
             access.operands[access.leading() - 1] = view.source
     erase_unused(piece.block)
 
@@ -163,5 +164,5 @@ def _inline(call: CallOp, kernel: KernelOp) -> None:
         insert_before(call, copy := op.clone(copies))
         for inner in copy.walk():
             if isinstance(inner, simt.LaunchOp | program.InvokeOp):
-                set_nodes(inner, nodes_of(inner, call))
+                derive_from(inner, inner, call)
     erase(call)

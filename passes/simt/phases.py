@@ -16,16 +16,25 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation
 
 from ...dialects import simt
-from ...dialects.base import around, extents_around, indices_of, require
-from ...dialects.effects import reads, writes
-from ...dialects.errors import Error
-from ...dialects.index import ONE, Expr, expr, names_in, variable
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import around, extents_around, indices_of, require
+from ...dialects.core.rewriting import erase, insert_before
+from ...dialects.core.types import shaped
+from ...dialects.index import (
+    ONE,
+    Expr,
+    expr,
+    is_within,
+    largest,
+    names_in,
+    plain_conditions,
+    variable,
+)
 from ...dialects.loop import Access, AllocOp, ForOp, IfOp, NestOp, Scope, StoreOp
-from ...dialects.ranges import is_within, largest, plain_conditions
-from ...dialects.rewriting import erase, erase_unused, insert_before
-from ...dialects.scalar import Body
-from ...dialects.types import shaped
-from ...targets.processors import Target
+from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.effects import reads, writes
+from ...dialects.loop.scalar import Body
+from ...targets.descriptions.record import Target
 from ..loop.nests import move_into, nests_of
 from .moving import move_to_start, recompute_values, replicate_buffer
 from .sharing import share_out

@@ -3,14 +3,14 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import loop, simt
-from ...dialects.attributes import WordAttr
-from ...dialects.base import require
+from ...dialects.core.attributes import WordAttr
+from ...dialects.core.ops import require
+from ...dialects.core.rewriting import erase, insert_before, replace
+from ...dialects.core.types import BufferType
 from ...dialects.index import is_symbol, variable
 from ...dialects.program import mains_of
-from ...dialects.rewriting import erase, insert_before, replace
-from ...dialects.types import BufferType
-from ...targets.description import target_of
-from ..accesses import typical
+from ...targets.descriptions.attribute import target_of
+from ..analysis.estimates import size_estimate
 from ..loop.nests import room_for
 from .base import DevicePass
 from .moving import accesses_of, replicate_buffer
@@ -38,7 +38,7 @@ class PlaceBuffers(DevicePass):
     def rewrite_device(self, kernel: simt.KernelOp, module: ModuleOp) -> None:
         ids = [variable(name) for name, count in reversed(kernel.thread_axes) if count != 1]
         allocs = [op for op in kernel.walk() if isinstance(op, loop.AllocOp)]
-        for op in sorted(allocs, key=lambda op: typical(op.result.type.size)):
+        for op in sorted(allocs, key=lambda op: size_estimate(op.result.type.size)):
             type, accesses = op.result.type, accesses_of(op.result)
             require(all(map(is_symbol, type.size.names)), "a buffer's size can't depend on a loop")
             own = BufferType.of(type.dtype, type.shape[len(ids) :])
@@ -70,7 +70,7 @@ def _pass_from_outside(op: loop.AllocOp, kernel: simt.KernelOp, module: ModuleOp
     erase(op)
     for main in mains_of(module):
         for launch in [each for each in main.walk() if isinstance(each, simt.LaunchOp)]:
-            if launch.callee == kernel.symbol:
+            if launch.callee_name == kernel.symbol:
                 alloc = loop.AllocOp(types=[buffer.type])
                 insert_before(loop.outside_loops(launch), alloc)
                 launch.operands = [*launch.operands, alloc.result]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from ...dialects import simt
-from ...dialects.base import extents_around
-from ...dialects.index import ceildiv, expr, variable
+from ...dialects.core.ops import extents_around
+from ...dialects.core.rewriting import insert_before, substitute
+from ...dialects.core.types import shaped
+from ...dialects.index import ceildiv, expr, simplify, variable
 from ...dialects.loop import Access, AllocOp, ForOp, NestOp
-from ...dialects.ranges import simplify
-from ...dialects.rewriting import insert_before, simplify_indices, substitute
-from ...dialects.schedule import Schedule, Vectorize
-from ...dialects.types import shaped
-from ...targets.processors import Target
-from ..accesses import by_step, fresh, lane_stride, points, step, typical
+from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.program.schedule import Schedule, Vectorize
+from ...targets.descriptions.record import Target
+from ..analysis.estimates import points, size_estimate
+from ..analysis.names import fresh
+from ..analysis.strides import by_stride, lane_stride, stride_estimate
 from ..loop.nests import index_names, move_into
 
 
@@ -22,11 +24,13 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
     taken = index_names(kernel) | set(known)
     accesses = [op for op in nest.walk() if isinstance(op, Access)]
     lead = max(accesses, key=_weight)
-    order = sorted(by_step(lead.position, extents), key=lambda n: step(lead.position, n) != 0)
+    order = sorted(
+        by_stride(lead.offset, extents), key=lambda n: stride_estimate(lead.offset, n) != 0
+    )
     lanes = target.lanes(shaped(lead.memory).dtype)
     nest.axes = ()
     last = order[-1] if order else ""
-    contiguous = order and lane_stride(lead.position, last, lanes, known | extents) == 1
+    contiguous = order and lane_stride(lead.offset, last, lanes, known | extents) == 1
     if contiguous and lanes > 1 and extents[last] % lanes == 0:
         lane = fresh("v", taken)
         substitute(nest, {last: variable(last) * lanes + variable(lane)})
@@ -44,4 +48,4 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
 
 
 def _weight(access: Access) -> tuple[bool, int]:
-    return not isinstance(access.memory.owner, AllocOp), typical(shaped(access.memory).size)
+    return not isinstance(access.memory.owner, AllocOp), size_estimate(shaped(access.memory).size)

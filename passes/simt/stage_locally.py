@@ -4,17 +4,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 
 from ...dialects import simt
-from ...dialects.attributes import AxesAttr
-from ...dialects.base import around, extents_around, indices_of, require
-from ...dialects.effects import writes
-from ...dialects.index import names_in, variable
+from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.ops import around, extents_around, indices_of, require
+from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.types import shaped
+from ...dialects.index import names_in, plain_conditions, variable
 from ...dialects.loop import AllocOp, IfOp, LoadOp, NestOp, StoreOp
-from ...dialects.ranges import plain_conditions
-from ...dialects.rewriting import insert_before, replace
-from ...dialects.schedule import Stage, Vectorize
-from ...dialects.types import shaped
-from ...targets.description import target_of
-from ..accesses import Contraction, contraction_of
+from ...dialects.loop.effects import writes
+from ...dialects.program.schedule import Pack, Vectorize
+from ...targets.descriptions.attribute import target_of
+from ..analysis.roles import Contraction, contraction_of
 from ..loop.nests import nests_of, room_for
 from .base import DevicePass
 from .sharing import share_out
@@ -22,7 +21,7 @@ from .sharing import share_out
 
 @dataclass(frozen=True)
 class StageLocally(DevicePass):
-    """Apply the `stage` entries inside loops of threads: the block copies what they will read.
+    """Apply the `stage` directives inside loops of threads: the block copies what they will read.
 
     The copy has an axis for each variable that the operand's load uses, those of the threads among
     them. So a convolution's operand is unfolded on the way, padding and all, and no pass needs to
@@ -41,16 +40,18 @@ class StageLocally(DevicePass):
     name = "stage-locally"
 
     def rewrite_device(self, kernel: simt.KernelOp, module: ModuleOp) -> None:
-        schedule, nests = kernel.take(Stage), nests_of(kernel)
-        vectorized = {entry.axis for entry in schedule.all(Vectorize)}
-        for entry in schedule.all(Stage):
+        schedule, nests = kernel.take(Pack), nests_of(kernel)
+        vectorized = {directive.axis for directive in schedule.all(Vectorize)}
+        for directive in schedule.all(Pack):
             for nest in nests:
                 phase = next((op for op in around(nest) if isinstance(op, simt.PhaseOp)), None)
                 contraction = contraction_of(nest)
-                if phase and contraction and entry.loop in extents_around(nest):
-                    source = contraction.operands[entry.operand].source
-                    require(source not in writes(kernel), f"{entry} names what the kernel writes")
-                    copy = _stage(phase, contraction, entry.operand, vectorized)
+                if phase and contraction and directive.loop in extents_around(nest):
+                    source = contraction.operands[directive.operand].source
+                    require(
+                        source not in writes(kernel), f"{directive} names what the kernel writes"
+                    )
+                    copy = _stage(phase, contraction, directive.operand, vectorized)
                     share_out(copy, kernel, target_of(module))
 
 

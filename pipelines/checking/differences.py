@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...dialects.dtypes import Array, DType
+from ...dialects.core.dtypes import Array, DType
 
 _LAST_PLACE = {DType.f16: 2.0**-10, DType.bf16: 2.0**-7}
 _HUGE = 1000

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...dialects.signature import Signature
+from ...dialects.core.interface.signature import Signature
 
 _ODD = (3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
 _CANDIDATES = (*range(1, 41), 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 400, 512)

@@ -11,17 +11,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph, loop
-from ...dialects.attributes import IndexAttr, TextsAttr
-from ...dialects.base import nodes_of, set_nodes
-from ...dialects.dtypes import Array
-from ...dialects.effects import written_by
+from ...dialects.core.attributes import IndexAttr, TextsAttr
+from ...dialects.core.dtypes import Array
+from ...dialects.core.ops import nodes_of, set_nodes
+from ...dialects.core.rewriting import insert_after
+from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import ZERO, expr
 from ...dialects.interpreter.machine import Machine, Variables
+from ...dialects.loop.effects import written_by
 from ...dialects.program import Call, InvokeOp, calls_of, kernels_of, main_of
-from ...dialects.rewriting import insert_after
-from ...dialects.types import BufferType, shaped
-from ...passes.graph.dataflow import graph_ops
-from ...targets.backends import build_program
+from ...passes.analysis.dataflow import graph_ops
+from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
 
 _MARK = "stair.check call "
@@ -73,7 +73,7 @@ class Tracer(Machine):
             op: op.results for op in graph_ops(main_of(module)) if nodes_of(op)
         }
         kernels = kernels_of(module)
-        self._made |= {op: written_by(op, kernels[op.callee.data]) for op in calls_of(module)}
+        self._made |= {op: written_by(op, kernels[op.callee_name]) for op in calls_of(module)}
         self.outputs = self.run_main(module, feeds)
 
     def step(self, op: Operation, variables: Variables) -> None:
@@ -85,7 +85,7 @@ class Tracer(Machine):
                 self.values[x] if op.results else self.values[x].copy() for x in self._made[op]
             ]
             self.steps[op] = Step(
-                op.callee.data if isinstance(op, Call) else None, nodes_of(op), arrays
+                op.callee_name if isinstance(op, Call) else None, nodes_of(op), arrays
             )
 
 
@@ -101,7 +101,7 @@ def compiled_arrays(
     kernels, probes = kernels_of(module), dict[str, tuple[Step, Array]]()
     for step in steps:
         last = last_calls.get(mark := _mark_of(step.marked_nodes))
-        buffers = written_by(last, kernels[last.callee.data]) if last else []
+        buffers = written_by(last, kernels[last.callee_name]) if last else []
         for buffer, array in zip(buffers, step.arrays, strict=False):
             type, name = shaped(buffer), f"{mark} {len(probes)}"
             if last and len(buffers) == len(step.arrays) and type.dtype.numpy == array.dtype:

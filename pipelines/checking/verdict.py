@@ -10,14 +10,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.base import require
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import require
 from ...dialects.graph import ConvOp
 from ...dialects.modules import context
 from ...dialects.program import main_of
 from ...passes.graph.winograd import Winograd
-from ...targets.backends import build_program
+from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
 from ..building import collector_paused
 from ..named import OPTIMIZATIONS

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from xdsl.dialects import arith
 
 from ...dialects import loop
-from ...dialects.base import extents_around
+from ...dialects.core.ops import extents_around
+from ...dialects.core.types import shaped
 from ...dialects.index import ZERO, Expr, is_symbol, minimum, product
 from ...dialects.program import Kernel
-from ...dialects.types import shaped
-from ...passes.accesses import choosing_axes
+from ...passes.analysis.roles import choosing_axes
 
 _OPERATIONS = {"math.fma": 2, "loop.dot_pairs": 3, "loop.dot_quads": 7}
 

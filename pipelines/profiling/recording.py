@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.attributes import IndicesAttr, TextAttr
-from ...dialects.base import nodes_of, require, symbols_in
-from ...dialects.dtypes import Array
-from ...dialects.forks import cached_property
+from ...dialects.core.attributes import IndicesAttr, TextAttr
+from ...dialects.core.dtypes import Array
+from ...dialects.core.interface.forks import cached_property
+from ...dialects.core.interface.packed import register_function
+from ...dialects.core.ops import nodes_of, require, symbols_in
+from ...dialects.core.rewriting import insert_after, insert_before
 from ...dialects.index import expr, variable
 from ...dialects.modules import context
-from ...dialects.packed import register_function
 from ...dialects.program import InvokeOp, calls_of, kernels_of
-from ...dialects.rewriting import insert_after, insert_before
-from ...targets.backends import build_program, emit_assembly
-from ...targets.description import target_of
-from ...targets.llvm.emitter import emit_llvm
+from ...targets.descriptions.attribute import target_of
+from ...targets.emitters.backends import build_program, emit_assembly
+from ...targets.emitters.llvm.emitter import emit_llvm
 from ...targets.runtime.model import Model, program_of
 from ...targets.runtime.opencl import OpenClDriver, Timed
 from ...targets.runtime.plan import Launch, actions
@@ -91,10 +91,10 @@ class Recorder:
         return in_assembly(self._assembly, kernel, architecture, before)
 
     def _cost(self, place: int) -> Cost:
-        return self._costs.get(self._calls[place].callee.data, Cost())
+        return self._costs.get(self._calls[place].callee_name, Cost())
 
     def _symbols_at(self, place: int) -> list[str]:
-        return self._symbols.get(self._calls[place].callee.data, [])
+        return self._symbols.get(self._calls[place].callee_name, [])
 
     def _with_marks(self) -> ModuleOp:
         """A packed call before and after each kernel reads the clock."""
@@ -131,7 +131,7 @@ class Recorder:
         return [
             Event(
                 place,
-                self._calls[place].callee.data,
+                self._calls[place].callee_name,
                 nodes_of(self._calls[place]),
                 start - spans[0][1],
                 end - start,

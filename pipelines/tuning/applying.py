@@ -11,7 +11,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.errors import Error
+from ...dialects.core.errors import Error
 from ...dialects.modules import context
 from ..pipeline import Pipeline
 from .decisions import KINDS, Decision, Scheduling

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ...targets.processors import Target
+from ...targets.descriptions.record import Target
 
 
 @dataclass(frozen=True)

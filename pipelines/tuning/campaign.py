@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass, field
 
-from ...dialects.errors import Error
+from ...dialects.core.errors import Error
 from .records import Journal, Record
 from .search import Search
 from .trials import Outcome, Subject

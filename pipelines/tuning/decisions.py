@@ -7,29 +7,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from ...dialects import graph
-from ...dialects.attributes import IntAttr, IntsAttr, TextsAttr, WordAttr
-from ...dialects.base import require, symbols_in
-from ...dialects.constants import DataAttr, Weight
-from ...dialects.dtypes import DType
-from ...dialects.errors import Error
+from ...dialects.core.attributes import IntAttr, IntsAttr, TextsAttr, WordAttr
+from ...dialects.core.constants import DataAttr, Weight
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import require, symbols_in
+from ...dialects.core.types import TensorType, shaped
 from ...dialects.index import variable
 from ...dialects.modules import context, new_module
 from ...dialects.program import CallOp, ConstantOp, KernelOp, MainOp, ReturnOp, kernels_of, main_of
-from ...dialects.schedule import Schedule
-from ...dialects.types import TensorType, shaped
+from ...dialects.program.schedule import Schedule
+from ...passes.analysis.dataflow import constant_values, ops_of
 from ...passes.graph import winograd
-from ...passes.graph.dataflow import constant_values, ops_of
-from ...passes.graph.rules.choices import Choices
-from ...passes.graph.select_schedules import schedule_for
-from ...targets.description import target_of
-from ...targets.processors import Target
-from ..fingerprints import digest
+from ...passes.scheduling.knobs import Knobs
+from ...passes.scheduling.select_schedules import schedule_for
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
+from ..cache.fingerprints import digest
 
 
 class Decision(ABC):
@@ -53,7 +53,7 @@ class Decision(ABC):
     def label(self) -> str: ...
 
     @abstractmethod
-    def choice(self, choices: Choices) -> str: ...
+    def choice(self, choices: Knobs) -> str: ...
 
     @abstractmethod
     def take(self, choice: str) -> None: ...
@@ -127,7 +127,7 @@ class Scheduling(Decision):
     def all_in(module: ModuleOp) -> dict[str, Decision]:
         calls: dict[str, list[Operation]] = {}
         for call in (op for op in main_of(module).walk() if isinstance(op, CallOp)):
-            calls.setdefault(call.callee.data, []).append(call)
+            calls.setdefault(call.callee_name, []).append(call)
         found: dict[str, Decision] = {}
         for name, kernel in kernels_of(module).items():
             if name in calls and any(isinstance(op, graph.ComputeOp) for op in kernel.block.ops):
@@ -141,9 +141,9 @@ class Scheduling(Decision):
 
     @property
     def label(self) -> str:
-        return self.kernel.symbol.data
+        return self.kernel.symbol
 
-    def choice(self, choices: Choices) -> str:
+    def choice(self, choices: Knobs) -> str:
         """A schedule that the kernel came with is its default."""
         made = schedule_for(self.kernel, self.target, choices)
         return ((None if choices.fixed else self.kernel.schedule) or made or Schedule(())).text()
@@ -161,14 +161,16 @@ class Scheduling(Decision):
 
         def once() -> SSAValue:
             operands = [rig.weight(x) if weight else data[x] for x, weight in pairs]
-            return rig.add(CallOp(operands, call.result_types, callee=self.kernel.symbol))
+            return rig.add(
+                CallOp(operands, call.result_types, callee=SymbolRefAttr(self.kernel.sym_name))
+            )
 
         return [once() for _ in range(copies)][-1]
 
 
 def _kernel_hash(kernel: Operation) -> str:
     plain = kernel.clone()
-    plain.properties["symbol"] = WordAttr("kernel")
+    plain.properties["sym_name"] = StringAttr("kernel")
     for op in plain.walk():
         for value in (*op.results, *(arg for region in op.regions for arg in region.block.args)):
             value.name_hint = None
@@ -197,7 +199,7 @@ class Algorithm(Decision):
         data, filters = shaped(self.op.operands[0]).shape, shaped(self.op.operands[1]).shape[0]
         return f"conv {'x'.join(map(str, data))} to {filters}".replace("?", "")
 
-    def choice(self, choices: Choices) -> str:
+    def choice(self, choices: Knobs) -> str:
         assert isinstance(self.op, graph.ConvOp)
         usual = winograd.tile_for(self.op, self.target)
         return f"winograd {choices.pick('winograd', usual, winograd.TILES)}"

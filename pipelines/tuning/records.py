@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from ...dialects.base import require
-from ...dialects.errors import os_errors
-from ...targets.processors import Target
+from ...dialects.core.errors import os_errors
+from ...dialects.core.ops import require
+from ...targets.descriptions.record import Target
 
 FORMAT_VERSION = 1
 

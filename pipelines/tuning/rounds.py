@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.base import nodes_of, set_nodes
+from ...dialects.core.ops import nodes_of, set_nodes
 from ...targets.runtime.model import Model
 from ...targets.runtime.programs import Program
 from .. import building

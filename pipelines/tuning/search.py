@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
 from .records import Record
 from .space import Space
 

@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable
 from random import Random
 
-from ...passes.graph.rules.choices import Choices
+from ...passes.scheduling.knobs import Knobs
 
 
 class Space:
     """A number has a digit for each choice that the rule offers. The digit 0 leaves that choice to
     the rule, so the candidate 0 is the default."""
 
-    def __init__(self, rule: Callable[[Choices], str]) -> None:
-        self._rule, usual = rule, Choices()
+    def __init__(self, rule: Callable[[Knobs], str]) -> None:
+        self._rule, usual = rule, Knobs()
         self.default = rule(usual)
         self.usual = usual.taken
         self.options = {name: each for name, each in usual.options.items() if len(each) > 1}
@@ -25,7 +25,7 @@ class Space:
     def __getitem__(self, index: int) -> str:
         if not 0 <= index < len(self):
             raise IndexError(index)
-        return self._rule(Choices(self.fixed(index)))
+        return self._rule(Knobs(self.fixed(index)))
 
     def fixed(self, index: int) -> dict[str, int]:
         chosen: dict[str, int] = {}

@@ -12,16 +12,16 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import graph
-from ...dialects.constants import DataAttr, Weight
-from ...dialects.dtypes import Array, DType
-from ...dialects.forks import cached_property
+from ...dialects.core.constants import DataAttr, Weight
+from ...dialects.core.dtypes import Array, DType
+from ...dialects.core.interface.forks import cached_property
+from ...dialects.core.types import shaped
 from ...dialects.modules import context
 from ...dialects.program import ConstantOp, kernels_of, main_of
-from ...dialects.types import shaped
 from ...frontends.text import parse_text
-from ...passes.accesses import TYPICAL_SIZE
-from ...passes.graph.rules.choices import Choices
-from ...targets.description import target_of
+from ...passes.analysis.estimates import SYMBOL_ESTIMATE
+from ...passes.scheduling.knobs import Knobs
+from ...targets.descriptions.attribute import target_of
 from ...targets.runtime.drivers import raw_bytes
 from ...targets.runtime.memory import aligned
 from ..checking.differences import differences
@@ -52,7 +52,7 @@ class Subject:
     @staticmethod
     def of(decision: Decision, passes: Pipeline, threads: int, copies: int = 1) -> Subject:
         text, rest = str(decision.alone(copies)), passes_from(passes, type(decision))
-        return Subject(text, str(rest), copies, decision.choice(Choices()), threads)
+        return Subject(text, str(rest), copies, decision.choice(Knobs()), threads)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Bench:
     def _made_up_feeds(self, module: ModuleOp) -> dict[str, Array]:
         main = main_of(module)
         signature = main.signature()
-        sizes = dict.fromkeys(signature.symbols, TYPICAL_SIZE) | dict(self.subject.sizes)
+        sizes = dict.fromkeys(signature.symbols, SYMBOL_ESTIMATE) | dict(self.subject.sizes)
         for op in (op for op in main.block.ops if isinstance(op, graph.ReshapeOp)):
             if (flat := shaped(op.inputs[0]).size.variable or "").startswith(FLAT):
                 sizes[flat] = int(op.type.size.evaluate(sizes))

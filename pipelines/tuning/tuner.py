@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.base import require
-from ...dialects.calls import public
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
+from ...dialects.core.interface.calls import public
+from ...dialects.core.ops import require
 from ...dialects.program import main_of
 from ...frontends.shapes import Shapes, Values
-from ...targets.processors import family_of, find_target
+from ...targets.descriptions.catalogue import family_of
+from ...targets.descriptions.detection import find_target
 from ...targets.runtime.model import Model, thread_count
 from ...targets.runtime.pool import usable_cores
 from ..building import read

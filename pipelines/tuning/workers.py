@@ -14,8 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 
-from ...dialects.errors import Error
-from ...targets.processors import OPENCL, Target, family_of, find_target
+from ...dialects.core.errors import Error
+from ...targets.descriptions.catalogue import family_of
+from ...targets.descriptions.detection import find_target
+from ...targets.descriptions.record import OPENCL, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
 from ..building import collector_paused

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.packed import PackedCall
+from ...dialects.core.dtypes import Array
+from ...dialects.core.interface.packed import PackedCall
 
 ARGUMENT_TYPES = ctypes.c_int64, ctypes.POINTER(ctypes.c_int64)
 """The number of the call, and the table of its arguments."""

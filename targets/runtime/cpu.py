@@ -9,9 +9,9 @@ from threading import get_ident, main_thread
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error, InputError
-from ...dialects.signature import Signature
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, InputError
+from ...dialects.core.interface.signature import Signature
 from .callback import ARGUMENT_TYPES, Callback
 from .drivers import raw_bytes
 from .heap import NO_ROOM, Heap

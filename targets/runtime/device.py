@@ -13,12 +13,12 @@ from time import monotonic
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error, InputError
-from ...dialects.forks import Lock
-from ...dialects.index import holds
-from ...dialects.signature import MAX_SIZE
-from ...dialects.words import narrow_into, widened
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, InputError
+from ...dialects.core.interface.forks import Lock
+from ...dialects.core.interface.signature import MAX_SIZE
+from ...dialects.core.words import narrow_into, widened
+from ...dialects.index import is_satisfied
 from .drivers import Buffer, Driver, Queue, Spot, raw_bytes
 from .heap import grown
 from .memory import new_output
@@ -191,7 +191,7 @@ class _Session:
             case Require():
                 return (
                     None
-                    if holds(action.conditions, variables)
+                    if is_satisfied(action.conditions, variables)
                     else partial(transfers.fail, action.message)
                 )
             case Bind() if isinstance(action.source, Place):

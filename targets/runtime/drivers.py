@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
 from .plan import Launch
 
 Buffer = Any

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array, DType
+from ...dialects.core.dtypes import Array, DType
+from ...dialects.core.interface.packed import PackedCall
+from ...dialects.core.interface.signature import Requirement, Signature, TensorSpec
 from ...dialects.index import Atom, Expr, apply, expr, product, variable
-from ...dialects.packed import PackedCall
-from ...dialects.signature import Requirement, Signature, TensorSpec
 from . import plan
 from .memory import ALIGNMENT
 from .native import Processor

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...dialects.errors import Error
-from ...dialects.forks import import_whole
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import import_whole
 
 
 def import_extra(name: str, extra: str) -> Any:

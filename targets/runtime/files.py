@@ -16,8 +16,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import xxhash
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error, os_errors
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, os_errors
 from .encoding import Encoder, decode
 from .memory import ALIGNMENT
 

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from ...dialects.errors import Error, os_errors
+from ...dialects.core.errors import Error, os_errors
 from .encoding import Encoder, decode
 from .files import (
     FORMAT_VERSION,

@@ -7,8 +7,8 @@ import functools
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
 from .memory import address, aligned_bytes
 from .watch import Watcher, function_address
 

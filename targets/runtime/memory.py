@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dlpack import address
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
-from ...dialects.signature import TensorSpec
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.dlpack import address
+from ...dialects.core.interface.signature import TensorSpec
 
 ALIGNMENT = 64
 """A cache line, and the widest vector."""

@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...dialects.calls import public
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error, InputError
-from ...dialects.signature import TensorSpec
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, InputError
+from ...dialects.core.interface.calls import public
+from ...dialects.core.interface.signature import TensorSpec
 from . import files, wasm
 from .cpu import CpuExecutor, refusal
 from .device import DeviceExecutor

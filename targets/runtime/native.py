@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-from ...dialects.errors import Error
-from ...dialects.forks import import_whole, no_fork
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import import_whole, no_fork
 
 
 @cache

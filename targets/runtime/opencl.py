@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error, UnsupportedError
-from ...dialects.forks import Lock
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, UnsupportedError
+from ...dialects.core.interface.forks import Lock
 from .drivers import Buffer, Spot, entry_name
 from .opencl_devices import devices, driver_errors, find_device, pyopencl
 from .plan import Launch

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from ...dialects.errors import Error
-from ...dialects.forks import import_whole
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import import_whole
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import UnsupportedError
-from ...dialects.index import Conditions, Expr, holds
-from ...dialects.packed import PackedCall
-from ...dialects.signature import Signature
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import UnsupportedError
+from ...dialects.core.interface.packed import PackedCall
+from ...dialects.core.interface.signature import Signature
+from ...dialects.index import Conditions, Expr, is_satisfied
 
 Variables = Mapping[str, int]
 
@@ -143,10 +143,10 @@ def unfolded(steps: Sequence[Step], variables: Variables) -> Iterator[tuple[Acti
             for turn in range(step.extent.evaluate(variables)):
                 yield from unfolded(step.body, {**variables, step.variable: turn})
         elif isinstance(step, While):
-            while holds(step.conditions, variables):
+            while is_satisfied(step.conditions, variables):
                 yield from unfolded(step.body, variables)
         elif isinstance(step, Branch):
-            taken = step.then if holds(step.conditions, variables) else step.otherwise
+            taken = step.then if is_satisfied(step.conditions, variables) else step.otherwise
             yield from unfolded(taken, variables)
         else:
             yield step, variables

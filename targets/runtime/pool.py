@@ -7,7 +7,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ...dialects.forks import Lock
+from ...dialects.core.interface.forks import Lock
 from .native import Library, Processor, generate, host_processor
 
 MAX_THREADS = 1024

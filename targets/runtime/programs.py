@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
+from ...dialects.core.interface.packed import PackedCall
+from ...dialects.core.interface.signature import Signature
 from ...dialects.index import Expr
-from ...dialects.packed import PackedCall
-from ...dialects.signature import Signature
 from .native import Processor
 from .plan import LaunchPlan
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
 from .drivers import Spot, entry_name
 from .memory import address
 from .plan import Launch, actions

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, ClassVar
 
-from ...dialects.errors import Error
-from ...dialects.forks import import_whole
-from ...dialects.limits import MAX_BLOCKS, require_at_most
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import import_whole
+from ...dialects.core.limits import MAX_BLOCKS, require_at_most
 
 CUDA, ROCM = "cuda", "rocm"
 

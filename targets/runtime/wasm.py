@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
-from ...dialects.forks import Lock, no_fork
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import Lock, no_fork
 from .cpu import Slot, failure_of, watch_offset
 from .drivers import raw_bytes
 from .extras import import_extra

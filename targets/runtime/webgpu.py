@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
-from ...dialects.forks import Lock
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import Lock
 from .drivers import Spot, entry_name
 from .extras import import_extra
 from .plan import Launch

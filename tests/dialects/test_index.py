@@ -1,5 +1,13 @@
-from stair.dialects.index import delinearize, expr, linearize, variable
-from stair.dialects.ranges import NEVER, is_nonnegative, simplify, simplify_conditions
+from stair.dialects.index import (
+    NEVER,
+    delinearize,
+    expr,
+    is_nonnegative,
+    linearize,
+    simplify,
+    simplify_conditions,
+    variable,
+)
 
 i, j, n = variable("i"), variable("j"), variable("?n")
 

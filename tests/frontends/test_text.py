@@ -5,8 +5,8 @@ import pytest
 from checks import assert_compiles_right, lowered, matching, parse
 
 import stair
-from stair.targets.description import target_of, write_target
-from stair.targets.processors import Target
+from stair.targets.descriptions.attribute import target_of, write_target
+from stair.targets.descriptions.record import Target
 
 TEXT = """stair.main(%x: f32[?n]) inputs ["x"] outputs ["y"] {
   %y = graph.elementwise neg %x : f32[?n]  // a comment

@@ -7,8 +7,8 @@ import pytest
 from checks import on_devices_in_turn
 
 import stair
-from stair.dialects.dtypes import DType
-from stair.dialects.elementwise import FUNCTIONS
+from stair.dialects.core.dtypes import DType
+from stair.dialects.graph.elementwise import FUNCTIONS
 
 INF, NAN = np.inf, np.nan
 SPECIAL = np.array(

@@ -8,7 +8,7 @@ from checks import assert_compiles_right, feeds_for, lowered, up_to
 from xdsl.passes import ModulePass
 
 import stair
-from stair.dialects.rewriting import erase
+from stair.dialects.core.rewriting import erase
 from stair.passes.set_target import SetTarget
 
 

@@ -6,7 +6,7 @@ from checks import ROOT, assert_compiles_right, count, lowered
 from networks import small_network
 
 import stair
-from stair.dialects.base import nodes_of
+from stair.dialects.core.ops import nodes_of
 from stair.dialects.program import main_of
 
 

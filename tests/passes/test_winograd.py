@@ -3,7 +3,7 @@ import pytest
 from checks import assert_same, count, feeds_for, lowered
 
 import stair
-from stair.dialects.attributes import IntAttr
+from stair.dialects.core.attributes import IntAttr
 
 
 def layer(shape, filters, padding, tile=None):

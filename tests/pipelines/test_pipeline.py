@@ -6,7 +6,7 @@ from checks import matching
 from xdsl.passes import ModulePass
 
 import stair
-from stair.dialects.attributes import WordAttr
+from stair.dialects.core.attributes import WordAttr
 from stair.pipelines.registry import UNIVERSE
 
 

@@ -21,7 +21,7 @@ from checks import assert_same, count, feeds_for, lowered, matching, onnx_model,
 
 import stair
 from stair.dialects.program import kernels_of
-from stair.dialects.schedule import Schedule
+from stair.dialects.program.schedule import Schedule
 from stair.pipelines.tuning import timing, workers
 from stair.pipelines.tuning.bands import Band, default_bands
 from stair.pipelines.tuning.decisions import Algorithm, Scheduling
@@ -29,7 +29,7 @@ from stair.pipelines.tuning.records import Journal, Record, read_records, target
 from stair.pipelines.tuning.search import Search
 from stair.pipelines.tuning.space import Space
 from stair.pipelines.tuning.trials import Bench, Subject
-from stair.targets.processors import find_target
+from stair.targets.descriptions.detection import find_target
 from stair.tools import cli
 from stair.tools.bench import static_filter
 

@@ -11,7 +11,7 @@ import onnx
 import pytest
 from checks import ROOT, assert_compiles_right, onnx_model, parse
 
-from stair.dialects.elementwise import FUNCTIONS
+from stair.dialects.graph.elementwise import FUNCTIONS
 from stair.dialects.modules import DIALECTS
 from stair.frontends.onnx.importer import OPERATORS
 from stair.pipelines.registry import UNIVERSE

@@ -17,9 +17,7 @@ def test_imports_point_one_way():
         for node in ast.walk(ast.parse((ROOT / path).read_text())):
             if isinstance(node, ast.ImportFrom) and node.level == len(path.parts):
                 imported = node.module.partition(".")[0]
-                emitter = path.parts[0] == "passes" and node.module.startswith(
-                    ("targets.llvm", "targets.source", "targets.backends")
-                )
+                emitter = path.parts[0] == "passes" and node.module.startswith("targets.emitters")
                 if emitter or (
                     imported != path.parts[0] and LEVELS[imported] >= LEVELS[path.parts[0]]
                 ):

@@ -6,7 +6,7 @@ import numpy as np
 from checks import lowered
 
 import stair
-from stair.targets.backends import EMITTERS
+from stair.targets.emitters.backends import EMITTERS
 
 
 def calls_made(action):

@@ -9,7 +9,7 @@ from checks import assert_compiles_right, matching, onnx_model, parse
 from onnx import helper
 
 import stair
-from stair.dialects.limits import MAX_NESTING, MAX_NODES, MAX_RANK
+from stair.dialects.core.limits import MAX_NESTING, MAX_NODES, MAX_RANK
 
 
 def ints(*values):

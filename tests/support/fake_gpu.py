@@ -9,10 +9,10 @@ from pathlib import Path
 from checks import lowered
 
 import stair
-from stair.targets.backends import build_program
-from stair.targets.export import export
-from stair.targets.llvm.gpu import emit_kernels
-from stair.targets.llvm.intrinsics import Intrinsics
+from stair.targets.emitters.backends import build_program
+from stair.targets.emitters.llvm.gpu import emit_kernels
+from stair.targets.emitters.llvm.intrinsics import Intrinsics
+from stair.targets.exports.writing import export
 from stair.targets.runtime.native import generate, host_processor
 
 HOST = Intrinsics(

@@ -19,7 +19,7 @@ from networks import small_network, winding_network
 
 import stair
 from stair.dialects.program import main_of
-from stair.targets import linker
+from stair.targets.emitters import linker
 from stair.targets.runtime import vendors
 from stair.targets.runtime.model import program_of
 from stair.targets.runtime.plan import Launch, actions
@@ -153,9 +153,8 @@ def test_code_that_the_driver_refuses_is_an_error(lld, fake_driver, target, tmp_
 
 
 def test_a_plain_target_asks_the_device(fake_driver):
-    code = (
-        "from stair.targets.processors import find_target as f; print(f('cuda').cpu, f('rocm').cpu)"
-    )
+    code = "from stair.targets.descriptions.detection import find_target as f\n"
+    code += "print(f('cuda').cpu, f('rocm').cpu)"
     assert with_driver(fake_driver, "-c", code) == "sm_86 gfx90a\n"
 
 

@@ -17,8 +17,8 @@ from checks import assert_compiles_right, matching
 from networks import small_network
 
 import stair
-from stair.dialects import dlpack
-from stair.targets.llvm import parts
+from stair.dialects.core.interface import dlpack
+from stair.targets.emitters.llvm import parts
 from stair.targets.runtime.model import program_of
 
 WEIGHTS = np.random.default_rng(0).integers(-3, 4, (64, 64)).astype("f4")

@@ -11,8 +11,8 @@ from checks import HOSTILE, assert_same, feeds_for, matching, onnx_model
 from networks import small_network, winding_network
 
 import stair
-from stair.targets.export import export
-from stair.targets.processors import WEB
+from stair.targets.descriptions.record import WEB
+from stair.targets.exports.writing import export
 from stair.targets.runtime.model import program_of
 from stair.tools import cli
 

@@ -17,8 +17,8 @@ from checks import (
 from networks import small_network, winding_network
 
 import stair
-from stair.dialects.dtypes import DType
-from stair.dialects.elementwise import FUNCTIONS
+from stair.dialects.core.dtypes import DType
+from stair.dialects.graph.elementwise import FUNCTIONS
 
 EXACT = [
     *("add", "sub", "mul", "div", "rem", "mod", "shift_left", "shift_right", "max", "min", "and"),

@@ -12,13 +12,13 @@ from xdsl.rewriter import Rewriter
 from xdsl.universe import Universe
 
 import stair
-from stair.dialects.attributes import IndexAttr, WordAttr
+from stair.dialects.core.attributes import IndexAttr, WordAttr
 from stair.dialects.index import ZERO
 from stair.dialects.program import kernels_of, main_of
 from stair.pipelines.checking import traces
 from stair.pipelines.checking.sizes import telling_sizes
 from stair.pipelines.checking.verdict import check
-from stair.targets import backends
+from stair.targets.emitters import backends
 from stair.tools import cli
 
 MODEL = onnx_model(

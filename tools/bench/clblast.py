@@ -13,11 +13,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...dialects.base import require
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
+from ...dialects.core.ops import require
 from ...frontends.builder import GraphBuilder
 from ...pipelines.compiler import compile
-from ...targets.processors import family_of
+from ...targets.descriptions.catalogue import family_of
 from ...targets.runtime.opencl_devices import Device, find_device, pyopencl
 from ..arguments import exit_on_error, positive
 from .compare import take_turns

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
 from ...dialects.program import main_of
 from ...pipelines.building import read
 from ...pipelines.feeds import random_feeds

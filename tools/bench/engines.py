@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
 from ...frontends.shapes import Shapes
 from ...pipelines.compiler import compile
 from ...targets.runtime.extras import import_extra

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dialects.dtypes import Array
-from ...dialects.signature import TensorSpec
+from ...dialects.core.dtypes import Array
+from ...dialects.core.interface.signature import TensorSpec
 from ...pipelines.compiler import compile
 from ...targets.runtime.pool import usable_cores
 from ..arguments import positive

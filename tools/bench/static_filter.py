@@ -14,8 +14,8 @@ from random import Random
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.base import require
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
+from ...dialects.core.ops import require
 from ...dialects.modules import context
 from ...frontends.builder import GraphBuilder
 from ...pipelines.building import collector_paused
@@ -24,7 +24,7 @@ from ...pipelines.tuning.bands import Band, default_bands
 from ...pipelines.tuning.decisions import Scheduling
 from ...pipelines.tuning.space import Space
 from ...pipelines.tuning.trials import Bench, Subject
-from ...targets.processors import find_target
+from ...targets.descriptions.detection import find_target
 from ..arguments import positive
 from .blas import contraction
 from .charts import OTHERS, OURS, chart

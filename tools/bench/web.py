@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...pipelines.compiler import compile
-from ...targets.export import export
+from ...targets.exports.writing import export
 from ...targets.runtime.model import program_of
 from ..arguments import positive
 from .compare import feeds_of

@@ -33,7 +33,7 @@ class History:
 
 
 def _name(op: Operation) -> str:
-    return f"@{op.symbol.data}" if isinstance(op, Kernel) else op.name
+    return f"@{op.symbol}" if isinstance(op, Kernel) else op.name
 
 
 def _marked(old: list[str], new: list[str]) -> list[str]:

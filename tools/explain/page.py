@@ -14,8 +14,8 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.dtypes import Array
-from ...dialects.errors import Error
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
 from ...dialects.program import main_of
 from ...pipelines.building import collector_paused
 from ...pipelines.pipeline import Pipeline

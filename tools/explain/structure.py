@@ -10,14 +10,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph, loop
-from ...dialects.base import around, nodes_of
-from ...dialects.effects import origin, reads, writes, written_by
+from ...dialects.core.ops import around, nodes_of
+from ...dialects.core.syntax import list_text
+from ...dialects.core.types import shaped
 from ...dialects.index import Expr
+from ...dialects.loop.effects import origin, reads, writes, written_by
 from ...dialects.program import Call, ConstantOp, InvokeOp, kernels_of, main_of
-from ...dialects.syntax import list_text
-from ...dialects.types import shaped
 from ...passes.loop.plan_memory import lifetimes
-from ...targets.backends import EMITTERS, forms_of
+from ...targets.emitters.backends import EMITTERS, forms_of
 
 _STARTS = re.compile(
     r"^(?:// kernel (?=\w+$)"
@@ -68,7 +68,7 @@ def graph_of(module: ModuleOp) -> list[dict[str, Any]]:
             writers[origin(op.target)] = set[int]().union(*copied)
         elif isinstance(op, Call | InvokeOp):
             if isinstance(op, Call):
-                kind, title, made = "call", op.callee.data, written_by(op, kernels[op.callee.data])
+                kind, title, made = "call", op.callee_name, written_by(op, kernels[op.callee_name])
             else:
                 kind, title, made = "packed", op.kind.data, list(op.written)
             read = [value for value in op.operands if value not in made]
@@ -84,7 +84,7 @@ def arena_of(module: ModuleOp, sizes: Mapping[str, int]) -> list[dict[str, Any]]
     The blocks of the heap stand one after another behind the arena.
     """
     main = main_of(module)
-    late, reached = set(main.late_symbols()), [0]
+    late, reached = set(main.data_dependent_symbols()), [0]
     for op in main.walk():
         reached.append(reached[-1] + isinstance(op, Call | InvokeOp))
 

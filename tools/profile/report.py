@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from ...dialects.dtypes import Array
+from ...dialects.core.dtypes import Array
 from ...pipelines.profiling.recording import Event, Recorder
 from ..timing import time_calls
 from .roofs import Roofs

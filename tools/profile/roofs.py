@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dialects.dtypes import DType
+from ...dialects.core.dtypes import DType
 from ...dialects.modules import context
 from ...frontends.builder import GraphBuilder
 from ...frontends.text import parse_text
 from ...pipelines.building import build
 from ...pipelines.compiler import compile
 from ...pipelines.named import pipeline
-from ...targets.processors import find_target
+from ...targets.descriptions.detection import find_target
 from ...targets.runtime.model import Model
 from ..timing import time_calls
 

@@ -6,9 +6,9 @@ import functools
 import math
 from collections.abc import Callable
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.folding import known_scalar
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.interpreter.folding import known_scalar
 from ...tensor import Tensor
 from ..files import element_type
 from ..node import Definition, Node, define, operator

@@ -5,19 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from ....dialects.base import require
-from ....dialects.errors import UnsupportedError
-from ....dialects.folding import known_elements
-from ....dialects.index import (
-    Expr,
-    maximum,
-)
-from ....dialects.ranges import simplify
-from ....dialects.signature import MAX_SIZE
+from ....dialects.core.errors import UnsupportedError
+from ....dialects.core.interface.signature import MAX_SIZE
+from ....dialects.core.ops import require
+from ....dialects.index import Expr, maximum, simplify
+from ....dialects.interpreter.folding import known_elements
 from ...control import RanksDifferError, Turn, branch, repeat
-from ...indexing import (
-    size,
-)
+from ...indexing import size
 from ...tensor import Tensor
 from ..node import Node, operator
 from ..undecided import UndecidedError

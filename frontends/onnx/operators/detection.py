@@ -4,21 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ....dialects.base import require
-from ....dialects.index import (
-    ZERO,
-    Expr,
-    product,
-)
-from ....dialects.signature import MAX_SIZE
+from ....dialects.core.interface.signature import MAX_SIZE
+from ....dialects.core.ops import require
+from ....dialects.index import ZERO, Expr, product
 from ...control import Turn, repeat
-from ...indexing import (
-    coordinates,
-    first_true,
-    positions,
-    take,
-    true_positions,
-)
+from ...indexing import coordinates, first_true, positions, take, true_positions
 from ...tensor import Tensor
 from ..node import Node, operator
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    product,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import product
 from ...indexing import (
     arg_extreme,
     checked,

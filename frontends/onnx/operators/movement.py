@@ -4,28 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.errors import UnsupportedError
-from ....dialects.folding import known_elements, known_integers, known_scalar
-from ....dialects.index import (
-    ZERO,
-    Expr,
-    ceildiv,
-    equal,
-    maximum,
-    minimum,
-    product,
-)
-from ....dialects.ranges import simplify
-from ....dialects.signature import MAX_SIZE
-from ...indexing import (
-    iota,
-    mirrored,
-    size,
-    stack,
-    take,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.errors import UnsupportedError
+from ....dialects.core.interface.signature import MAX_SIZE
+from ....dialects.core.ops import require
+from ....dialects.index import ZERO, Expr, ceildiv, equal, maximum, minimum, product, simplify
+from ....dialects.interpreter.folding import known_elements, known_integers, known_scalar
+from ...indexing import iota, mirrored, size, stack, take
 from ...tensor import Tensor
 from ..node import Node, define, operator
 from ..undecided import UndecidedError

@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    product,
-)
-from ...indexing import (
-    arg_extreme,
-    full,
-    positions,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import product
+from ...indexing import arg_extreme, full, positions
 from ...tensor import Tensor
 from ..node import Node, operator
 

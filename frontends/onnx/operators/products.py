@@ -8,21 +8,11 @@ import re
 import string
 from collections.abc import Sequence
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    ONE,
-    Expr,
-    product,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import ONE, Expr, product
 from ...control import Turn, repeat
-from ...indexing import (
-    arg_extreme,
-    full,
-    iota,
-    size,
-    take,
-)
+from ...indexing import arg_extreme, full, iota, size, take
 from ...tensor import Tensor
 from ..node import Node, define, operator
 

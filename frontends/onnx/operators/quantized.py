@@ -11,18 +11,12 @@ from dataclasses import replace
 import onnx
 from xdsl.ir import SSAValue
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
 from ....dialects.graph import ReshapeOp
-from ....dialects.index import (
-    ceildiv,
-    product,
-)
+from ....dialects.index import ceildiv, product
 from ....dialects.program import ConstantOp
-from ...indexing import (
-    iota,
-    take,
-)
+from ...indexing import iota, take
 from ...tensor import Tensor
 from ..node import OPERATORS, Definition, Node, define, operator
 from .windows import convolve

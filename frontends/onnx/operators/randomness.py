@@ -10,19 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.floats import FORMATS
-from ....dialects.folding import known_scalar
-from ....dialects.index import (
-    Index,
-    product,
-)
-from ...indexing import (
-    cumulate,
-    iota,
-    size,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import Index, product
+from ....dialects.interpreter.folding import known_scalar
+from ....dialects.loop.floats import FORMATS
+from ...indexing import cumulate, iota, size
 from ...tensor import Tensor
 from ..node import Node, operator
 

@@ -5,17 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    Expr,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import Expr
 from ...control import Turn, repeat
-from ...indexing import (
-    full,
-    size,
-    stack,
-)
+from ...indexing import full, size, stack
 from ...tensor import Tensor
 from ..node import Node, operator
 from .arithmetic import softplus

@@ -5,16 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    minimum,
-    product,
-)
-from ...indexing import (
-    arg_extreme,
-    cumulate,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import minimum, product
+from ...indexing import arg_extreme, cumulate
 from ...tensor import Tensor
 from ..node import Definition, Node, define, operator
 

@@ -6,20 +6,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.folding import known_scalar
-from ....dialects.index import (
-    Expr,
-    minimum,
-    product,
-)
-from ...indexing import (
-    iota,
-    size,
-    stack,
-    take,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import Expr, minimum, product
+from ....dialects.interpreter.folding import known_scalar
+from ...indexing import iota, size, stack, take
 from ...tensor import Tensor
 from ..node import Node, operator
 from .sampling import taps_at, weighted

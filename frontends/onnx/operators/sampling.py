@@ -7,22 +7,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    Expr,
-    expr,
-    product,
-)
-from ...indexing import (
-    flat_places,
-    full,
-    iota,
-    mirrored,
-    positions,
-    size,
-    take,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import Expr, expr, product
+from ...indexing import flat_places, full, iota, mirrored, positions, size, take
 from ...tensor import Tensor
 from ..node import Node, operator
 from .windows import window_of

@@ -6,19 +6,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ....dialects.base import require
-from ....dialects.dtypes import DType
-from ....dialects.index import (
-    Expr,
-    Index,
-    expr,
-)
-from ...indexing import (
-    iota,
-    size,
-    stack,
-    take,
-)
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import require
+from ....dialects.index import Expr, Index, expr
+from ...indexing import iota, size, stack, take
 from ...tensor import Tensor
 from ..node import Node, operator
 from ..undecided import UndecidedError

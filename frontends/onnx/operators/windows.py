@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ....dialects.base import require
+from ....dialects.core.ops import require
 from ....dialects.index import (
     ZERO,
     Expr,
@@ -15,8 +15,8 @@ from ....dialects.index import (
     maximum,
     minimum,
     product,
+    simplify,
 )
-from ....dialects.ranges import simplify
 from ...builder import GraphBuilder
 from ...indexing import (
     checked,

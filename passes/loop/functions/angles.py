@@ -6,9 +6,9 @@ import math as numbers
 
 from xdsl.dialects import math
 
-from ....dialects.dtypes import DType
-from ....dialects.floats import FORMATS, bits_of, significand_and_exponent
-from ....dialects.scalar import Value
+from ....dialects.core.dtypes import DType
+from ....dialects.loop.floats import FORMATS, bits_of, significand_and_exponent
+from ....dialects.loop.scalar import Value
 from .exponentials import polynomial, terms
 
 _TURNS_PER_RADIAN = (

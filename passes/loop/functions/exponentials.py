@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from xdsl.dialects import math
 
-from ....dialects.dtypes import DType
-from ....dialects.floats import FORMATS, power_of_two
-from ....dialects.scalar import Value
+from ....dialects.core.dtypes import DType
+from ....dialects.loop.floats import FORMATS, power_of_two
+from ....dialects.loop.scalar import Value
 
 
 @dataclass(frozen=True)

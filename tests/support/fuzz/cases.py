@@ -9,9 +9,9 @@ from checks import lowered, parse
 from onnx.reference import ReferenceEvaluator
 
 import stair
-from stair.dialects.constants import DataAttr, Inline
+from stair.dialects.core.constants import DataAttr, Inline
+from stair.dialects.core.syntax import number_text
 from stair.dialects.program import ConstantOp, main_of
-from stair.dialects.syntax import number_text
 from stair.pipelines.named import OPTIMIZATIONS
 
 from .draft import small_integers

@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 from xdsl.passes import ModulePass
 
-from stair.dialects.attributes import IntAttr
+from stair.dialects.core.attributes import IntAttr
 from stair.dialects.loop import AllocOp
 from stair.dialects.program import main_of
 from stair.targets.runtime import cpu, heap, model

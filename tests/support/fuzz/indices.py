@@ -5,10 +5,9 @@ import random
 
 from xdsl.parser import Parser
 
-from stair.dialects.index import expr, maximum, minimum, variable
+from stair.dialects.core.syntax import parse_index
+from stair.dialects.index import bounds, expr, is_nonnegative, maximum, minimum, simplify, variable
 from stair.dialects.modules import context
-from stair.dialects.ranges import bounds, is_nonnegative, simplify
-from stair.dialects.syntax import parse_index
 
 i, n = variable("i"), variable("?n")
 

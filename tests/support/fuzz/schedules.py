@@ -7,10 +7,10 @@ import numpy as np
 
 import stair
 from stair.dialects.program import kernels_of
-from stair.dialects.schedule import IDS
-from stair.passes.graph.rules.choices import Choices
-from stair.passes.graph.select_schedules import schedule_for
-from stair.targets.description import target_of
+from stair.dialects.program.schedule import IDS
+from stair.passes.scheduling.knobs import Knobs
+from stair.passes.scheduling.select_schedules import schedule_for
+from stair.targets.descriptions.attribute import target_of
 
 from .cases import Case, GraphCase
 
@@ -20,10 +20,10 @@ def chosen_schedules(seed, target="cpu"):
     graph.case = graph.case.lowered_to("merge-kernels")
     record = target_of(graph.case.module)
     for kernel in kernels_of(graph.case.module).values():
-        schedule_for(kernel, record, offered := Choices())
+        schedule_for(kernel, record, offered := Knobs())
         options = offered.options.items()
         fixed = {name: rng.choice(each) for name, each in options if each and rng.random() < 0.5}
-        kernel.schedule = schedule_for(kernel, record, Choices(fixed))
+        kernel.schedule = schedule_for(kernel, record, Knobs(fixed))
     return graph
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import stair
-from stair.dialects.attributes import TextsAttr
+from stair.dialects.core.attributes import TextsAttr
+from stair.dialects.core.types import shaped
+from stair.dialects.loop.cleanup import erase_unused
 from stair.dialects.modules import verify
 from stair.dialects.program import ConstantOp, kernels_of, main_of
-from stair.dialects.rewriting import erase_unused
-from stair.dialects.schedule import Schedule
-from stair.dialects.types import shaped
+from stair.dialects.program.schedule import Schedule
 
 
 def shrunk(case, fails):
@@ -73,7 +73,7 @@ def _tidy(module):
         if op.results and all(result.first_use is None for result in op.results):
             main.block.erase_op(op)
     erase_unused(main.block)
-    called = {op.callee.data for op in main.walk() if op.name == "stair.call"}
+    called = {op.callee_name for op in main.walk() if op.name == "stair.call"}
     for name, kernel in kernels_of(module).items():
         if name not in called:
             module.body.block.erase_op(kernel)

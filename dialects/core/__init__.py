@@ -1,0 +1,1 @@
+"""What all dialects are made of: types, attributes, the syntax of ops, and errors."""

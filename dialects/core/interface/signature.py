@@ -1,0 +1,203 @@
+"""What a model takes and gives, and the check of a run's inputs against it. No xDSL here."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import KeysView, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...index import Conditions, Shape, is_satisfied, names_in
+from ..dtypes import Array, DType
+from ..errors import Error, InputError, memory_errors
+from .calls import described, require_names_to, wrong_call
+from .dlpack import address, as_array
+from .forks import cached_property
+
+MAX_SIZE = 2**48
+"""No symbol, and no buffer's bytes, may be more."""
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """An input or output. In `shape`, a symbolic dimension is the text of its expression."""
+
+    name: str
+    element: DType
+    dims: Shape
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.numpy
+
+    @cached_property
+    def shape(self) -> tuple[int | str, ...]:
+        return tuple(int(d) if not d.names else str(d).replace("?", "") for d in self.dims)
+
+    @cached_property
+    def fixed_shape(self) -> tuple[int, ...] | None:
+        return None if names_in(self.dims) else tuple(map(int, self.dims))
+
+    def shape_at(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
+        if self.fixed_shape is not None:
+            return self.fixed_shape
+        return tuple(max(int(dim.evaluate(sizes)), 0) for dim in self.dims)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    conditions: Conditions
+    message: str
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    requirements: tuple[Requirement, ...]
+    updated: frozenset[str] = frozenset()
+    """The outputs whose elements may be read, or left as they were."""
+    late: tuple[str, ...] = ()
+    """The symbols that are found during a run. They are 0 when it starts."""
+    seed: str | None = None
+    """The symbol that is another random number in each run."""
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        given = sorted(names_in(dim for spec in self.inputs for dim in spec.dims))
+        return (*given, *([self.seed] if self.seed else []), *self.late)
+
+    @cached_property
+    def late_outputs(self) -> tuple[int, ...]:
+        """The places of the outputs whose sizes are found during a run. They take the first blocks
+        of the heap."""
+        late = set(self.late)
+        return tuple(i for i, spec in enumerate(self.outputs) if late & names_in(spec.dims))
+
+    @cached_property
+    def _input_names(self) -> KeysView[str]:
+        return dict.fromkeys(spec.name for spec in self.inputs).keys()
+
+    def bind(self, feeds: Mapping[str, Any]) -> tuple[list[Array], dict[str, int]]:
+        """The inputs in order, dense and aligned, and the size that they give each symbol."""
+        if feeds.__class__ is not dict or feeds.keys() != self._input_names:
+            require_names(self.inputs, feeds)
+        arrays = [_checked(spec, feeds[spec.name]) for spec in self.inputs]
+        sizes = self._sizes(arrays) if self.symbols else {}
+        for requirement in self.requirements:
+            if not is_satisfied(requirement.conditions, sizes):
+                shapes = zip(self.inputs, arrays, strict=True)
+                given = ", ".join(f"{spec.name!r} is {list(a.shape)}" for spec, a in shapes)
+                raise InputError(f"{requirement.message}, but {given}")
+        return arrays, sizes
+
+    def check_out(
+        self, out: Mapping[str, Any], inputs: Sequence[Array], sizes: Mapping[str, int]
+    ) -> None:
+        """Check the arrays that a caller wants outputs to be written to."""
+        example = f"model.run(feeds, out={{{self.outputs[0].name!r}: array}})"
+        require_names_to(out, "`out`", "arrays", example)
+        specs = {spec.name: spec for spec in self.outputs}
+        for name, given in out.items():
+            if name not in specs:
+                raise InputError(
+                    f"there is no output {name!r}; the model gives {list(self.outputs)}"
+                )
+            if not names_in(specs[name].dims).isdisjoint(self.late):
+                raise InputError(
+                    f"the shape of the output {name!r} depends on data, so `out` can't hold it"
+                )
+            wanted = (specs[name].dtype, specs[name].shape_at(sizes))
+            array: Any = given
+            if not isinstance(given, np.ndarray) or (array.dtype, array.shape) != wanted:
+                raise InputError(
+                    f"the output {name!r} needs an array of {wanted[0]}{list(wanted[1])}"
+                )
+            if not array.flags.carray:
+                raise InputError(
+                    f"the array for the output {name!r} must be contiguous and writable"
+                )
+        _require_apart(out, inputs)
+
+    def _sizes(self, arrays: list[Array]) -> dict[str, int]:
+        sizes = dict.fromkeys(self.late, 0) | (
+            {self.seed: secrets.randbits(30)} if self.seed else {}
+        )
+        origins: dict[str, str] = {}
+        for spec, array in zip(self.inputs, arrays, strict=True):
+            for dim, size in zip(spec.dims, array.shape, strict=True):
+                if (symbol := dim.variable) is None:
+                    continue
+                origin = origins.setdefault(symbol, spec.name)
+                if sizes.setdefault(symbol, size) != size:
+                    raise InputError(
+                        f"the input {spec.name!r} has {symbol[1:]} = {size}, "
+                        f"but the input {origin!r} has {symbol[1:]} = {sizes[symbol]}"
+                    )
+        return sizes
+
+
+def _require_apart(out: Mapping[str, Array], inputs: Sequence[Array]) -> None:
+    """All are dense, so in the order of their addresses each must end before the next starts."""
+    named = [*out.items(), *((None, array) for array in inputs)]
+    spans = [(address(array), array.nbytes, name) for name, array in named if array.size]
+    input_end = output_end = 0
+    last_output = None
+    for start, size, name in sorted(spans, key=lambda span: span[0]):
+        if start < output_end or (name is not None and start < input_end):
+            culprit = last_output if name is None else name
+            raise InputError(f"the array for the output {culprit!r} overlaps an input or an output")
+        if name is None:
+            input_end = max(input_end, start + size)
+        else:
+            output_end, last_output = start + size, name
+
+
+def require_names(inputs: Sequence[TensorSpec], feeds: Mapping[str, Any]) -> None:
+    if not hasattr(feeds, "keys"):
+        entries = ", ".join(f"{spec.name!r}: array" for spec in inputs)
+        fault = f"the inputs must map names to arrays, unlike {described(feeds)}"
+        raise wrong_call(fault, f"model.run({{{entries}}}), or with no names as model(array, ...)")
+    if len(feeds) != len(inputs) or any(spec.name not in feeds for spec in inputs):
+        names = [spec.name for spec in inputs]
+        faults = [f"there is no input {name!r}" for name in feeds if name not in names]
+        faults += [f"the input {name!r} is missing" for name in names if name not in feeds]
+        raise InputError(f"{', and '.join(faults)}; the model takes {list(inputs)}")
+
+
+def typed_input(spec: TensorSpec, value: Any) -> Array:
+    try:
+        with memory_errors(f"make the input {spec.name!r} dense"):
+            is_plain = not hasattr(value, "dtype") and isinstance(value, list | tuple | int | float)
+            array = _from_numbers(spec, value) if is_plain else as_array(value)
+    except (OverflowError, ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"the input {spec.name!r} is not an array: {error}") from None
+    if array.dtype != spec.dtype:
+        raise InputError(f"the input {spec.name!r} has element type {array.dtype}; expected {spec}")
+    return array
+
+
+def _from_numbers(spec: TensorSpec, numbers: Any) -> Array:
+    """Python's numbers have no element type of their own, so they take that of the input."""
+    try:
+        return spec.element.array(numbers)
+    except Error as error:
+        raise InputError(f"the input {spec.name!r}: {error}") from None
+
+
+def _checked(spec: TensorSpec, value: Any) -> Array:
+    usual = value.__class__ is np.ndarray and value.dtype is spec.dtype and value.flags.c_contiguous
+    array: Array = value if usual else typed_input(spec, value)
+    if array.shape != spec.shape:
+        if array.ndim != len(spec.shape):
+            raise InputError(f"the input {spec.name!r} has rank {array.ndim}; expected {spec}")
+        if any(isinstance(n, int) and n != m for n, m in zip(spec.shape, array.shape, strict=True)):
+            raise InputError(
+                f"the input {spec.name!r} has shape {list(array.shape)}; expected {spec}"
+            )
+    return array if array.flags.aligned else array.copy()

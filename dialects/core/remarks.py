@@ -1,0 +1,26 @@
+"""Remarks: what a pass has to say about a decision, for those who ask with `--remarks`."""
+
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from xdsl.ir import Operation
+
+Listener = Callable[[Operation, str], None]
+
+_listener = ContextVar[Listener | None]("remarks", default=None)
+
+
+def remark(op: Operation, message: str) -> None:
+    """Say why `op` was, or was not, rewritten. It does nothing unless someone listens."""
+    if listener := _listener.get():
+        listener(op, message)
+
+
+@contextmanager
+def listening(listener: Listener) -> Generator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,190 @@
+"""The functions of `graph.elementwise`: for each, its types and its scalar body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import pi, sqrt
+
+from xdsl.dialects import arith, math
+from xdsl.ir import Operation
+
+from ..core.dtypes import DType
+from ..loop.floats import from_half, remainder, to_half
+from ..loop.scalar import Value
+
+STORED = frozenset(DType)
+BOOL = frozenset({DType.bool})
+INTEGERS = frozenset(dtype for dtype in DType if dtype.is_integer)
+FLOATS = frozenset(dtype for dtype in DType if dtype.is_float)
+NUMBERS = INTEGERS | FLOATS
+BITS = INTEGERS | BOOL
+ANY = NUMBERS | BOOL
+
+
+@dataclass(frozen=True)
+class Function:
+    """`body` takes the element type, then the operands. All have that type, but for `where`'s
+    first."""
+
+    arity: int
+    dtypes: frozenset[DType]
+    body: Callable[..., Value]
+    is_predicate: bool = False
+
+
+def _unary(dtypes: frozenset[DType], body: Callable[[Value], Value]) -> Function:
+    def ignoring_type(_: DType, x: Value) -> Value:
+        return body(x)
+
+    return Function(1, dtypes, ignoring_type)
+
+
+def _math(kind: type[Operation]) -> Function:
+    return _unary(FLOATS, lambda x: x.apply(kind))
+
+
+def _binary(
+    dtypes: frozenset[DType], body: Callable[[DType, Value, Value], Value], predicate: bool = False
+) -> Function:
+    return Function(2, dtypes, body, predicate)
+
+
+def reducer(kind: str, dtype: DType) -> str:
+    """The signless spelling of `max` or `min`; other kinds have only one."""
+    unsigned = kind in ("max", "min") and not (dtype.is_float or dtype.is_signed)
+    return "u" + kind if unsigned else kind
+
+
+def convert(x: Value, source: DType, target: DType) -> Value:
+    if source.is_half and source is not target:
+        return convert(from_half(x, source), DType.f32, target)
+    if target.is_half and source is not target:
+        return to_half(convert(x, source, DType.f32), target)
+    if target is DType.bool:
+        return x if source is DType.bool else x.differs(0)
+    integer = target if source.is_float else source
+    return x.cast(target, "signed" if integer.is_float or integer.is_signed else "unsigned")
+
+
+def _order(dtype: DType) -> str:
+    return "o" if dtype.is_float else "s" if dtype.is_signed else "u"
+
+
+def _divide(dtype: DType, a: Value, b: Value) -> Value:
+    """Integers truncate. The processor would trap on 0, and on the lowest value over -1."""
+    if dtype.is_float:
+        return a / b
+    by_zero = b.equals(0)
+    if not dtype.is_signed:
+        return a.apply(arith.DivUIOp, b.where(by_zero, 1)).where(by_zero, 0)
+    by_minus_one = b.equals(-1)
+    quotient = a.apply(arith.DivSIOp, b.where(by_zero | by_minus_one, 1))
+    return quotient.where(by_minus_one, -a).where(by_zero, 0)
+
+
+def _remainder(dtype: DType, a: Value, b: Value) -> Value:
+    """With the sign of `a`."""
+    return (
+        remainder(a, b) if dtype.is_float else (a - _divide(dtype, a, b) * b).where(b.equals(0), 0)
+    )
+
+
+def _modulo(dtype: DType, a: Value, b: Value) -> Value:
+    """With the sign of `b`."""
+    rest = _remainder(dtype, a, b)
+    if not (dtype.is_float or dtype.is_signed):
+        return rest
+    zero = rest.apply(math.CopySignOp, b) if dtype.is_float else rest
+    return rest.where((rest < 0) ^ (b < 0), rest + b).where(rest.equals(0), zero)
+
+
+def _power(dtype: DType, base: Value, exponent: Value) -> Value:
+    """Integers wrap, and a negative power truncates."""
+    if dtype.is_float:
+        return base.apply(math.PowFOp, exponent)
+    result, square = base.like(1), base
+    for bit in range(8 * dtype.size - dtype.is_signed):
+        result = result.where((exponent & (1 << bit)).differs(0), result * square)
+        square = square * square
+    return result.where((exponent < 0) & abs(base).differs(1), 0) if dtype.is_signed else result
+
+
+def _shift(dtype: DType, x: Value, count: Value, left: bool) -> Value:
+    """A count that is negative, or the width or more, shifts all bits out."""
+    limited = count.combine("umin", 8 * dtype.size - 1)
+    if dtype.is_signed and not left:
+        return x >> limited
+    return (x << limited if left else x.shift_in_zeros(limited)).where(limited.differs(count), 0)
+
+
+def _abs(dtype: DType, x: Value) -> Value:
+    return abs(x) if dtype.is_float or dtype.is_signed else x
+
+
+def _is_nan(_: DType, x: Value) -> Value:
+    return x.differs(x)
+
+
+def _where(_: DType, condition: Value, a: Value, b: Value) -> Value:
+    return b.where(condition, a)
+
+
+def _sigmoid(x: Value) -> Value:
+    return 1 / (1 + (-x).apply(math.ExpOp))
+
+
+def _gelu_tanh(x: Value) -> Value:
+    # (1 + tanh(u)) / 2 is sigmoid(2u), which costs one exponential and does not cancel.
+    scale = -2 * sqrt(2 / pi)
+    return x / (1 + (x * (x * x).fma(scale * 0.044715, scale)).apply(math.ExpOp))
+
+
+FUNCTIONS: dict[str, Function] = {
+    "add": _binary(NUMBERS, lambda _, a, b: a + b),
+    "sub": _binary(NUMBERS, lambda _, a, b: a - b),
+    "mul": _binary(NUMBERS, lambda _, a, b: a * b),
+    "div": _binary(NUMBERS, _divide),
+    "rem": _binary(NUMBERS, _remainder),
+    "mod": _binary(NUMBERS, _modulo),
+    "pow": _binary(NUMBERS, _power),
+    "shift_left": _binary(INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=True)),
+    "shift_right": _binary(INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=False)),
+    "max": _binary(ANY, lambda dtype, a, b: a.combine(reducer("max", dtype), b)),
+    "min": _binary(ANY, lambda dtype, a, b: a.combine(reducer("min", dtype), b)),
+    "and": _binary(BITS, lambda _, a, b: a & b),
+    "or": _binary(BITS, lambda _, a, b: a | b),
+    "xor": _binary(BITS, lambda _, a, b: a ^ b),
+    "equal": _binary(ANY, lambda _, a, b: a.equals(b), predicate=True),
+    "less": _binary(NUMBERS, lambda t, a, b: a.compare(_order(t) + "lt", b), predicate=True),
+    "less_equal": _binary(NUMBERS, lambda t, a, b: a.compare(_order(t) + "le", b), predicate=True),
+    "is_nan": Function(1, FLOATS, _is_nan, is_predicate=True),
+    "where": Function(3, STORED, _where),
+    "not": _unary(BITS, lambda x: x ^ -1),
+    "neg": _unary(NUMBERS, lambda x: -x),
+    "abs": Function(1, NUMBERS, _abs),
+    "floor": _math(math.FloorOp),
+    "ceil": _math(math.CeilOp),
+    "sqrt": _math(math.SqrtOp),
+    "exp": _math(math.ExpOp),
+    "log": _math(math.LogOp),
+    "round": _math(math.RoundEvenOp),
+    "expm1": _math(math.ExpM1Op),
+    "log1p": _math(math.Log1pOp),
+    "sin": _math(math.SinOp),
+    "cos": _math(math.CosOp),
+    "tan": _math(math.TanOp),
+    "asin": _math(math.AsinOp),
+    "acos": _math(math.AcosOp),
+    "atan": _math(math.AtanOp),
+    "sinh": _math(math.SinhOp),
+    "cosh": _math(math.CoshOp),
+    "tanh": _math(math.TanhOp),
+    "asinh": _math(math.AsinhOp),
+    "acosh": _math(math.AcoshOp),
+    "atanh": _math(math.AtanhOp),
+    "erf": _math(math.ErfOp),
+    "sigmoid": _unary(FLOATS, _sigmoid),
+    "gelu": _unary(FLOATS, lambda x: x * (x * sqrt(0.5)).apply(math.ErfOp).fma(0.5, 0.5)),
+    "gelu_tanh": _unary(FLOATS, _gelu_tanh),
+}

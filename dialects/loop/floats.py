@@ -1,0 +1,81 @@
+"""Scalar bodies that take floats apart, with integer operations that every target has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import inf, nan
+
+from xdsl.dialects import arith, math
+
+from ..core.dtypes import DType
+from .scalar import Value
+
+
+@dataclass(frozen=True)
+class Format:
+    integer: DType
+    mantissa: int
+    bias: int
+
+
+FORMATS = {DType.f32: Format(DType.i32, 23, 127), DType.f64: Format(DType.i64, 52, 1023)}
+
+
+def bits_of(x: Value) -> Value:
+    return x.cast(FORMATS[x.dtype].integer, "bits")
+
+
+def power_of_two(n: Value, dtype: DType) -> Value:
+    form = FORMATS[dtype]
+    return ((n + form.bias) << form.mantissa).cast(dtype, "bits")
+
+
+def significand_and_exponent(x: Value) -> tuple[Value, Value]:
+    """The integers m and e for which |x| is m * 2^(e - bias - mantissa)."""
+    bits, mantissa = bits_of(abs(x)), FORMATS[x.dtype].mantissa
+    exponent = (bits >> mantissa).combine("max", 1)
+    return bits - ((exponent - 1) << mantissa), exponent
+
+
+def from_half(half: Value, dtype: DType) -> Value:
+    bits = half.cast(DType.i32, "unsigned")
+    if dtype is DType.bf16:
+        return (bits << 16).cast(DType.f32, "bits")
+    size, rebias = bits & 0x7FFF, (127 - 15) << 23
+    wide = (size << 13) + size.like(rebias).where(size > 0x7BFF, 2 * rebias)
+    wide = wide.where(size < 0x400, bits_of(size.cast(DType.f32) * 2.0**-24))
+    return (wide | ((bits & 0x8000) << 16)).cast(DType.f32, "bits")
+
+
+def to_half(x: Value, dtype: DType) -> Value:
+    """Adding just under half a unit, and the last bit that is kept, rounds ties to even."""
+    bits, size = bits_of(x), bits_of(abs(x))
+    if dtype is DType.bf16:
+        rounded = bits + 0x7FFF + ((bits >> 16) & 1)
+        return (rounded.where(x.differs(x), bits | 0x400000) >> 16).cast(DType.i16)
+    half = (size + (0xFFF - ((127 - 15) << 23)) + ((size >> 13) & 1)) >> 13
+    # Beside 0.5, the last place of an f32 is that of a subnormal f16.
+    half = half.where(abs(x) < 2.0**-14, bits_of(abs(x) + 0.5) - bits_of(x.like(0.5)))
+    half = half.combine("min", 0x7C00).where(x.differs(x), 0x7E00)
+    return (half | ((bits >> 16) & 0x8000)).cast(DType.i16)
+
+
+def remainder(x: Value, y: Value) -> Value:
+    """C's `fmod`, exactly: with x = a 2^i and y = b 2^j, it is (a 2^(i - j) mod b) 2^j."""
+    form = FORMATS[x.dtype]
+    (a, i), (b, j) = map(significand_and_exponent, (x, y))
+    a, b, gap = a.cast(DType.i64), b.cast(DType.i64).combine("max", 1), (i - j).cast(DType.i64)
+
+    def times(p: Value, q: Value) -> Value:
+        product = p * q
+        if x.dtype is DType.f64:  # it has wrapped, but is right again less a near multiple of b
+            estimate = p.cast(x.dtype) * q.cast(x.dtype) / b.cast(x.dtype)
+            product = product - (estimate.cast(DType.i64) - 16) * b
+        return product - product.apply(arith.DivUIOp, b) * b
+
+    power = b.like(1)
+    for bit in reversed(range(form.bias.bit_length() + 1)):
+        power = times(power, power << ((gap >> bit) & 1))
+    size = times(a, power).cast(form.integer).cast(x.dtype) * 2.0**-form.mantissa
+    result = (size * power_of_two(j - form.bias, x.dtype)).apply(math.CopySignOp, x)
+    return x.like(nan).where((abs(x) < inf) & (abs(y) > 0), result.where(abs(x) < abs(y), x))

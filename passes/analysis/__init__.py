@@ -1,0 +1,1 @@
+"""The questions that several passes ask of the IR."""

@@ -1,0 +1,1 @@
+"""The compile cache, and the fingerprints that make up its keys."""

@@ -1,0 +1,103 @@
+"""Short texts that differ whenever a compilation's result might: the parts of the cache's key."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error
+from ...dialects.core.interface.forks import no_fork
+from ...targets.descriptions.detection import find_target
+from ...targets.runtime.drivers import raw_bytes
+from ...targets.runtime.files import Chunk, mapped
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from ...frontends.onnx.importer import OnnxModel
+    from ...frontends.shapes import Shapes
+    from ..pipeline import Pipeline
+
+_ROOT = __name__.partition(".")[0]
+_LIBRARIES = ("llvmlite", "ml-dtypes", "numpy", "onnx", "xdsl")
+_SOURCE_FOLDERS = ("dialects", "frontends", "passes", "pipelines", "targets")
+
+
+def digest(parts: Iterable[Chunk]) -> str:
+    return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, parts)))
+
+
+def of_file(path: Path) -> str | None:
+    """None if it can't be read, which is for the compiler to report."""
+    try:
+        return digest([mapped(path).data])
+    except Error:
+        return None
+
+
+def of_source(source: ModuleOp | OnnxModel) -> str | None:
+    with no_fork():
+        from google.protobuf.message import EncodeError
+        from xdsl.dialects.builtin import ModuleOp
+
+        from ...dialects.modules import verify
+        from ...dialects.program import ConstantOp
+
+    if not isinstance(source, ModuleOp):
+        held = (data for _, data in sorted(source.data.held.items()))
+        try:
+            return digest([source.proto.SerializeToString(), *map(_of_array, held)])
+        except EncodeError:  # it is past 2 GB
+            return None
+    verify(source)
+    arrays = (op.array() for op in source.walk() if isinstance(op, ConstantOp))
+    return digest([str(source).encode(), *map(_of_array, arrays)])
+
+
+def _of_array(array: Array) -> bytes:
+    """Its type, its shape and its bytes. NumPy holds integers of over 64 bits as objects."""
+    is_plain = not array.dtype.hasobject
+    data = (
+        raw_bytes(np.ascontiguousarray(array)).data if is_plain else repr(array.tolist()).encode()
+    )
+    return digest([f"{array.dtype.name} {array.dtype.str} {array.shape}".encode(), data]).encode()
+
+
+def _is_own(thing: Any) -> bool:
+    return thing.__module__.partition(".")[0] == _ROOT
+
+
+def of_passes(passes: Pipeline) -> str | None:
+    """None if one is not Stair's own: its code may have changed, and it may have to run."""
+    targets = (getattr(each, "target", None) for each in passes if each.name == "set-target")
+    own = all(_is_own(type(each)) for each in passes)
+    return f"{passes} {[find_target(name) for name in targets if name]}" if own else None
+
+
+def has_foreign_operators() -> bool:
+    table = getattr(sys.modules.get(f"{_ROOT}.frontends.onnx.node"), "OPERATORS", dict[str, Any]())
+    return not all(_is_own(each) for versions in table.values() for each in versions.values())
+
+
+@functools.cache
+def _compiler() -> str:
+    """Stair's source, and not its version, so that a clone under development is safe too."""
+    root = Path(__file__).parents[2]
+    found = (path for folder in _SOURCE_FOLDERS for path in (root / folder).rglob("*.*"))
+    files = sorted(path for path in found if path.suffix in (".py", ".ll"))
+    with no_fork():  # reading a version imports a parser
+        versions = [version(name).encode() for name in _LIBRARIES]
+    return digest([*versions, *(path.read_bytes() for path in files)])
+
+
+def key(identity: tuple[str, str], shapes: Shapes, values: Mapping[str, Array]) -> str:
+    pinned = sorted((name, _of_array(array)) for name, array in values.items())
+    return digest([repr((_compiler(), identity, sorted(shapes.items()), pinned)).encode()])

@@ -1,0 +1,1 @@
+"""Target records: what they hold, the known ones, and the detection of this machine's."""

@@ -1,0 +1,1 @@
+"""From lowered IR to code. Emitters decide nothing, and know no operator."""

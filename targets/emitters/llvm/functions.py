@@ -1,0 +1,273 @@
+"""Printing the body of a kernel as LLVM IR."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ....dialects import loop, program
+from ....dialects.core.dtypes import DType
+from ....dialects.core.ops import extents_around, require
+from ....dialects.core.types import Shaped, lanes_of, shaped
+from ....dialects.index import Expr, delinearize, expr, product, simplify, variable
+from ....dialects.loop.effects import origin, writes
+from ...runtime.cpu import Slot
+from ...runtime.watch import Watch
+from . import instructions, memory, polls
+from .writer import Unit, Writer, value_type
+
+_TURN = "%turn"  # no variable of the IR can have this name
+_TASK_WORK = 1 << 14
+"""What starting a task counts for. A thread that waits for others polls by starting empty ones."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    unit: Unit
+    symbols: tuple[str, ...]
+    scratch: Expr
+    attributes: str
+    invocations: list[program.InvokeOp]
+    watch: int = 0
+    """The place in the frame of the words of `Watch`."""
+
+
+class Function:
+    """Every function takes `%frame`, the words that the entry point was given."""
+
+    leave = "ret void"
+    """How it ends when the run is interrupted."""
+
+    def __init__(self, module: Shared, name: str, symbols: set[str], thread: str = "0") -> None:
+        self.symbols = symbols | module.scratch.names
+        self.module, self.name, self.thread = module, name, thread
+        self.writer = Writer(module.unit)
+        self.values: dict[SSAValue, str] = {}
+        self._tasks = itertools.count()
+        self._own_counter: str | None = None
+        self.load_symbols()
+
+    def load_symbols(self) -> None:
+        for number, symbol in enumerate(self.module.symbols):
+            if symbol in self.symbols:
+                self.writer.variables[symbol] = self.word("%frame", Slot.SYMBOLS + number, "i64")
+
+    def word_address(self, table: str, number: int) -> str:
+        return self.writer.pure(f"getelementptr i64, ptr {table}, i64 {int(number)}")
+
+    def word(self, table: str, number: int, type: str = "ptr") -> str:
+        return self.writer.let(f"load {type}, ptr {self.word_address(table, number)}")
+
+    def kernel(self, op: program.Kernel) -> None:
+        self.values |= {value: f"%buffer{i}" for i, value in enumerate(op.block.args)}
+        self.writer.sum_of_sizes = self._sum_of_sizes
+        self.block(op.block)
+        self._finish([f"ptr noalias {self.values[value]}" for value in op.block.args])
+
+    def _sum_of_sizes(self, sizes: Expr) -> str:
+        """In a function of its own. Inside a kernel, LLVM would regroup the terms and keep each in
+        a register, which takes minutes for the lengths of a few hundred concatenated tensors."""
+        sums = self.module.unit.sums
+        if sizes not in sums:
+            sums[sizes] = f"sizes.{len(sums)}"
+            writer = Function(self.module, sums[sizes], set(sizes.names)).writer
+            writer.do(f"ret i64 {writer.index(sizes)}")
+            writer.finish(f"define internal i64 @{sums[sizes]}(ptr %frame) noinline optnone")
+        return self.writer.on_entry(f"call i64 @{sums[sizes]}(ptr %frame)")
+
+    def _finish(self, parameters: list[str]) -> None:
+        self.writer.do("ret void")
+        listed = ", ".join(["ptr noalias %frame", *parameters])
+        header = f"define internal void @{self.name}({listed}) noinline {self.module.attributes}"
+        self.writer.finish(header)
+
+    def block(self, block: Block) -> None:
+        for op in block.ops:
+            if (value := self.emit(op)) is not None:
+                self.values[op.results[0]] = value
+
+    def emit(self, op: Operation) -> str | None:
+        writer, operands = self.writer, [self.values[value] for value in op.operands]
+        match op:
+            case loop.LoadOp():
+                return memory.Transfer(writer, op, self.values).load(op.fill_value)
+            case loop.StoreOp():
+                memory.Transfer(writer, op, self.values).store(operands[0])
+            case loop.ForOp():
+                self._for(op)
+            case loop.IfOp():
+                self.branch(op)
+            case loop.ParallelOp():
+                self._parallel(op)
+            case loop.IndexOp():
+                return memory.index_value(writer, op.kind.data, lanes_of(op.result))
+            case loop.PredicateOp():
+                return memory.mask_value(writer, op.kind.data, lanes_of(op.result))
+            case loop.PrefetchOp():
+                at = memory.address(writer, operands[0], shaped(op.source).dtype, op.position.data)
+                writer.do(f"call void @llvm.prefetch(ptr {at}, i32 0, i32 2, i32 1)")
+            case loop.WindowOp():
+                type = op.result.type
+                at = memory.address(writer, operands[0], type.dtype, op.position.data)
+                filled = writer.unit.filled(type.dtype, op.fill.value, int(type.size))
+                return memory.choose(writer, op.when.data, at, filled)
+            case loop.PollOp():
+                self.poll(op.work.data)
+            case loop.ViewOp():
+                return operands[0]
+            case loop.AllocOp():
+                return self._alloc(op)
+            case program.InvokeOp():
+                self._invoke(op, operands)
+            case loop.YieldOp() | program.ReturnOp():
+                pass
+            case _:
+                return instructions.compute(writer, op, operands)
+        return None
+
+    def watch_word(self, word: Watch) -> str:
+        return self.word_address("%frame", self.module.watch + word)
+
+    def poll(self, work: Expr) -> None:
+        counter = self._own_counter or self.watch_word(Watch.WORK)
+        polls.count_work(self.writer, counter, self.writer.index(work), self.thread, self.leave)
+
+    def _start_polling(self) -> None:
+        """In a task. Only the calling thread counts in the frame, and each other on its stack."""
+        writer, own = self.writer, self.writer.local("i64")
+        writer.do(f"store i64 0, ptr {own}")
+        is_caller = writer.let("icmp eq i64 %thread, 0")
+        shared = self.watch_word(Watch.WORK)
+        self._own_counter = writer.let(f"select i1 {is_caller}, ptr {shared}, ptr {own}")
+        self.poll(expr(_TASK_WORK))
+
+    def _invoke(self, op: program.InvokeOp, buffers: list[str]) -> None:
+        writer = self.writer
+        words = [f"ptr {name}" for name in buffers] + [f"i64 {writer.index(i)}" for i in op.numbers]
+        table = writer.local(f"[{len(words)} x i64]")
+        for number, word in enumerate(words):
+            at = writer.let(f"getelementptr i64, ptr {table}, i64 {number}")
+            writer.do(f"store {word}, ptr {at}")
+        callback, number = self.word("%frame", Slot.INVOKE), self.module.invocations.index(op)
+        writer.do(f"call void {callback}(i64 {number}, ptr {table})")
+
+    def _alloc(self, op: loop.AllocOp) -> str:
+        if op.arena is not None:
+            return memory.address(
+                self.writer, self.word("%frame", Slot.ARENA), DType.u8, op.arena.data
+            )
+        require(op.scratch, "a buffer has no place: run plan-memory last")
+        assert op.scratch is not None
+        self.writer.variables["%thread"] = self.thread
+        offset = op.scratch.data + self.module.scratch * variable("%thread")
+        return memory.address(self.writer, self.word("%frame", Slot.SCRATCH), DType.u8, offset)
+
+    def _for(self, op: loop.ForOp) -> None:
+        writer = self.writer
+        carried = [(value_type(value.type), self.values[value]) for value in op.initial]
+        hint = op.variable.replace("$", "_")
+        with writer.counting(hint, "0", writer.counter(op.extent), carried) as (
+            turn,
+            values,
+            updates,
+        ):
+            writer.variables[op.variable], writer.extents[op.variable] = turn, op.extent
+            self.values |= zip(op.block.args, values, strict=True)
+            self.block(op.block)
+            updates += [self.values[value] for value in op.yielded]
+        self.values |= zip(op.results, values, strict=True)
+
+    def branch(self, op: loop.IfOp) -> None:
+        writer = self.writer
+        then, otherwise, done = (writer.name(part) for part in ("then", "else", "endif"))
+        holds = writer.predicate(op.kind.data)
+        if op.hint is not None:
+            holds = writer.let(f"call i1 @llvm.expect.i1(i1 {holds}, i1 true)")
+        writer.do(f"br i1 {holds}, label %{then}, label %{otherwise}")
+        for label, region in ((then, op.then), (otherwise, op.otherwise)):
+            writer.start(label)
+            with writer.scope():
+                self.block(region.block)
+            writer.do(f"br label %{done}")
+        writer.start(done)
+
+    def _parallel(self, op: loop.ParallelOp) -> None:
+        """The body becomes a task. What it uses from outside travels in a closure on the stack."""
+        writer, outer = self.writer, extents_around(op)
+        used = dict.fromkeys(value for inner in op.body.walk() for value in inner.operands)
+        captured = [value for value in used if value in self.values]
+        types = ["ptr" if isinstance(v.type, Shaped) else value_type(v.type) for v in captured]
+        fields = [
+            ("ptr", "%frame"),
+            *zip(types, (self.values[value] for value in captured), strict=True),
+            *(("i64", writer.variables[name]) for name in outer),
+        ]
+        body = Function(
+            self.module, f"{self.name}.task{next(self._tasks)}", self.symbols, "%thread"
+        )
+        names = [f"%captured{i}" for i in range(len(fields) - 1)]
+        body.values |= zip(captured, names, strict=False)
+        body.writer.variables |= zip(outer, names[len(captured) :], strict=True)
+        body.writer.extents |= outer
+        body._task(op, [(type, name) for (type, _), name in zip(fields[1:], names, strict=True)])
+
+        struct = f"{{ {', '.join(type for type, _ in fields)} }}"
+        _unpacker(self.module.unit, body.name, struct, [type for type, _ in fields])
+        closure = writer.local(struct)
+        for number, (type, value) in enumerate(fields):
+            at = writer.let(f"getelementptr {struct}, ptr {closure}, i64 0, i32 {number}")
+            writer.do(f"store {type} {value}, ptr {at}")
+        turns = writer.index(product(simplify(extent, outer) for _, extent in op.axes))
+        pool = self.word("%frame", Slot.POOL)
+        shared, alone, done = map(writer.name, ("shared", "alone", "joined"))
+        several = writer.let(f"icmp sgt i64 {turns}, 1")
+        worth = writer.let(f"and i1 {several}, {writer.let(f'icmp ne ptr {pool}, null')}")
+        parallel_for = self.word("%frame", Slot.PARALLEL_FOR)
+        writer.do(f"br i1 {worth}, label %{shared}, label %{alone}")
+        for label, call in (
+            (
+                shared,
+                f"{parallel_for}(ptr {pool}, ptr @{body.name}.entry, ptr {closure}, i64 {turns})",
+            ),
+            (alone, f"@{body.name}.entry(ptr {closure}, i64 0, i64 {turns}, i64 0)"),
+        ):
+            writer.start(label)
+            writer.do(f"call void {call}")
+            writer.do(f"br label %{done}")
+        writer.start(done)
+
+    def _task(self, op: loop.ParallelOp, parameters: list[tuple[str, str]]) -> None:
+        writer, shape, captured = self.writer, [extent for _, extent in op.axes], dict(self.values)
+        writer.sum_of_sizes = self._sum_of_sizes
+        if any(isinstance(inner, loop.PollOp) for inner in op.walk()):
+            self._start_polling()
+        with writer.counting("task", "%begin", "%end") as (turn, _, _):
+            writer.variables[_TURN], writer.extents[_TURN] = turn, product(shape)
+            for (name, extent), index in zip(
+                op.axes, delinearize(variable(_TURN), shape), strict=True
+            ):
+                writer.variables[name], writer.extents[name] = writer.index(index), extent
+            self.block(op.block)
+        # Buffers that a kernel only reads may be the same one, which `noalias` allows.
+        # One that it writes must not come under two names, as it does with a view.
+        origins = {name: origin(value) for value, name in captured.items()}
+        twice = {o for o in writes(op) if list(origins.values()).count(o) > 1}
+        typed = [
+            f"{type} {'noalias ' * (type == 'ptr' and origins[name] not in twice)}{name}"
+            for type, name in parameters
+        ]
+        self._finish([*typed, "i64 %begin", "i64 %end", "i64 %thread"])
+
+
+def _unpacker(unit: Unit, task: str, struct: str, types: list[str]) -> None:
+    """The function that the pool calls: it turns the closure back into the task's arguments."""
+    writer, arguments = Writer(unit), list[str]()
+    for number, type in enumerate(types):
+        at = writer.let(f"getelementptr {struct}, ptr %closure, i64 0, i32 {number}")
+        arguments.append(f"{type} {writer.let(f'load {type}, ptr {at}')}")
+    turns = "i64 %begin, i64 %end, i64 %thread"
+    writer.do(f"call void @{task}({', '.join(arguments)}, {turns})")
+    writer.do("ret void")
+    writer.finish(f"define internal void @{task}.entry(ptr %closure, {turns}) nounwind")

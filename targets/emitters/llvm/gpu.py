@@ -1,0 +1,129 @@
+"""Printing each `simt.kernel` as LLVM IR for a GPU.
+
+Bodies use plain pointers, as on a CPU. LLVM works out their address spaces from their origins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from ....dialects import loop, program, simt
+from ....dialects.core.errors import Error
+from ....dialects.index import ZERO, Expr, product, variable
+from ...descriptions.attribute import target_of
+from ...runtime.drivers import entry_name
+from ...runtime.memory import ALIGNMENT
+from ..lowering import not_lowered
+from .functions import Function, Shared
+from .intrinsics import Intrinsics
+from .writer import Unit, memory_type
+
+_GLOBAL, _LOCAL = 1, 3
+
+
+def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> str:
+    shared = Shared(Unit(target_of(module)), (), ZERO, "nounwind convergent", [])
+    for kernel in program.kernels_of(module).values():
+        if not isinstance(kernel, simt.KernelOp):
+            raise Error(
+                "a GPU's code can't be emitted for stair.kernel: run outline-launches first"
+            )
+        kernel.check_limits()
+        _Kernel(shared, kernel, intrinsics).finish()
+    return intrinsics.prelude + shared.unit.text()
+
+
+class _Kernel(Function):
+    def __init__(self, module: Shared, op: simt.KernelOp, intrinsics: Intrinsics) -> None:
+        super().__init__(module, entry_name(op.symbol), set())
+        self.op, self.intrinsics = op, intrinsics
+
+    def finish(self) -> None:
+        """It takes the address of each buffer and then its variables, each in 64 bits."""
+        op, writer, table, parameters = self.op, self.writer, self.intrinsics, list[str]()
+        exchanged = op.exchanged()
+        for number, value in enumerate(op.block.args):
+            promise = "noalias " * (value not in exchanged)
+            parameters.append(
+                f"ptr addrspace({_GLOBAL}) {promise}align {ALIGNMENT} %buffer{number}"
+            )
+            self.values[value] = self._plain(f"%buffer{number}", _GLOBAL)
+        for number, name in enumerate(op.variables()):
+            parameters.append(f"i64 %given{number}")
+            writer.variables[name] = writer.let(f"trunc i64 %given{number} to i32")
+        for axes, call in (op.block_axes, table.block_id), (op.thread_axes, table.thread_id):
+            for (name, _), dim in zip(axes, "xyz", strict=False):
+                writer.variables[name] = writer.let(f"call i32 {call.format(dim=dim)}")
+        writer.extents |= op.binds
+        self.block(op.block)
+        writer.do("ret void")
+        x, y, z = [*(count for _, count in op.thread_axes), 1, 1, 1][:3]
+        own = table.attributes.format(x=x, y=y, z=z, threads=op.thread_count)
+        attributes = f"{self.module.attributes} {own}"
+        writer.finish(
+            f"define {table.convention} void @{self.name}({', '.join(parameters)}) {attributes}"
+        )
+
+    def _plain(self, pointer: str, space: int) -> str:
+        return (
+            self.writer.let(f"addrspacecast ptr addrspace({space}) {pointer} to ptr")
+            if space
+            else pointer
+        )
+
+    def emit(self, op: Operation) -> str | None:
+        match op:
+            case simt.AllocOp():
+                return self._memory(op)
+            case simt.BarrierOp():
+                for instruction in self.intrinsics.barrier:
+                    self.writer.do(instruction)
+            case simt.PointOp() if op.guard():
+                self.writer.when(op.guard(), "", lambda: self._point(op))
+            case simt.PointOp():
+                with self.writer.scope():
+                    self._point(op)
+            case loop.ParallelOp():  # none of its loops was bound, so one thread runs them
+                self._loops(op, op.axes)
+            case loop.AllocOp() | loop.WindowOp() | loop.PrefetchOp() | loop.PollOp():
+                raise not_lowered("a GPU's code", op)
+            case _:
+                return super().emit(op)
+        return None
+
+    def _memory(self, op: simt.AllocOp) -> str:
+        type, writer, stack = op.result.type, self.writer, self.intrinsics.stack_space
+        array, align = (
+            f"[{max(int(type.size), 1)} x {memory_type(type.dtype)}]",
+            f"align {simt.LOCAL_ALIGNMENT}",
+        )
+        if op.kind.data == "private":
+            return self._plain(writer.local(f"{array}, {align}, addrspace({stack})"), stack)
+        name = f"@{self.name}_{writer.name('local').replace('.', '')}"
+        writer.unit.globals[name] = (
+            name,
+            f"{name} = internal addrspace({_LOCAL}) global {array} undef, {align}",
+        )
+        return self._plain(name, _LOCAL)
+
+    def _point(self, op: simt.PointOp) -> None:
+        writer = self.writer
+        writer.variables["#at"], writer.extents["#at"] = (
+            writer.counter(op.at.data),
+            product(n for _, n in op.axes),
+        )
+        for name, index in op.coordinates(variable("#at")).items():
+            writer.variables[name] = writer.counter(index)
+        writer.extents |= op.axes
+        self.block(op.block)
+
+    def _loops(self, op: loop.Scope, axes: Sequence[tuple[str, Expr]]) -> None:
+        if not axes:
+            return self.block(op.block)
+        (name, extent), writer = axes[0], self.writer
+        with writer.counting("task", "0", writer.counter(extent)) as (turn, _, _):
+            writer.variables[name], writer.extents[name] = turn, extent
+            self._loops(op, axes[1:])

@@ -1,0 +1,160 @@
+"""The LLVM instruction for each scalar and vector op."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Operation
+
+from ....dialects import loop
+from ....dialects.core.dtypes import DType
+from ....dialects.core.types import dtype_of, lanes_of
+from ..lowering import not_lowered
+from .writer import Writer, literal, memory_type, value_type
+
+_INSTRUCTIONS = {
+    **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div", "neg")},
+    **{f"arith.{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
+    "arith.divsi": "sdiv",
+    "arith.divui": "udiv",
+    "arith.shrsi": "ashr",
+    "arith.shrui": "lshr",
+}
+_INTRINSICS = {
+    **{f"arith.{name}{sign}i": sign + name for name in ("max", "min") for sign in "su"},
+    **{f"math.{name}": name for name in ("floor", "ceil", "sqrt", "copysign", "roundeven")},
+    "arith.maximumf": "maximum",
+    "arith.minimumf": "minimum",
+    "math.absf": "fabs",
+    "math.fma": "fmuladd",  # one instruction where the processor has it, and never a library call
+}
+# For floats, then for integers.
+_LANE_REDUCTIONS = {
+    "add": ("fadd", "add"),
+    "mul": ("fmul", "mul"),
+    "max": ("fmaximum", "smax"),
+    "min": ("fminimum", "smin"),
+    "umax": ("fmaximum", "umax"),
+    "umin": ("fminimum", "umin"),
+}
+
+
+def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
+    """Emit an op that touches no memory, and give its value."""
+    if not op.results or op.regions:
+        raise not_lowered("LLVM", op)
+    type = value_type(op.results[0].type)
+    typed = [f"{value_type(v.type)} {name}" for v, name in zip(op.operands, operands, strict=True)]
+    if op.name in _INSTRUCTIONS:
+        return writer.let(f"{_INSTRUCTIONS[op.name]} {type} {', '.join(operands)}")
+    if op.name in _INTRINSICS:
+        return writer.let(f"call {type} @llvm.{_INTRINSICS[op.name]}({', '.join(typed)})")
+    match op:
+        case arith.ConstantOp(value=FloatAttr() | IntegerAttr() as value):
+            return literal(value.value.data, dtype_of(op.result.type))
+        case loop.BroadcastOp():
+            return writer.splat(operands[0], value_type(op.value.type), lanes_of(op.result) or 1)
+        case loop.SelectOp():
+            return writer.let(f"select {', '.join(typed)}")
+        case loop.CompareOp():
+            instruction = "fcmp" if dtype_of(op.lhs.type).is_float else "icmp"
+            return writer.let(f"{instruction} {op.kind.data} {typed[0]}, {operands[1]}")
+        case loop.CastOp() if _saturates(op):
+            return _to_integer(writer, op, typed[0])
+        case loop.CastOp():
+            return writer.let(_cast(op, typed[0], type))
+        case loop.DotPairsOp():
+            return _dot(writer, typed, lanes_of(op.result), ("sext", "sext"), 2)
+        case loop.DotQuadsOp():
+            return _dot_quads(writer, typed, lanes_of(op.result))
+        case loop.ReduceLanesOp():
+            name = _LANE_REDUCTIONS[op.kind.data][not dtype_of(op.result.type).is_float]
+            if name in ("fmaximum", "fminimum"):
+                return _extreme_lane(writer, name[1:], op, operands[0])
+            start = {"fadd": f"{type} -0.0, ", "fmul": f"{type} 1.0, "}.get(name, "")
+            call = f"{type} @llvm.vector.reduce.{name}({start}{typed[0]})"
+            return writer.let(f"call {'reassoc ' * bool(start)}{call}")
+        case _:
+            raise not_lowered("LLVM", op)
+
+
+def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str) -> str:
+    """LLVM's own reduction ends in scalars, where it branches on their signs."""
+    type, lanes, shift = value_type(op.value.type), lanes_of(op.value) or 1, 1
+    while shift < lanes:
+        order = ", ".join(f"i32 {(lane + shift) % lanes}" for lane in range(lanes))
+        turned = writer.let(
+            f"shufflevector {type} {vector}, {type} poison, <{lanes} x i32> <{order}>"
+        )
+        vector = writer.let(f"call {type} @llvm.{name}({type} {vector}, {type} {turned})")
+        shift *= 2
+    return writer.let(f"extractelement {type} {vector}, i64 0")
+
+
+def _dot(
+    writer: Writer, operands: Sequence[str], lanes: int | None, widening: Sequence[str], parts: int
+) -> str:
+    """In the spelling that LLVM turns into one instruction for pairs, if the processor has it."""
+    count = lanes or 1
+    narrow, wide = (f"<{parts * count} x i{bits}>" for bits in (32 // parts, 32))
+    a, b = (
+        writer.let(f"{widen} {narrow} {writer.let(f'bitcast {each} to {narrow}')} to {wide}")
+        for each, widen in zip(operands, widening, strict=True)
+    )
+    products, type = writer.let(f"mul {wide} {a}, {b}"), f"<{count} x i32>"
+    places = (", ".join(f"i32 {parts * i + part}" for i in range(count)) for part in range(parts))
+    total, *others = (
+        writer.let(f"shufflevector {wide} {products}, {wide} poison, {type} <{each}>")
+        for each in places
+    )
+    for other in others:
+        total = writer.let(f"add {type} {total}, {other}")
+    return total if lanes else writer.let(f"bitcast {type} {total} to i32")
+
+
+def _dot_quads(writer: Writer, operands: Sequence[str], lanes: int | None) -> str:
+    """LLVM finds this instruction in no portable spelling."""
+    *factors, addend = operands
+    if not (lanes and writer.unit.has_quads(lanes)):
+        return writer.let(f"add {addend}, {_dot(writer, factors, lanes, ('zext', 'sext'), 4)}")
+    narrow = f"<{4 * lanes} x i8>"
+    a, b = (f"{narrow} {writer.let(f'bitcast {each} to {narrow}')}" for each in factors)
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
+    return writer.let(f"call <{lanes} x i32> @{name}({addend}, {a}, {b})")
+
+
+def _saturates(op: loop.CastOp) -> bool:
+    from_float = dtype_of(op.value.type).is_float and op.kind.data != "bits"
+    return from_float and not dtype_of(op.result.type).is_float
+
+
+def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
+    """LLVM's saturating conversion goes lane by lane, so narrow types are clamped by hand."""
+    source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
+    type, signed = value_type(op.result.type), op.kind.data == "signed"
+    if lanes is None or target.size > 2:
+        return writer.let(f"call {type} @llvm.fpto{op.kind.data[0]}i.sat({x})")
+    real, low = value_type(op.value.type), target.lowest if signed else 0
+    for test, limit in (("uno", 0), ("olt", low), ("ogt", low + 256**target.size - 1)):
+        splat = writer.splat(literal(limit, source), memory_type(source), lanes)
+        beyond = writer.let(f"fcmp {test} {x}, {splat}")
+        x = f"{real} {writer.let(f'select <{lanes} x i1> {beyond}, {real} {splat}, {x}')}"
+    return writer.let(
+        f"trunc <{lanes} x i32> {writer.let(f'fptosi {x} to <{lanes} x i32>')} to {type}"
+    )
+
+
+def _cast(op: loop.CastOp, operand: str, type: str) -> str:
+    source, target, sign = dtype_of(op.value.type), dtype_of(op.result.type), op.kind.data[0]
+    wider = source is DType.bool or target.size > source.size
+    if op.kind.data == "bits":
+        instruction = "bitcast"
+    elif source.is_float and target.is_float:
+        instruction = "fpext" if wider else "fptrunc"
+    elif target.is_float:
+        instruction = f"{sign}itofp"
+    else:
+        instruction = {"s": "sext", "u": "zext"}[sign] if wider else "trunc"
+    return f"{instruction} {operand} to {type}"

@@ -1,0 +1,182 @@
+"""Loads and stores, and the other ops that turn index expressions into values.
+
+On a CPU a mask never becomes a branch. One that is the same in all lanes chooses the address: a
+constant row for a load, a slot on the stack for a store. On a GPU, a branch costs only a predicate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from xdsl.ir import SSAValue
+
+from ....dialects import loop
+from ....dialects.core.dtypes import DType
+from ....dialects.core.types import dtype_of, lanes_of, shaped
+from ....dialects.index import (
+    LANE,
+    NEVER,
+    Conditions,
+    Expr,
+    expr,
+    in_lane,
+    names_in,
+    simplify,
+    simplify_conditions,
+)
+from ....dialects.simt import LOCAL_ALIGNMENT
+from .writer import Writer, literal, memory_type, value_type, vector_of
+
+Values = Mapping[SSAValue, str]
+
+
+def address(writer: Writer, base: str, dtype: DType, position: Expr) -> str:
+    """The constant part comes last, where it can be an instruction's displacement."""
+    for part in (position - position.constant_term, expr(position.constant_term)):
+        if part != 0:
+            offset = f"{writer.type_of(part)} {writer.index(part)}"
+            base = writer.pure(f"getelementptr {memory_type(dtype)}, ptr {base}, {offset}")
+    return base
+
+
+def choose(writer: Writer, conditions: Conditions, pointer: str, otherwise: str) -> str:
+    return writer.pure(f"select i1 {writer.predicate(conditions)}, ptr {pointer}, ptr {otherwise}")
+
+
+def index_value(writer: Writer, index: Expr, lanes: int | None) -> str:
+    if lanes is None:
+        return writer.index(index, "i64")
+    if (stride := index.stride(LANE)) is not None and stride.constant is not None:
+        first = writer.splat(writer.index(in_lane(index, 0), "i64"), "i64", lanes)
+        offsets = ", ".join(f"i64 {stride.constant * lane}" for lane in range(lanes))
+        return writer.pure(f"add <{lanes} x i64> {first}, <{offsets}>")
+    return writer.assemble(
+        [writer.index(in_lane(index, lane), "i64") for lane in range(lanes)], "i64"
+    )
+
+
+def mask_value(writer: Writer, conditions: Conditions, lanes: int | None) -> str:
+    if lanes is None:
+        return writer.predicate(conditions)
+    uniform = tuple(each for each in conditions if LANE not in each.names)
+    mask = writer.splat(writer.predicate(uniform), "i1", lanes)
+    for condition in (each for each in conditions if LANE in each.names):
+        stride = condition.stride(LANE)
+        if stride is None or stride.constant is None or abs(stride.constant) * lanes >= 2**30:
+            tests = [writer.predicate((in_lane(condition, lane),)) for lane in range(lanes)]
+            test = writer.assemble(tests, "i1")
+        else:  # once clamped, the first lane's value can be compared in 32 bits
+            first = writer.index(in_lane(condition, 0), "i64")
+            for function, limit in (("smin", 2**30), ("smax", -(2**30))):
+                first = writer.pure(f"call i64 @llvm.{function}(i64 {first}, i64 {limit})")
+            firsts = writer.splat(writer.pure(f"trunc i64 {first} to i32"), "i32", lanes)
+            limits = ", ".join(f"i32 {-stride.constant * lane}" for lane in range(lanes))
+            test = writer.pure(f"icmp sge <{lanes} x i32> {firsts}, <{limits}>")
+        mask = writer.pure(f"and <{lanes} x i1> {mask}, {test}")
+    return mask
+
+
+def _hidden(writer: Writer, mask: str, lanes: int) -> str:
+    """The same mask, which LLVM can't take for a constant. With AVX-512, LLVM 22 folds a `trunc`
+    into a masked store, and if it knows that one lane is on, stores that lane at its full width."""
+    one = writer.pure('call i32 asm "", "=r,0"(i32 1) nounwind willreturn memory(none)')
+    everywhere = writer.splat(writer.pure(f"trunc i32 {one} to i1"), "i1", lanes)
+    return writer.pure(f"and <{lanes} x i1> {mask}, {everywhere}")
+
+
+class Transfer:
+    """One load or store."""
+
+    def __init__(self, writer: Writer, op: loop.Access, values: Values) -> None:
+        self.writer, self.op, self.values = writer, op, values
+        self.dtype, self.offset = shaped(op.memory).dtype, op.offset
+        self.element = memory_type(self.dtype)
+        self.type = vector_of(self.element, op.lanes)
+        self.masks_lanes, self.branches = LANE in names_in(op.conditions), writer.unit.is_gpu
+        scattered = op.lanes and (self.offset.stride(LANE) != 1 or any(map(lanes_of, op.bound)))
+        apart = scattered or (self.branches and self.masks_lanes)
+        self.lane_by_lane = range(op.lanes or 0) if apart else None
+        # A GPU moves a vector at once only if it is known to be aligned.
+        whole, width = self.branches and not apart and op.lanes in (2, 4), op.lanes or 1
+        aligned = whole and simplify(in_lane(self.offset, 0) % width) == 0
+        self.align = min(self.dtype.size * width, LOCAL_ALIGNMENT) if aligned else self.dtype.size
+
+    def _locate(self, lane: int) -> tuple[str, Conditions]:
+        for number, value in enumerate(self.op.bound):
+            name = self.values[value]
+            if lanes_of(value):
+                name = self.writer.pure(
+                    f"extractelement {value_type(value.type)} {name}, i64 {lane}"
+                )
+            if dtype_of(value.type) is DType.i32:
+                name = self.writer.pure(f"sext i32 {name} to i64")
+            self.writer.variables[f"%{number}"] = name
+        base = self.values[self.op.memory]
+        pointer = address(self.writer, base, self.dtype, in_lane(self.offset, lane))
+        return pointer, simplify_conditions(in_lane(each, lane) for each in self.op.conditions)
+
+    def load(self, fill: float) -> str:
+        writer, lanes, filler = self.writer, self.op.lanes, literal(fill, self.dtype)
+
+        def read(lane: int, type: str, count: int) -> str:
+            pointer, mask = self._locate(lane)
+            if mask == NEVER and count == 1:
+                return filler if type == self.element else writer.splat(filler, self.element, 1)
+            if mask and self.branches:
+                others = (
+                    filler if type == self.element else writer.splat(filler, self.element, count)
+                )
+                load = f"load {type}, ptr {pointer}, align {self.align}"
+                return writer.when(mask, type, lambda: writer.let(load), others)
+            if mask:
+                pointer = choose(writer, mask, pointer, writer.unit.filled(self.dtype, fill, count))
+            return writer.let(f"load {type}, ptr {pointer}, align {self.align}")
+
+        if self.lane_by_lane:
+            value = writer.assemble(
+                [read(i, self.element, 1) for i in self.lane_by_lane], self.element
+            )
+        elif lanes and self.masks_lanes:
+            pointer, mask = self._locate(0)[0], mask_value(writer, self.op.conditions, lanes)
+            others = writer.splat(filler, self.element, lanes)
+            operands = (
+                f"ptr align {self.align} {pointer}, <{lanes} x i1> {mask}, {self.type} {others}"
+            )
+            value = writer.let(f"call {self.type} @llvm.masked.load({operands})")
+        else:
+            value = read(0, self.type, lanes or 1)
+        if self.dtype is DType.bool:
+            return writer.let(f"icmp ne {self.type} {value}, zeroinitializer")
+        return value
+
+    def store(self, value: str) -> None:
+        writer, lanes = self.writer, self.op.lanes
+        if self.dtype is DType.bool:
+            value = writer.let(f"zext {vector_of('i1', lanes)} {value} to {self.type}")
+
+        def write(lane: int, type: str, part: str) -> None:
+            pointer, mask = self._locate(lane)
+            if mask and self.branches:
+                store = f"store {type} {part}, ptr {pointer}, align {self.align}"
+                writer.when(mask, type, lambda: writer.do(store))
+            elif mask != NEVER:
+                pointer = choose(writer, mask, pointer, writer.local(type)) if mask else pointer
+                writer.do(f"store {type} {part}, ptr {pointer}, align {self.align}")
+
+        if self.lane_by_lane:
+            for lane in self.lane_by_lane:
+                write(
+                    lane,
+                    self.element,
+                    writer.let(f"extractelement {self.type} {value}, i64 {lane}"),
+                )
+        elif lanes and self.masks_lanes:
+            pointer, mask = self._locate(0)[0], mask_value(writer, self.op.conditions, lanes)
+            if writer.unit.has_avx512 and self.element in ("i8", "i16", "i32"):
+                mask = _hidden(writer, mask, lanes)
+            operands = (
+                f"{self.type} {value}, ptr align {self.align} {pointer}, <{lanes} x i1> {mask}"
+            )
+            writer.do(f"call void @llvm.masked.store({operands})")
+        else:
+            write(0, self.type, value)

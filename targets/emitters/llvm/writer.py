@@ -1,0 +1,250 @@
+"""Writing one LLVM function as text: names, blocks, types, constants and index expressions."""
+
+from __future__ import annotations
+
+import struct
+from collections import ChainMap
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from contextlib import contextmanager
+
+from xdsl.ir import Attribute
+
+from ....dialects.core.dtypes import DType
+from ....dialects.core.types import as_scalar, dtype_of, split_type
+from ....dialects.index import Atom, Conditions, Expr, Term, bounds, is_symbol, needs_64_bits
+from ...descriptions.record import Target
+
+_LONG_SUM = 8
+
+
+def memory_type(dtype: DType) -> str:
+    return ("float" if dtype.size == 4 else "double") if dtype.is_float else f"i{8 * dtype.size}"
+
+
+def vector_of(element: str, lanes: int | None) -> str:
+    return element if lanes is None else f"<{lanes} x {element}>"
+
+
+def value_type(type: Attribute) -> str:
+    dtype = dtype_of(type)
+    return vector_of("i1" if dtype is DType.bool else memory_type(dtype), split_type(type)[1])
+
+
+def literal(number: float, dtype: DType) -> str:
+    """LLVM spells every float as the bits of a double."""
+    value = as_scalar(number, dtype)
+    return "0x" + struct.pack(">d", value).hex().upper() if dtype.is_float else str(int(value))
+
+
+class Unit:
+    """The parts of a module. LLVM's parser declares the intrinsics that they call by itself."""
+
+    def __init__(self, target: Target) -> None:
+        self.index_type, self.is_gpu = f"i{target.index_bits}", target.is_gpu
+        self.has_quads, self.has_avx512 = target.has_quads, target.has_avx512
+        self.globals: dict[Hashable, tuple[str, str]] = {}
+        self.functions: list[str] = []
+        self.sums: dict[Expr, str] = {}
+
+    def filled(self, dtype: DType, fill: float, count: int) -> str:
+        """A constant row of at least `count` elements, each `fill`."""
+        element, value = memory_type(dtype), literal(fill, dtype)
+        size = 1 << max(count - 1, 15).bit_length()
+        key = (element, value, size)
+        if key not in self.globals:
+            name, zero = f"@fill.{len(self.globals)}", not value.strip("0x")
+            items = "zeroinitializer" if zero else f"[{', '.join([f'{element} {value}'] * size)}]"
+            # Not `constant`: LLVM would turn a choice of address back into a branch around a load.
+            self.globals[key] = (
+                name,
+                f"{name} = internal externally_initialized global "
+                f"[{size} x {element}] {items}, align 64",
+            )
+        return self.globals[key][0]
+
+    def text(self) -> str:
+        return "\n".join([*(line for _, line in self.globals.values()), "", *self.functions])
+
+
+class Writer:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.lines: list[str] = []
+        self.block = "entry"
+        self.variables: dict[str, str] = {}
+        self.extents: dict[str, Expr] = {}
+        self._known: ChainMap[str, str] = ChainMap()
+        self._count = 0
+        self._stack: list[str] = []
+        self.sum_of_sizes: Callable[[Expr], str] | None = None
+        """Gives the value of a long sum of symbols, if that is worked out elsewhere."""
+
+    def finish(self, header: str) -> None:
+        self.unit.functions.append(
+            "\n".join([f"{header} {{", "entry:", *self._stack, *self.lines, "}\n"])
+        )
+
+    def name(self, hint: str = "") -> str:
+        self._count += 1
+        return f"{hint or 'v'}.{self._count}"
+
+    def do(self, instruction: str) -> None:
+        self.lines.append("  " + instruction)
+
+    def let(self, instruction: str) -> str:
+        name = "%" + self.name()
+        self.lines.append(f"  {name} = {instruction}")
+        return name
+
+    def pure(self, instruction: str) -> str:
+        """An instruction whose result can be shared within the current scope."""
+        if instruction not in self._known:
+            self._known[instruction] = self.let(instruction)
+        return self._known[instruction]
+
+    def local(self, type: str) -> str:
+        name = "%" + self.name("stack")
+        self._stack.append(f"  {name} = alloca {type}")
+        return name
+
+    def on_entry(self, instruction: str) -> str:
+        """An instruction that runs once, before all else in the function."""
+        if instruction not in (known := self._known.maps[-1]):
+            known[instruction] = "%" + self.name()
+            self._stack.append(f"  {known[instruction]} = {instruction}")
+        return known[instruction]
+
+    def start(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.block = label
+
+    @contextmanager
+    def scope(self) -> Generator[None]:
+        """Values made inside do not dominate what follows."""
+        outer = self._known, dict(self.extents), dict(self.variables)
+        self._known = self._known.new_child()
+        yield
+        self._known, self.extents, self.variables = outer
+
+    @contextmanager
+    def counting(
+        self, hint: str, begin: str, end: str, carried: Sequence[tuple[str, str]] = ()
+    ) -> Generator[tuple[str, list[str], list[str]]]:
+        """A loop. Gives its counter, its carried values, and a list for their next values."""
+        head, body, done = (self.name(f"{hint}.{part}") for part in ("head", "body", "done"))
+        counter, values = "%" + self.name(hint), ["%" + self.name("carry") for _ in carried]
+        before, following = self.block, list[str]()
+        self.do(f"br label %{head}")
+        self.start(head)
+        phis_at = len(self.lines)
+        more = self.let(f"icmp slt {self.unit.index_type} {counter}, {end}")
+        self.do(f"br i1 {more}, label %{body}, label %{done}")
+        self.start(body)
+        with self.scope():
+            yield counter, values, following
+        updates = [self.let(f"add nsw {self.unit.index_type} {counter}, 1"), *following]
+        self.do(f"br label %{head}")
+        rows = zip(
+            [counter, *values], [(self.unit.index_type, begin), *carried], updates, strict=True
+        )
+        self.lines[phis_at:phis_at] = [
+            f"  {name} = phi {type} [{first}, %{before}], [{update}, %{self.block}]"
+            for name, (type, first), update in rows
+        ]
+        self.start(done)
+
+    def when(
+        self, conditions: Conditions, type: str, emit: Callable[[], str | None], otherwise: str = ""
+    ) -> str:
+        """Emit something under a branch. Gives its value, or `otherwise` where it is skipped."""
+        test, before = self.predicate(conditions), self.block
+        taken, done = self.name("masked"), self.name("unmasked")
+        self.do(f"br i1 {test}, label %{taken}, label %{done}")
+        self.start(taken)
+        with self.scope():
+            value, inside = emit(), self.block
+        self.do(f"br label %{done}")
+        self.start(done)
+        return (
+            self.let(f"phi {type} [{value}, %{inside}], [{otherwise}, %{before}]") if value else ""
+        )
+
+    def splat(self, value: str, element: str, lanes: int) -> str:
+        type = vector_of(element, lanes)
+        if not value.startswith("%"):
+            return f"splat ({element} {value})"
+        first = self.pure(f"insertelement {type} poison, {element} {value}, i64 0")
+        return self.pure(
+            f"shufflevector {type} {first}, {type} poison, <{lanes} x i32> zeroinitializer"
+        )
+
+    def assemble(self, values: Sequence[str], element: str) -> str:
+        type, vector = vector_of(element, len(values)), "poison"
+        for lane, value in enumerate(values):
+            vector = self.pure(f"insertelement {type} {vector}, {element} {value}, i64 {lane}")
+        return vector
+
+    def type_of(self, index: Expr) -> str:
+        return "i64" if needs_64_bits(index) else self.unit.index_type
+
+    def counter(self, index: Expr) -> str:
+        """An index that fits in the target's width, though working it out may take more."""
+        value, type = self.index(index), self.unit.index_type
+        return value if self.type_of(index) == type else self.pure(f"trunc i64 {value} to {type}")
+
+    def index(self, index: Expr, type: str | None = None) -> str:
+        """Terms are added outermost loop first, so that partial sums are loop-invariant."""
+        type = type or self.type_of(index)
+        depths = {name: depth for depth, name in enumerate(self.extents)}
+
+        def depth(term: Term) -> int:
+            names = (name for atom in term[0] for name in atom.names)
+            return max((depths.get(name, -1) for name in names), default=len(depths))
+
+        total = None
+        if self.sum_of_sizes is not None and len(index.terms) > _LONG_SUM:
+            varying = index.part_with(name for name in index.names if not is_symbol(name))
+            if len((sizes := index - varying - index.constant_term).terms) > _LONG_SUM:
+                total, index = self.sum_of_sizes(sizes), index - sizes
+        for monomial, coefficient in sorted(index.terms, key=depth):
+            factors = [
+                *(self._atom(a, type) for a in monomial),
+                *([str(coefficient)] * (coefficient != 1)),
+            ]
+            term = self._fold(f"mul {type}", factors or ["1"])
+            total = term if total is None else self.pure(f"add {type} {total}, {term}")
+        return total or "0"
+
+    def predicate(self, conditions: Conditions) -> str:
+        typed = ((c, self.type_of(c)) for c in conditions)
+        tests = [
+            self.pure(f"icmp sge {t} {self.index(c - c.constant_term, t)}, {-c.constant_term}")
+            for c, t in typed
+        ]
+        return self._fold("and i1", tests or ["true"])
+
+    def _fold(self, instruction: str, values: Iterable[str]) -> str:
+        total, *others = values
+        for value in others:
+            total = self.pure(f"{instruction} {total}, {value}")
+        return total
+
+    def _atom(self, atom: Atom, type: str) -> str:
+        if atom.kind == "variable":
+            name = self.variables[atom]
+            as_is = type == self.unit.index_type or atom[0] == "%"
+            return name if as_is else self.pure(f"sext {self.unit.index_type} {name} to {type}")
+        a, b = (self.index(arg, type) for arg in atom.args)
+        if atom.kind in ("min", "max"):
+            return self.pure(f"call {type} @llvm.s{atom.kind}({type} {a}, {type} {b})")
+        if bounds(atom.args[1], self.extents)[0] < 1:
+            b = self.pure(f"call {type} @llvm.smax({type} {b}, {type} 1)")
+        if bounds(atom.args[0], self.extents)[0] >= 0:
+            return self.pure(f"{'udiv' if atom.kind == 'floordiv' else 'urem'} {type} {a}, {b}")
+        # For a negative x, x floordiv d is ~(~x / d).
+        sign = self.pure(f"ashr {type} {a}, {int(type[1:]) - 1}")
+        quotient = self.pure(f"udiv {type} {self.pure(f'xor {type} {a}, {sign}')}, {b}")
+        quotient = self.pure(f"xor {type} {quotient}, {sign}")
+        if atom.kind == "floordiv":
+            return quotient
+        return self.pure(f"sub {type} {a}, {self.pure(f'mul {type} {quotient}, {b}')}")

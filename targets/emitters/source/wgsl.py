@@ -1,0 +1,144 @@
+"""Printing the kernels of a lowered module as WGSL."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+
+from ....dialects import loop, simt
+from ....dialects.core.ops import require
+from ....dialects.core.types import shaped
+from ....dialects.index import NEVER, Conditions, Expr, delinearize, in_lane, product, variable
+from ....dialects.loop.effects import writes
+from ...descriptions.attribute import target_of
+from ...runtime.drivers import entry_name
+from ...runtime.webgpu import MAX_GROUPS
+from .shaders import ShaderPrinter, print_shaders
+
+# A constant expression may not be infinite, but a function of the shader's own makes none.
+_FUNCTIONS = """\
+fn from_bits(x: i32) -> f32 { return bitcast<f32>(x); }
+fn to_bits(x: f32) -> i32 { return bitcast<i32>(x); }
+fn to_signed(x: f32) -> i32 { return select(select(i32(x), 2147483647, 2147483648.0 <= x), 0, x != x); }
+fn to_unsigned(x: f32) -> i32 { return select(0, select(i32(u32(x)), -1, 4294967296.0 <= x), 0.0 < x); }
+fn quotient(a: i32, b: i32) -> i32 { return a / b; }
+fn floor_quotient(a: i32, b: i32) -> i32 { return select(a / b, ~(~a / b), a < 0); }
+fn floor_rest(a: i32, b: i32) -> i32 { return a - floor_quotient(a, b) * b; }
+"""  # noqa: E501
+_GROUP = "#group"  # no variable of the IR can have this name
+
+
+def emit_wgsl(module: ModuleOp) -> str:
+    require(target_of(module).family == "webgpu", "WGSL needs a pipeline for the target webgpu")
+    return print_shaders(module, _FUNCTIONS, lambda kernel: _Printer(kernel).text())
+
+
+class _Printer(ShaderPrinter):
+    language = "WGSL"
+    words: ClassVar = {
+        "int": "i32",
+        "uint": "u32",
+        "float": "f32",
+        "bool": "bool",
+        "round": "round",
+    }
+
+    def __init__(self, kernel: simt.KernelOp) -> None:
+        super().__init__(kernel)
+        self._globals: list[str] = []
+
+    def text(self) -> str:
+        """It takes a binding for each argument, and then one for its variables, if it has any."""
+        kernel, written, variables = self.kernel, writes(self.kernel), self.kernel.variables()
+        for number, value in enumerate(kernel.block.args):
+            name = self.values[value] = self.name(f"a{number}")
+            access = "read_write" if value in written else "read"
+            element = self.element_name(shaped(value).dtype)
+            self._bind(number, f"var<storage, {access}> {name}: array<{element}>")
+            self.line(f"_ = arrayLength(&{name});")  # an unused binding would be dropped
+        if variables:
+            rows = -(-len(variables) // 4)
+            self._bind(len(kernel.block.args), f"var<uniform> sizes: array<vec4<i32>, {rows}>")
+        for number, name in enumerate(variables):
+            self.define(name, f"sizes[{number // 4}].{'xyzw'[number % 4]}")
+        self._define_ids()
+        self.block(kernel.block)
+        counts = ", ".join(str(count) for _, count in kernel.thread_axes) or "1"
+        header = [
+            f"@compute @workgroup_size({counts})",
+            f"fn {entry_name(kernel.symbol)}(",
+            "    @builtin(workgroup_id) group: vec3<u32>,",
+            "    @builtin(local_invocation_id) thread: vec3<u32>",
+            ") {",
+        ]
+        return "\n".join([*self._globals, *header, *self.lines, "}"])
+
+    def _bind(self, number: int, declaration: str) -> None:
+        self._globals.append(f"@group(0) @binding({number}) {declaration};")
+
+    def _define_ids(self) -> None:
+        blocks = self.kernel.block_axes[::-1]
+        counts = [count for _, count in blocks]
+        self.variables[_GROUP] = self.let("i32", "block", f"i32(group.y * {MAX_GROUPS}u + group.x)")
+        self.line(f"if ({self.index(product(counts))} <= {self.variables[_GROUP]}) {{ return; }}")
+        self.extents[_GROUP] = product(counts)
+        for (name, _), index in zip(blocks, delinearize(variable(_GROUP), counts), strict=True):
+            self.define(name, self.index(index))
+        for dim, (name, count) in zip("xyz", self.kernel.thread_axes, strict=False):
+            self.define(name, "0" if count == 1 else f"i32(thread.{dim})")
+
+    def declaration(self, type: str, name: str, value: str, constant: bool) -> str:
+        return f"{'let' if constant else 'var'} {name}: {type} = {value}"
+
+    def constant(self, literal: str, value: SSAValue) -> str:
+        """A literal has no type of its own, and an overflow between two would be an error."""
+        return self.let(self.type_name(value.type), self.numbered("c"), literal, constant=False)
+
+    def vector_name(self, element: str, lanes: int) -> str:
+        return f"vec{lanes}<{element}>"
+
+    def choice(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"select({if_false}, {if_true}, {condition})"
+
+    def predicate(self, conditions: Conditions) -> str:
+        """Each `&&` is a branch, and a driver may take minutes over a hundred of those."""
+        tests = super().predicate(conditions).split(" && ")
+        return " & ".join(f"({test})" for test in tests) if len(tests) > 1 else tests[0]
+
+    def element(self, memory: SSAValue, position: Expr) -> str:
+        return f"{self.values[memory]}[{self.index(position)}]"
+
+    def any_element(self, memory: SSAValue, position: Expr) -> str:
+        """WGSL lets a read outside a buffer end the invocation."""
+        name, size = self.values[memory], shaped(memory).size.constant
+        last = f"i32(arrayLength(&{name})) - 1" if size is None else max(size - 1, 0)
+        return f"{name}[clamp({self.index(position)}, 0, {last})]"
+
+    def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
+        if isinstance(op, simt.BarrierOp):
+            self.line("storageBarrier(); " * (op.kind.data == "global") + "workgroupBarrier();")
+        elif isinstance(op, simt.AllocOp):
+            name, type = self.name(self.numbered("t")), op.result.type
+            array = f"{name}: array<{self.element_name(type.dtype)}, {max(int(type.size), 1)}>;"
+            self.values[op.result] = name
+            if op.kind.data == "local":
+                self._globals.append(f"var<workgroup> {array}")
+            else:
+                self.line(f"var {array}")
+        else:
+            self._store(op)
+
+    def _store(self, op: loop.StoreOp) -> None:
+        """Lanes with the same mask share a branch."""
+        guarded: dict[str, list[str]] = {}
+        for lane in range(op.lanes or 1):
+            self.bind(op, lane)
+            if (mask := self.mask(op.conditions, lane)) != NEVER:
+                place = self.element(op.target, in_lane(op.offset, lane))
+                write = f"{place} = {self.component(op.value, lane)};"
+                guarded.setdefault(self.predicate(mask) if mask else "", []).append(write)
+        for test, lines in guarded.items():
+            for line in [f"if ({test}) {{ {' '.join(lines)} }}"] if test else lines:
+                self.line(line)
