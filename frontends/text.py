@@ -25,6 +25,7 @@ from ..dialects.core.ops import require
 from ..dialects.modules import short_diagnostics
 from ..dialects.program import FORMAT_VERSION, ConstantOp
 from ..targets.descriptions.attribute import has_target, target_of
+from .migration import from_version_1
 
 WEIGHTS_SUFFIX = ".safetensors"
 
@@ -61,7 +62,7 @@ def parse_text(
     except RecursionError:
         raise Error(f"{name} is nested too deeply") from None
 
-    version = module.attributes.get("stair.version", IntegerAttr(FORMAT_VERSION, 64))
+    version = module.attributes.get("stair.version", IntegerAttr(1, 64))
     require(
         isa(version, IntegerAttr) and 1 <= version.value.data <= FORMAT_VERSION,
         f"{name} has format version {version}, but this Stair reads up to {FORMAT_VERSION}",
@@ -70,6 +71,10 @@ def parse_text(
     require(all(map(str.isascii, module.attributes)), f"{name}: an attribute's name is not ASCII")
     if has_target(module):
         target_of(module)
+    if isa(version, IntegerAttr) and version.value.data == 1:
+        from_version_1(module)
+        if "stair.version" in module.attributes:
+            module.attributes["stair.version"] = IntegerAttr(FORMAT_VERSION, 64)
     opened = functools.cache(_open)
     for op, weight in _weights(module):
         if weight.file is not None:

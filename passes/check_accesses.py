@@ -20,6 +20,7 @@ from ..dialects.graph.elementwise import FUNCTIONS
 from ..dialects.index import ZERO, Conditions, Expr, atoms_in, follows, minimum, names_in, variable
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.loop.effects import origin, writes
+from ..dialects.loop.kinds import CastKind, Combiner
 from ..dialects.loop.scalar import Body, Value
 from ..dialects.program import (
     Call,
@@ -249,7 +250,7 @@ def _strays(
     for doubt in doubts:
         stray |= _holds(body, (*inner.conditions, -doubt - 1), inner)
     last: Operation = inner
-    value = stray.cast(DType.i32, "unsigned").ssa
+    value = stray.cast(DType.i32, CastKind.UNSIGNED).ssa
     for scope in reversed(around(inner)):
         assert isinstance(scope, loop.Scope)
         ops = list(scope.block.ops)
@@ -260,7 +261,7 @@ def _strays(
             (),
             [i32],
             [scope.body.detach_block(0)],
-            kind=WordAttr("umax"),
+            kind=WordAttr(Combiner.UMAX),
             over=AxesAttr(scope.axes),
         )
         if scope is not root:
@@ -279,7 +280,7 @@ def _strays(
 def _drop_idle_axes(reduction: loop.ReduceOp) -> None:
     """An axis that the search does not depend on needs only one turn, if it has any."""
     used = names_in(index for op in reduction.body.walk() for index in indices_of(op))
-    if reduction.kind.data == "umax":
+    if reduction.kind.data == Combiner.UMAX:
         reduction.axes = tuple((a, n if a in used else minimum(n, 1)) for a, n in reduction.axes)
 
 

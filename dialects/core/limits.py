@@ -17,6 +17,9 @@ MAX_DEPTH = 80
 """Of regions in the IR, where each axis may have become a loop."""
 MAX_LANES = 4096
 """Of a vector. LLVM ends the process at 65,536, and is slow long before."""
+MAX_TRANSFORM_OUTPUTS = 8
+"""Along one axis. The code of a transform is repeated for each output."""
+
 MAX_INDEX = 1 << 62
 """Of any value on the way to an index. Below it, compiled code's 64-bit arithmetic is exact."""
 MAX_UNROLLED_OPS = 1 << 15

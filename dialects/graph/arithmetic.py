@@ -15,11 +15,13 @@ from xdsl.irdl import (
 from ..core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, TextAttr, WordAttr
 from ..core.dtypes import DType
 from ..core.errors import UnsupportedError
+from ..core.kinds import one_of
 from ..core.ops import require
 from ..core.syntax import list_text
 from ..core.types import Shaped, shaped
 from ..index import ONE, Expr, Shape, bounds
 from .elementwise import FUNCTIONS
+from .kinds import POOL_KINDS, REDUCE_KINDS, ElementwiseKind, ProductKind, ReduceKind
 from .named import Named, check_axes, check_float, check_number, same_dtype
 
 
@@ -36,15 +38,18 @@ class ElementwiseOp(Named):
 
     name = "graph.elementwise"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(ElementwiseKind))
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         kind = self.kind.data
         require(kind in FUNCTIONS, f"there is no function {kind!r}")
         function = FUNCTIONS[kind]
         types = self.types(function.arity)
-        require(kind != "where" or types[0].dtype is DType.bool, "the condition must be bool")
-        dtype = same_dtype(types[kind == "where" :])
+        require(
+            kind != ElementwiseKind.WHERE or types[0].dtype is DType.bool,
+            "the condition must be bool",
+        )
+        dtype = same_dtype(types[kind == ElementwiseKind.WHERE :])
         require(
             dtype in function.dtypes, f"{kind} is not supported for {dtype.name}", UnsupportedError
         )
@@ -80,8 +85,7 @@ class BitcastOp(Named):
 def _product_type(types: Sequence[Shaped], product: WordAttr | None) -> DType:
     check_number(types[0])
     if product is not None:
-        is_known = product.data in ("pairs", "quads") and types[0].dtype is DType.i32
-        require(is_known, "the only other products are those of `pairs` and `quads`, in i32")
+        require(types[0].dtype is DType.i32, "a widening dot product needs i32")
     return same_dtype(types)
 
 
@@ -94,7 +98,7 @@ class ContractOp(Named):
 
     name = "graph.contract"
     kind = prop_def(TextAttr)
-    product = opt_prop_def(WordAttr)
+    product = opt_prop_def(one_of(ProductKind))
 
     @property
     def letters(self) -> list[str]:
@@ -158,7 +162,7 @@ class ConvOp(Windowed):
 
     groups = prop_def(IntAttr)
     winograd = opt_prop_def(IntAttr)
-    product = opt_prop_def(WordAttr)
+    product = opt_prop_def(one_of(ProductKind))
 
     @property
     def window_shape(self) -> Shape:
@@ -182,7 +186,7 @@ class PoolOp(Windowed):
 
     name = "graph.pool"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(POOL_KINDS))
     window = prop_def(IndicesAttr)
 
     @property
@@ -191,7 +195,7 @@ class PoolOp(Windowed):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,) = self.types(1)
-        require(self.kind.data in ("max", "add"), "the kind is max or add")
+        require(self.kind.data in POOL_KINDS, "the kind is max or add")
         check_number(x)
         return x.dtype, [*x.shape[:2], *self.positions()]
 
@@ -202,13 +206,13 @@ class ReduceOp(Named):
 
     name = "graph.reduce"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(REDUCE_KINDS))
     axes = prop_def(IntsAttr)
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,) = self.types(1)
         require(not x.dtype.is_half, f"it can't compute in {x.dtype.name}", UnsupportedError)
-        kinds = ("max", "min") if x.dtype is DType.bool else ("add", "mul", "max", "min", "mean")
+        kinds = (ReduceKind.MAX, ReduceKind.MIN) if x.dtype is DType.bool else REDUCE_KINDS
         require(self.kind.data in kinds, f"the kind must be one of {', '.join(kinds)}")
         check_axes(self.axes.data, x)
         return x.dtype, [ONE if d in self.axes.data else dim for d, dim in enumerate(x.shape)]

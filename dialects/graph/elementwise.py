@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 from ..core.dtypes import DType
 from ..loop.floats import from_half, remainder, to_half
 from ..loop.scalar import Value
+from .kinds import ElementwiseKind
 
 STORED = frozenset(DType)
 BOOL = frozenset({DType.bool})
@@ -141,50 +142,60 @@ def _gelu_tanh(x: Value) -> Value:
 
 
 FUNCTIONS: dict[str, Function] = {
-    "add": _binary(NUMBERS, lambda _, a, b: a + b),
-    "sub": _binary(NUMBERS, lambda _, a, b: a - b),
-    "mul": _binary(NUMBERS, lambda _, a, b: a * b),
-    "div": _binary(NUMBERS, _divide),
-    "rem": _binary(NUMBERS, _remainder),
-    "mod": _binary(NUMBERS, _modulo),
-    "pow": _binary(NUMBERS, _power),
-    "shift_left": _binary(INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=True)),
-    "shift_right": _binary(INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=False)),
-    "max": _binary(ANY, lambda dtype, a, b: a.combine(reducer("max", dtype), b)),
-    "min": _binary(ANY, lambda dtype, a, b: a.combine(reducer("min", dtype), b)),
-    "and": _binary(BITS, lambda _, a, b: a & b),
-    "or": _binary(BITS, lambda _, a, b: a | b),
-    "xor": _binary(BITS, lambda _, a, b: a ^ b),
-    "equal": _binary(ANY, lambda _, a, b: a.equals(b), predicate=True),
-    "less": _binary(NUMBERS, lambda t, a, b: a.compare(_order(t) + "lt", b), predicate=True),
-    "less_equal": _binary(NUMBERS, lambda t, a, b: a.compare(_order(t) + "le", b), predicate=True),
-    "is_nan": Function(1, FLOATS, _is_nan, is_predicate=True),
-    "where": Function(3, STORED, _where),
-    "not": _unary(BITS, lambda x: x ^ -1),
-    "neg": _unary(NUMBERS, lambda x: -x),
-    "abs": Function(1, NUMBERS, _abs),
-    "floor": _math(math.FloorOp),
-    "ceil": _math(math.CeilOp),
-    "sqrt": _math(math.SqrtOp),
-    "exp": _math(math.ExpOp),
-    "log": _math(math.LogOp),
-    "round": _math(math.RoundEvenOp),
-    "expm1": _math(math.ExpM1Op),
-    "log1p": _math(math.Log1pOp),
-    "sin": _math(math.SinOp),
-    "cos": _math(math.CosOp),
-    "tan": _math(math.TanOp),
-    "asin": _math(math.AsinOp),
-    "acos": _math(math.AcosOp),
-    "atan": _math(math.AtanOp),
-    "sinh": _math(math.SinhOp),
-    "cosh": _math(math.CoshOp),
-    "tanh": _math(math.TanhOp),
-    "asinh": _math(math.AsinhOp),
-    "acosh": _math(math.AcoshOp),
-    "atanh": _math(math.AtanhOp),
-    "erf": _math(math.ErfOp),
-    "sigmoid": _unary(FLOATS, _sigmoid),
-    "gelu": _unary(FLOATS, lambda x: x * (x * sqrt(0.5)).apply(math.ErfOp).fma(0.5, 0.5)),
-    "gelu_tanh": _unary(FLOATS, _gelu_tanh),
+    ElementwiseKind.ADD: _binary(NUMBERS, lambda _, a, b: a + b),
+    ElementwiseKind.SUB: _binary(NUMBERS, lambda _, a, b: a - b),
+    ElementwiseKind.MUL: _binary(NUMBERS, lambda _, a, b: a * b),
+    ElementwiseKind.DIV: _binary(NUMBERS, _divide),
+    ElementwiseKind.REM: _binary(NUMBERS, _remainder),
+    ElementwiseKind.MOD: _binary(NUMBERS, _modulo),
+    ElementwiseKind.POW: _binary(NUMBERS, _power),
+    ElementwiseKind.SHIFT_LEFT: _binary(
+        INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=True)
+    ),
+    ElementwiseKind.SHIFT_RIGHT: _binary(
+        INTEGERS, lambda dtype, a, b: _shift(dtype, a, b, left=False)
+    ),
+    ElementwiseKind.MAX: _binary(ANY, lambda dtype, a, b: a.combine(reducer("max", dtype), b)),
+    ElementwiseKind.MIN: _binary(ANY, lambda dtype, a, b: a.combine(reducer("min", dtype), b)),
+    ElementwiseKind.AND: _binary(BITS, lambda _, a, b: a & b),
+    ElementwiseKind.OR: _binary(BITS, lambda _, a, b: a | b),
+    ElementwiseKind.XOR: _binary(BITS, lambda _, a, b: a ^ b),
+    ElementwiseKind.EQUAL: _binary(ANY, lambda _, a, b: a.equals(b), predicate=True),
+    ElementwiseKind.LESS: _binary(
+        NUMBERS, lambda t, a, b: a.compare(_order(t) + "lt", b), predicate=True
+    ),
+    ElementwiseKind.LESS_EQUAL: _binary(
+        NUMBERS, lambda t, a, b: a.compare(_order(t) + "le", b), predicate=True
+    ),
+    ElementwiseKind.IS_NAN: Function(1, FLOATS, _is_nan, is_predicate=True),
+    ElementwiseKind.WHERE: Function(3, STORED, _where),
+    ElementwiseKind.NOT: _unary(BITS, lambda x: x ^ -1),
+    ElementwiseKind.NEG: _unary(NUMBERS, lambda x: -x),
+    ElementwiseKind.ABS: Function(1, NUMBERS, _abs),
+    ElementwiseKind.FLOOR: _math(math.FloorOp),
+    ElementwiseKind.CEIL: _math(math.CeilOp),
+    ElementwiseKind.SQRT: _math(math.SqrtOp),
+    ElementwiseKind.EXP: _math(math.ExpOp),
+    ElementwiseKind.LOG: _math(math.LogOp),
+    ElementwiseKind.ROUND: _math(math.RoundEvenOp),
+    ElementwiseKind.EXPM1: _math(math.ExpM1Op),
+    ElementwiseKind.LOG1P: _math(math.Log1pOp),
+    ElementwiseKind.SIN: _math(math.SinOp),
+    ElementwiseKind.COS: _math(math.CosOp),
+    ElementwiseKind.TAN: _math(math.TanOp),
+    ElementwiseKind.ASIN: _math(math.AsinOp),
+    ElementwiseKind.ACOS: _math(math.AcosOp),
+    ElementwiseKind.ATAN: _math(math.AtanOp),
+    ElementwiseKind.SINH: _math(math.SinhOp),
+    ElementwiseKind.COSH: _math(math.CoshOp),
+    ElementwiseKind.TANH: _math(math.TanhOp),
+    ElementwiseKind.ASINH: _math(math.AsinhOp),
+    ElementwiseKind.ACOSH: _math(math.AcoshOp),
+    ElementwiseKind.ATANH: _math(math.AtanhOp),
+    ElementwiseKind.ERF: _math(math.ErfOp),
+    ElementwiseKind.SIGMOID: _unary(FLOATS, _sigmoid),
+    ElementwiseKind.GELU: _unary(
+        FLOATS, lambda x: x * (x * sqrt(0.5)).apply(math.ErfOp).fma(0.5, 0.5)
+    ),
+    ElementwiseKind.GELU_TANH: _unary(FLOATS, _gelu_tanh),
 }

@@ -9,14 +9,13 @@ from collections.abc import Iterable
 
 from xdsl.irdl import irdl_op_definition, prop_def
 
-from ..core.attributes import WordAttr
 from ..core.dtypes import DType
+from ..core.kinds import one_of
 from ..core.ops import require
 from ..core.types import Shaped
 from ..index import Expr
+from .kinds import CUMULATE_KINDS, SCATTER_KINDS, ReduceKind
 from .named import Named, check_number, same_dtype
-
-_COMBINERS = ("add", "mul", "max", "min")
 
 
 def _check_rank(type: Shaped) -> None:
@@ -33,16 +32,19 @@ class ScatterOp(Named):
     """
 
     name = "graph.scatter"
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(SCATTER_KINDS))
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         x, indices, updates, *likely = self.types(4 if len(self.inputs) > 3 else 3)
         for each in likely:
             listed = each.dtype is DType.i64 and each.shape[:-1] == x.shape[1:2]
-            require(listed and self.kind.data == "set", f"{each.text()} can't list updates to set")
+            require(
+                listed and self.kind.data == ReduceKind.SET,
+                f"{each.text()} can't list updates to set",
+            )
         _check_rank(x)
-        if self.kind.data != "set":
-            require(self.kind.data in _COMBINERS, "the kind is set, add, mul, max or min")
+        if self.kind.data != ReduceKind.SET:
+            require(self.kind.data in CUMULATE_KINDS, "the kind is set, add, mul, max or min")
             check_number(x)
         fits = indices.shape[:1] == x.shape[:1] and updates.shape == (*indices.shape, x.shape[2])
         require(fits and len(indices.shape) == 2, f"{updates.text()} does not fit {x.text()}")
@@ -55,13 +57,13 @@ class CumulateOp(Named):
     """Combine each row of [batch, rows, width] with all those before it, in order."""
 
     name = "graph.cumulate"
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(CUMULATE_KINDS))
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,) = self.types(1)
         _check_rank(x)
         check_number(x)
-        require(self.kind.data in _COMBINERS, "the kind is add, mul, max or min")
+        require(self.kind.data in CUMULATE_KINDS, "the kind is add, mul, max or min")
         return x.dtype, x.shape
 
 

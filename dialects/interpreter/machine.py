@@ -29,6 +29,7 @@ from ..core.types import Shaped, as_scalar, dtype_of, lanes_of, shaped
 from ..core.words import WORD_BYTES, narrow_into, widened
 from ..index import LANE, Conditions, Expr, exprs, is_satisfied
 from ..loop.effects import writes
+from ..loop.kinds import CastKind, Combiner
 from ..loop.scalar import identity
 from ..loop.summation import LONG_PRODUCT
 from . import named, threads
@@ -272,7 +273,11 @@ class Machine:
     def _reduction(self, op: loop.ReduceOp, initial: list[Array], variables: Variables) -> Array:
         outer, inner = self._enter(op, variables)
         count, term = len(op.axes), op.yielded[0].owner
-        if op.kind.data == "add" and isinstance(term, arith.MulfOp) and term is _before_yield(op):
+        if (
+            op.kind.data == Combiner.ADD
+            and isinstance(term, arith.MulfOp)
+            and term is _before_yield(op)
+        ):
             # The product itself would take the memory of the whole grid.
             for each in itertools.takewhile(lambda each: each is not term, op.block.ops):
                 self.step(each, inner)
@@ -391,8 +396,8 @@ def _reduce(kind: str, terms: Array, count: int) -> Array:
 
 def _cast(op: loop.CastOp, x: Array) -> Array:
     target = dtype_of(op.result.type).numpy
-    if op.kind.data == "bits":
+    if op.kind.data == CastKind.BITS:
         return x.view(target)
-    if op.kind.data == "signed":
+    if op.kind.data == CastKind.SIGNED:
         return convert(-x.astype(np.int8) if x.dtype == bool else x, target)
     return convert(as_unsigned(x), as_unsigned(np.empty(0, target)).dtype).view(target)

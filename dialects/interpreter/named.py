@@ -14,6 +14,7 @@ from .. import graph
 from ..core.dtypes import Array, DType
 from ..core.errors import Error, InputError
 from ..core.ops import about
+from ..graph.kinds import ReduceKind
 from ..index import Expr
 from ..loop.summation import LONG_PRODUCT, LONG_SUM
 from .elements import FUNCTIONS, convert, factors, sum_type
@@ -60,7 +61,7 @@ def _is_long_sum(
         case graph.PoolOp():
             return math.prod(sizes(op.window.data)) > LONG_SUM
         case graph.CumulateOp():
-            return op.kind.data == "add" and inputs[0].shape[1] > LONG_SUM
+            return op.kind.data == ReduceKind.ADD and inputs[0].shape[1] > LONG_SUM
         case _:
             return False
 
@@ -89,7 +90,7 @@ def _evaluate(
         case graph.BitcastOp():
             return x.view(dtype.numpy)
         case graph.PoolOp():
-            fill = dtype.lowest if op.kind.data == "max" else 0
+            fill = dtype.lowest if op.kind.data == ReduceKind.MAX else 0
             taps = _taps(
                 op, _pad_windows(x, sizes(op.pads.data), fill), sizes(op.window.data), shape
             )

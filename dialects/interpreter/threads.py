@@ -18,6 +18,7 @@ from ..core.attributes import Axes
 from ..core.ops import around
 from ..index import is_satisfied, product
 from ..program import Kernel, ReturnOp
+from ..simt.kinds import AddressSpace
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -45,7 +46,9 @@ def launch(host: Machine, kernel: Kernel, buffers: Sequence[Any], variables: Var
     waits = (op for op in kernel.walk() if isinstance(op, simt.BarrierOp | simt.PhaseOp))
     waiting = {outer for op in waits for outer in (*around(op), op)}
     allocs = (op for op in kernel.walk() if isinstance(op, loop.AllocOp | simt.AllocOp))
-    shared = [op for op in allocs if isinstance(op, loop.AllocOp) or op.kind.data == "local"]
+    shared = [
+        op for op in allocs if isinstance(op, loop.AllocOp) or op.kind.data == AddressSpace.LOCAL
+    ]
     for block in points(kernel.block_axes, variables):
         memory = {op: host.allocate(op.result.type) for op in shared}
         threads = [

@@ -11,6 +11,7 @@ from xdsl.ir import Dialect
 
 from ..core.types import BufferType
 from .control import (
+    Computation,
     ForOp,
     IfOp,
     NestOp,
@@ -35,6 +36,7 @@ from .lanes import (
     SelectOp,
 )
 from .memory import Access, AllocOp, CopyOp, LoadOp, PrefetchOp, ResizeOp, StoreOp, ViewOp, WindowOp
+from .roles import RoleAttr
 
 __all__ = [
     "LOOP",
@@ -43,6 +45,7 @@ __all__ = [
     "BroadcastOp",
     "CastOp",
     "CompareOp",
+    "Computation",
     "CopyOp",
     "DotPairsOp",
     "DotQuadsOp",
@@ -77,5 +80,5 @@ LOOP = Dialect(
         *(IndexOp, PredicateOp, BroadcastOp, ReduceLanesOp, CompareOp, SelectOp, CastOp),
         *(DotPairsOp, DotQuadsOp),
     ],
-    [BufferType],
+    [BufferType, RoleAttr],
 )

@@ -6,6 +6,7 @@ from abc import ABC
 from collections.abc import Iterator, Sequence
 from typing import Self
 
+from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -28,12 +29,15 @@ from xdsl.traits import (
 )
 
 from ..core.attributes import Axes, AxesAttr, ConditionsAttr, IndexAttr, WordAttr
+from ..core.kinds import one_of
 from ..core.ops import Op, around, print_body, require
 from ..core.syntax import parse_operand
 from ..core.types import Shaped, dtype_of, lanes_of
 from ..index import Conditions, Expr, names_in
-from .lanes import REDUCERS
+from .kinds import BranchHint, Combiner, LoopKind
+from .lanes import CastOp, DotPairsOp, DotQuadsOp
 from .memory import LoadOp, StoreOp
+from .roles import AxisRole, Role, RoleAttr
 
 
 class Scope(Op, ABC):
@@ -53,6 +57,12 @@ class Scope(Op, ABC):
 
     @axes.setter
     def axes(self, axes: Axes) -> None:
+        """An axis that goes loses its role."""
+        holder: Operation | None = self
+        while isinstance(holder, ReduceOp):
+            holder = holder.parent_op()
+        if isinstance(holder, Computation) and holder.role is not None:
+            holder.role = holder.role.without(dict(self.axes).keys() - dict(axes).keys())
         self.properties["over"] = AxesAttr(axes)
 
     @property
@@ -81,6 +91,56 @@ class Structured(Scope, ABC):
             require(scalar, f"{op.name} in its body must give a scalar")
 
 
+class Computation(Structured, ABC):
+    """A structured op that stands by itself, on tensors or on buffers. It may have a role."""
+
+    role = opt_prop_def(RoleAttr)
+
+    def has_role(self, *roles: Role) -> bool:
+        return self.role is not None and self.role.role in roles
+
+    def axes_with_role(self, *roles: AxisRole) -> list[str]:
+        """Outermost first, those of its reductions included."""
+        if self.role is None:
+            return []
+        given = self.role.axes
+        names = (name for scope in (self, *self.reductions()) for name, _ in scope.axes)
+        return [name for name in dict.fromkeys(names) if given.get(name) in roles]
+
+    def factors(self) -> tuple[LoadOp, LoadOp] | None:
+        """The two loads whose products its one reduction sums, if it has that form. Casts may
+        stand between a load and the product."""
+        reductions = self.reductions()
+        if len(reductions) != 1 or reductions[0].kind.data != Combiner.ADD:
+            return None
+        term = reductions[0].yielded[0].owner
+        if not isinstance(term, arith.MulfOp | arith.MuliOp | DotPairsOp | DotQuadsOp):
+            return None
+        a, b = map(_before_casts, term.operands[:2])
+        if not (isinstance(a, LoadOp) and isinstance(b, LoadOp)) or a.bound or b.bound:
+            return None
+        return (a, b) if a.parent is b.parent is reductions[0].block else None
+
+    def check_body(self) -> None:
+        super().check_body()
+        if self.role is None:
+            return
+        reduced = {name for reduction in self.reductions() for name, _ in reduction.axes}
+        for name, role in self.role.axes.items():
+            if role in (AxisRole.REDUCTION, AxisRole.TAP):
+                require(name in reduced, f"its role names {name!r}, which is no reduced axis")
+            else:
+                require(name in dict(self.axes), f"its role names {name!r}, which is no axis of it")
+        if self.has_role(Role.CONTRACTION):
+            require(self.factors(), "a contraction must have one sum, of the products of two loads")
+
+
+def _before_casts(value: SSAValue) -> Operation | Block:
+    while isinstance(value.owner, CastOp):
+        value = value.owner.value
+    return value.owner
+
+
 @irdl_op_definition
 class YieldOp(Op):
     name = "loop.yield"
@@ -91,7 +151,7 @@ class YieldOp(Op):
 
 
 @irdl_op_definition
-class NestOp(Structured):
+class NestOp(Computation):
     """A structured op on buffers. Its points are independent, and may run in any order."""
 
     name = "loop.nest"
@@ -113,7 +173,7 @@ class ReduceOp(Structured):
 
     name = "loop.reduce"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(Combiner))
     over = prop_def(AxesAttr)
     initial = opt_operand_def()
     result = result_def()
@@ -121,7 +181,6 @@ class ReduceOp(Structured):
     traits = traits_def(RecursiveMemoryEffect())
 
     def check(self) -> None:
-        require(self.kind.data in REDUCERS, f"the kind must be one of {', '.join(REDUCERS)}")
         require(len(self.yielded) == 1, "the body must yield one value")
         for value in (*self.yielded, *self.operands):
             require(value.type == self.result.type, f"{value.type} is not {self.result.type}")
@@ -139,7 +198,7 @@ class ForOp(Scope):
 
     name = "loop.for"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(LoopKind))
     over = prop_def(AxesAttr)
     initial = var_operand_def()
     final = var_result_def()
@@ -148,7 +207,7 @@ class ForOp(Scope):
 
     @staticmethod
     def of(
-        name: str, extent: Expr, kind: str = "serial", initial: Sequence[SSAValue] = ()
+        name: str, extent: Expr, kind: str = LoopKind.SERIAL, initial: Sequence[SSAValue] = ()
     ) -> ForOp:
         types = [value.type for value in initial]
         axes = AxesAttr(((name, extent),))
@@ -168,7 +227,7 @@ class ForOp(Scope):
             printer.print_string(" = ")
             printer.print_operand(pair[1])
 
-        kind = "" if self.kind.data == "serial" else f" {self.kind.data}"
+        kind = "" if self.kind.data == LoopKind.SERIAL else f" {self.kind.data}"
         printer.print_string(f"{kind} {self.over.text()}")
         if self.initial:
             printer.print_string(" carry ")
@@ -184,7 +243,7 @@ class ForOp(Scope):
             value = parse_operand(parser)
             return name.resolve(value.type), value
 
-        kind = WordAttr(parser.parse_optional_identifier() or "serial")
+        kind = WordAttr(parser.parse_optional_identifier() or LoopKind.SERIAL)
         over = AxesAttr(AxesAttr.read(parser))
         pairs: list[tuple[Parser.Argument, SSAValue]] = []
         if parser.parse_optional_keyword("carry"):
@@ -197,7 +256,6 @@ class ForOp(Scope):
         )
 
     def check(self) -> None:
-        require(self.kind.data in ("serial", "reduction"), "the kind is serial or reduction")
         require(len(self.axes) == 1, "a loop has one variable")
         carried = tuple(self.operand_types)
         yielded = tuple(value.type for value in self.yielded)
@@ -230,7 +288,7 @@ class IfOp(Op):
     name = "loop.if"
 
     kind = prop_def(ConditionsAttr)
-    hint = opt_prop_def(WordAttr)
+    hint = opt_prop_def(one_of(BranchHint))
     then = region_def("single_block")
     otherwise = region_def("single_block")
 
@@ -238,7 +296,7 @@ class IfOp(Op):
 
     @staticmethod
     def of(conditions: Conditions, likely: bool = False) -> IfOp:
-        hint = WordAttr("likely") if likely else None
+        hint = WordAttr(BranchHint.LIKELY) if likely else None
         return IfOp(blocks=[Block(), Block()], kind=ConditionsAttr(conditions), hint=hint)
 
     def print(self, printer: Printer) -> None:
@@ -251,7 +309,7 @@ class IfOp(Op):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         op = cls(blocks=[Block(), Block()], kind=cls.read_property(parser, "kind"))
-        op.hint = WordAttr("likely") if parser.parse_optional_keyword("likely") else None
+        op.hint = WordAttr(BranchHint.LIKELY) if parser.parse_optional_keyword("likely") else None
         for region in op.regions:
             if region is op.then or parser.parse_optional_keyword("else"):
                 region.erase_block(0)

@@ -8,6 +8,7 @@ from math import inf, nan
 from xdsl.dialects import arith, math
 
 from ..core.dtypes import DType
+from .kinds import CastKind
 from .scalar import Value
 
 
@@ -22,12 +23,12 @@ FORMATS = {DType.f32: Format(DType.i32, 23, 127), DType.f64: Format(DType.i64, 5
 
 
 def bits_of(x: Value) -> Value:
-    return x.cast(FORMATS[x.dtype].integer, "bits")
+    return x.cast(FORMATS[x.dtype].integer, CastKind.BITS)
 
 
 def power_of_two(n: Value, dtype: DType) -> Value:
     form = FORMATS[dtype]
-    return ((n + form.bias) << form.mantissa).cast(dtype, "bits")
+    return ((n + form.bias) << form.mantissa).cast(dtype, CastKind.BITS)
 
 
 def significand_and_exponent(x: Value) -> tuple[Value, Value]:
@@ -38,13 +39,13 @@ def significand_and_exponent(x: Value) -> tuple[Value, Value]:
 
 
 def from_half(half: Value, dtype: DType) -> Value:
-    bits = half.cast(DType.i32, "unsigned")
+    bits = half.cast(DType.i32, CastKind.UNSIGNED)
     if dtype is DType.bf16:
-        return (bits << 16).cast(DType.f32, "bits")
+        return (bits << 16).cast(DType.f32, CastKind.BITS)
     size, rebias = bits & 0x7FFF, (127 - 15) << 23
     wide = (size << 13) + size.like(rebias).where(size > 0x7BFF, 2 * rebias)
     wide = wide.where(size < 0x400, bits_of(size.cast(DType.f32) * 2.0**-24))
-    return (wide | ((bits & 0x8000) << 16)).cast(DType.f32, "bits")
+    return (wide | ((bits & 0x8000) << 16)).cast(DType.f32, CastKind.BITS)
 
 
 def to_half(x: Value, dtype: DType) -> Value:

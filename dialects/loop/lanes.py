@@ -18,15 +18,16 @@ from xdsl.traits import (
     Pure,
 )
 
-from ..core.attributes import ConditionsAttr, IndexAttr, WordAttr
+from ..core.attributes import ConditionsAttr, IndexAttr
 from ..core.dtypes import DType
+from ..core.kinds import one_of
 from ..core.ops import Op, require
 from ..core.types import dtype_of, lanes_of, split_type, with_lanes
 from ..index import LANE
+from .kinds import CastKind, Combiner, Comparison
 
-REDUCERS = ("add", "mul", "max", "min", "umax", "umin")
-FLOAT_PREDICATES = ("oeq", "une", "olt", "ole")
-INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "ult", "ule")
+FLOAT_PREDICATES = (Comparison.OEQ, Comparison.UNE, Comparison.OLT, Comparison.OLE)
+INTEGER_PREDICATES = tuple(each for each in Comparison if each not in FLOAT_PREDICATES)
 
 
 class _OfIndices(Op, ABC):
@@ -88,14 +89,13 @@ class ReduceLanesOp(Op):
 
     name = "loop.reduce_lanes"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(Combiner))
     value = operand_def()
     result = result_def()
 
     traits = traits_def(Pure())
 
     def check(self) -> None:
-        require(self.kind.data in REDUCERS, f"the kind must be one of {', '.join(REDUCERS)}")
         element, lanes = split_type(self.value.type)
         require(lanes and element == self.result.type, f"expected a vector of {self.result.type}")
 
@@ -106,7 +106,7 @@ class CompareOp(Op):
 
     name = "loop.compare"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(Comparison))
     lhs = operand_def()
     rhs = operand_def()
     result = result_def()
@@ -176,16 +176,17 @@ class CastOp(Op):
 
     name = "loop.cast"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of(CastKind))
     value = operand_def()
     result = result_def()
 
     traits = traits_def(Pure())
 
     def check(self) -> None:
-        require(self.kind.data in ("signed", "unsigned", "bits"), "unknown kind")
         require(lanes_of(self.value) == lanes_of(self.result), "the lanes differ")
         source, target = dtype_of(self.value.type), dtype_of(self.result.type)
         require(source is not target, "the types are the same")
         require(target is not DType.bool, "compare with 0 to get an i1")
-        require(self.kind.data != "bits" or source.size == target.size > 1, "the sizes differ")
+        require(
+            self.kind.data != CastKind.BITS or source.size == target.size > 1, "the sizes differ"
+        )

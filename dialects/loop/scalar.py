@@ -16,6 +16,7 @@ from ..core.attributes import Axes, AxesAttr, ConditionsAttr, IndexAttr, NumberA
 from ..core.dtypes import DType
 from ..core.types import as_scalar, dtype_of, lanes_of, scalar_type, split_type, with_lanes
 from ..index import Conditions, Expr
+from .kinds import CastKind
 
 # For floats, then for integers.
 _ARITHMETIC: dict[str, tuple[type[Operation], type[Operation]]] = {
@@ -212,7 +213,7 @@ class Value:
         operands = [condition.ssa, self.like(instead).ssa, self.ssa]
         return self.body.emit(loop.SelectOp(operands, [self.type]))
 
-    def cast(self, dtype: DType, kind: str = "signed") -> Value:
+    def cast(self, dtype: DType, kind: str = CastKind.SIGNED) -> Value:
         type = with_lanes(scalar_type(dtype), lanes_of(self.ssa))
         if type == self.type:
             return self

@@ -59,7 +59,7 @@ from ..index import LANE, Expr, is_symbol, names_in
 from .schedule import Schedule
 from .symbols import check_symbols
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The version of the IR's text, written on the module as `stair.version`."""
 
 

@@ -83,7 +83,7 @@ class _Lifetimes:
         self._walk(block)
         for output in late:
             last = self.latest.get(output, output)
-            is_sized = last.type == output.type and last.owner in block.ops
+            is_sized = last.type == output.type and any(last.owner is op for op in block.ops)
             require(is_sized, "an output must end up resized to its own type")
             self._require_current(last, "an output")
 

@@ -12,8 +12,9 @@ from xdsl.traits import MemoryAllocEffect, NoTerminator, RecursiveMemoryEffect
 from xdsl.utils.hints import isa
 
 from .. import loop
-from ..core.attributes import Axes, AxesAttr, IndexAttr, WordAttr
+from ..core.attributes import Axes, AxesAttr, IndexAttr
 from ..core.errors import Error
+from ..core.kinds import one_of
 from ..core.limits import MAX_BLOCKS
 from ..core.ops import Op, around, describe, extents_around, indices_of, require, symbols_in
 from ..core.types import BufferType
@@ -30,6 +31,7 @@ from ..index import (
 )
 from ..loop.effects import writes
 from ..program import Call, InvokeOp, Kernel, is_buffer
+from .kinds import AddressSpace
 
 LOCAL_ALIGNMENT = 16
 
@@ -78,12 +80,14 @@ class KernelOp(Kernel):
     def exchanged(self) -> set[SSAValue]:
         """The buffers that other threads may change while one waits at a barrier. An emitter must
         not promise that only its own pointer reaches them, as `restrict` and `noalias` do."""
-        waits = any(isinstance(op, BarrierOp) and op.kind.data == "global" for op in self.walk())
+        waits = any(
+            isinstance(op, BarrierOp) and op.kind.data == AddressSpace.GLOBAL for op in self.walk()
+        )
         return writes(self) if waits else set()
 
     def local_bytes(self) -> int:
         allocs = (op for op in self.block.ops if isinstance(op, AllocOp))
-        return sum(bytes_of(op.result.type) for op in allocs if op.kind.data == "local")
+        return sum(bytes_of(op.result.type) for op in allocs if op.kind.data == AddressSpace.LOCAL)
 
     def check(self) -> None:
         super().check()
@@ -150,13 +154,12 @@ class AllocOp(Op):
 
     name = "simt.alloc"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of([AddressSpace.LOCAL, AddressSpace.PRIVATE]))
     result = result_def(BufferType)
 
     traits = traits_def(MemoryAllocEffect())
 
     def check(self) -> None:
-        require(self.kind.data in ("local", "private"), "the kind is local or private")
         require(self.result.type.is_static, "its size must be a number")
         require(isinstance(self.parent_op(), KernelOp), "it belongs at the top of a simt.kernel")
 
@@ -198,10 +201,9 @@ class BarrierOp(Op):
 
     name = "simt.barrier"
 
-    kind = prop_def(WordAttr)
+    kind = prop_def(one_of([AddressSpace.LOCAL, AddressSpace.GLOBAL]))
 
     def check(self) -> None:
-        require(self.kind.data in ("local", "global"), "the kind is local or global")
         _check_uniform(self)
 
 

@@ -21,6 +21,7 @@ from ...dialects.graph.outlining import outline
 from ...dialects.index import equal, variable
 from ...dialects.loop import YieldOp
 from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.contraction import assign_reduction_role, window_in_indices
 from ...dialects.loop.scalar import Value
 from ...dialects.modules import verify
 from ...dialects.program import main_of
@@ -126,6 +127,7 @@ class KernelBuilder(Builder):
         type = TensorType.of(element.kind, [extent for _, extent in axes])
         at = IndicesAttr(tuple(variable(axis) for axis, _ in axes))
         op = ComputeOp((), [type], [block], over=AxesAttr(axes), at=at)
+        assign_reduction_role(op, window_in_indices(op))
         set_nodes(op, [name])
         self._graph.require(
             (extent for _, extent in axes), f"the shape of {name!r} can't be negative"

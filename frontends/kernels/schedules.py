@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field
-
-from xdsl.dialects import arith
 
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.calls import public_methods
 from ...dialects.core.ops import require
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Expr, ceildiv, expr
-from ...dialects.loop import LoadOp
+from ...dialects.loop.roles import Role
 from ...dialects.program import schedule as directives
 from ...dialects.program.schedule import IDS, Directive, Schedule
 from .elements import Array
@@ -159,13 +158,14 @@ class Scheduler:
 
         Under loops that are bound to threads, a block's threads make one copy in local memory.
         """
-        found, reductions = self._find(loop), self._op.reductions()
-        term = reductions[0].yielded[0].owner if len(reductions) == 1 else None
-        factors = term.operands if isinstance(term, arith.MulfOp | arith.MuliOp) else ()
-        sources = [x.owner.source for x in factors if isinstance(x.owner, LoadOp)]
-        legal = len(sources) == 2 and operand.value in sources and reductions[0].kind.data == "add"
+        found, sources = self._find(loop), [load.source for load in self._op.factors() or ()]
         why = f"{self._name!r} is not a sum of its products with another array"
-        self._require(legal, loop, f"given a stage of {operand.name!r}: {why}")
+        self._require(operand.value in sources, loop, f"given a stage of {operand.name!r}: {why}")
+        if not self._op.has_role(Role.CONTRACTION):
+            message = f"{self._name!r} reads each element once, so {operand.name!r} is not staged"
+            warnings.warn(message, stacklevel=2)
+            self._used = True
+            return
         found.staged += [n for n in (0, 1) if sources[n] is operand.value and n not in found.staged]
         self._used = True
 

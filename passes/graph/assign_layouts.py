@@ -13,13 +13,14 @@ from ...dialects.graph import ComputeOp
 from ...dialects.index import ZERO, Expr, linearize, product, simplify, variable
 from ...dialects.loop import LoadOp
 from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.contraction import Contraction
+from ...dialects.loop.roles import AxisRole, Role
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import constant_values, loads_of, ops_of
 from ..analysis.estimates import points, size_estimate
-from ..analysis.roles import Contraction, choosing_axes, contraction_of, sliding_axes
 from ..analysis.strides import axes_of, by_stride, is_affine, linearized_axes, stride_estimate
 from ..base import MainPass
 from ..scheduling.rules.general import contiguous_runs
@@ -97,7 +98,7 @@ class _Layer:
 
     @property
     def contraction(self) -> Contraction:
-        found = contraction_of(self.op)
+        found = Contraction.of(self.op)
         assert found is not None
         return found
 
@@ -113,22 +114,17 @@ class _Layer:
         """The dimensions of the data that should come last. Too few channels are not worth it."""
         if self.axis in axes_of(self.data):
             return _dims_with(self.data.indices, self.axis)
-        # Channels are the summed axes that no window slides with.
-        windows = {n for i in self.data.indices for n in i.names if i.names & self._positions()}
-        summed = self.contraction.reduction.axes
-        channels = [(size_estimate(extent), name) for name, extent in summed if name not in windows]
+        summed, extents = self.op.axes_with_role(AxisRole.REDUCTION), self.contraction.extents
+        channels = [(size_estimate(extents[name]), name) for name in summed]
         size, name = max(channels, default=(0, ""))
         return _dims_with(self.data.indices, name) if size >= self.lanes else []
 
-    def _positions(self) -> set[str]:
-        return set(self.contraction.own_axes(1 - self.operand))
-
 
 def _layer(op: ComputeOp, constants: set[SSAValue], target: Target) -> _Layer | None:
-    contraction = contraction_of(op)
+    contraction = Contraction.of(op)
     if contraction is None:
         return None
-    sliding, extents = sliding_axes(op), dict(op.axes)
+    sliding, extents = op.axes_with_role(AxisRole.SLIDING), dict(op.axes)
     for operand in (1, 0):
         load, own = contraction.operands[operand], contraction.own_axes(operand)
         is_filter = bool(sliding) and operand == 1
@@ -160,8 +156,9 @@ def _suits_the_caller(layer: _Layer) -> bool:
 
 
 def _transform_axis(op: ComputeOp) -> str | None:
-    """A transform runs its vectors along its last axis."""
-    return op.axes[-1][0] if choosing_axes(op) and op.axes[-1][0] not in choosing_axes(op) else None
+    """A transform runs its vectors along its channels."""
+    columns = op.axes_with_role(AxisRole.COLUMN) if op.has_role(Role.TRANSFORM) else []
+    return next(iter(columns), None)
 
 
 def _dims_with(indices: Point, axis: str) -> list[int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -15,6 +15,8 @@ from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
 from ...dialects.interpreter.folding import known_scalar
 from ...dialects.loop import YieldOp
 from ...dialects.loop.cleanup import simplify_indices
+from ...dialects.loop.contraction import assign_reduction_role
+from ...dialects.loop.roles import RoleAttr
 from ...dialects.loop.scalar import Body, Value
 
 Point = tuple[Expr, ...]
@@ -33,11 +35,23 @@ def space(names: Sequence[str], extents: Sequence[Expr]) -> tuple[Axes, Point]:
 
 
 def emit_compute(
-    anchor: Operation, type: TensorType, axes: Axes, at: Point, value: Value
+    anchor: Operation,
+    type: TensorType,
+    axes: Axes,
+    at: Point,
+    value: Value,
+    *,
+    role: RoleAttr | None = None,
+    window: Collection[str] = (),
 ) -> SSAValue:
+    """A reduction gets its role here, for which `window` names the sliding axes and the taps."""
     value.body.insert(YieldOp([value.ssa]))
     op = graph.ComputeOp((), [type], [value.body.block], over=AxesAttr(axes), at=IndicesAttr(at))
     simplify_indices(op)
+    if role is None:
+        assign_reduction_role(op, window)
+    else:
+        op.role = role
     return emit_before(anchor, op)
 
 

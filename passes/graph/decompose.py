@@ -15,6 +15,7 @@ from ...dialects.core.ops import derive_from
 from ...dialects.core.rewriting import insert_before, replace
 from ...dialects.core.types import shaped
 from ...dialects.graph.elementwise import FUNCTIONS, convert, reducer
+from ...dialects.graph.kinds import ProductKind, ReduceKind
 from ...dialects.index import (
     ONE,
     ZERO,
@@ -31,6 +32,7 @@ from ...dialects.index import (
 from ...dialects.interpreter.named import GATHER_FAILURE
 from ...dialects.loop import DotPairsOp, DotQuadsOp
 from ...dialects.loop.floats import FORMATS
+from ...dialects.loop.kinds import CastKind
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import CheckOp, MainOp
 from ...targets.descriptions.attribute import has_target, target_of
@@ -114,13 +116,19 @@ def _cast(op: graph.CastOp) -> SSAValue:
 
 
 def _bitcast(op: graph.BitcastOp) -> SSAValue:
-    return _result(op, lambda body, at: read(body, op.inputs[0], at).cast(op.type.dtype, "bits"))
+    return _result(
+        op, lambda body, at: read(body, op.inputs[0], at).cast(op.type.dtype, CastKind.BITS)
+    )
 
 
 def _times(op: graph.ContractOp | graph.ConvOp, a: Value, b: Value) -> Value:
     if op.product is None:
         return a * b
-    return a.apply(DotPairsOp, b) if op.product.data == "pairs" else a.apply(DotQuadsOp, b, 0)
+    return (
+        a.apply(DotPairsOp, b)
+        if op.product.data == ProductKind.PAIRS
+        else a.apply(DotQuadsOp, b, 0)
+    )
 
 
 def _contract(op: graph.ContractOp) -> SSAValue:
@@ -146,6 +154,12 @@ def _window_names(op: graph.Windowed) -> tuple[list[str], list[str]]:
     return axis_names(rank, "whd")[::-1], axis_names(rank, "srq")[::-1]
 
 
+def _window(op: graph.Windowed) -> list[str]:
+    """The axes along which the window slides, and those of its taps. One tap is no window."""
+    dims = zip(*_window_names(op), op.window_shape, op.type.shape[2:], strict=True)
+    return [name for *names, taps, places in dims if 1 not in (taps, places) for name in names]
+
+
 def _tap(op: graph.Windowed, body: Body, at: Point, offset: Point, fill: float) -> Value:
     """The element at `offset` in the window of the output position `at`."""
     rows = zip(at[2:], offset, op.strides.data, op.dilations.data, op.pads.data, strict=False)
@@ -168,16 +182,16 @@ def _conv(op: graph.ConvOp) -> SSAValue:
         return _times(op, pixel, body.load(weights, [g * filters + k, *inner]))
 
     total = reduce(Body(), "add", ["c", *taps], (channels, *op.window_shape), term)
-    return emit_compute(op, op.type, axes, (n, g * filters + k, *at), total)
+    return emit_compute(op, op.type, axes, (n, g * filters + k, *at), total, window=_window(op))
 
 
 def _pool(op: graph.PoolOp) -> SSAValue:
     positions, taps = _window_names(op)
     axes, at = space(["n", "c", *positions], op.type.shape)
     kind, fill = reducer(op.kind.data, op.type.dtype), op.type.dtype.lowest
-    fill = fill if op.kind.data == "max" else 0
+    fill = fill if op.kind.data == ReduceKind.MAX else 0
     total = reduce(Body(), kind, taps, op.window_shape, lambda b, i: _tap(op, b, at, i, fill))
-    return emit_compute(op, op.type, axes, at, total)
+    return emit_compute(op, op.type, axes, at, total, window=_window(op))
 
 
 def _along(
@@ -237,10 +251,10 @@ def _softmax(op: graph.SoftmaxOp) -> SSAValue:
         return bits ^ (bits >> (8 * integer.size - 1)).shift_in_zeros(1)
 
     def key(body: Body, at: Point) -> Value:
-        return ordered(x(body, at).cast(integer, "bits"))
+        return ordered(x(body, at).cast(integer, CastKind.BITS))
 
     largest = _reader(
-        _along(op, op.axes.data, "max", key, lambda k: ordered(k).cast(dtype, "bits"))
+        _along(op, op.axes.data, "max", key, lambda k: ordered(k).cast(dtype, CastKind.BITS))
     )
     powers = _reader(_result(op, lambda b, at: (x(b, at) - largest(b, at)).apply(math.ExpOp)))
     scale = _reader(_along(op, op.axes.data, "add", powers, lambda total: 1 / total))
@@ -369,7 +383,7 @@ def _scatter_by_looking(op: graph.ScatterOp) -> SSAValue:
     def is_missed(body: Body, at: Point) -> Value:
         row = [body.load(indices, at).ssa]
         taken = body.load(chosen, [at[0], loaded], within(loaded, rows), MAX_SIZE, row)
-        return (taken < body.index(at[1])).cast(DType.i32, "unsigned")
+        return (taken < body.index(at[1])).cast(DType.i32, CastKind.UNSIGNED)
 
     def element(body: Body, at: Point) -> Value:
         update = body.load(chosen, at[:2])
@@ -389,7 +403,9 @@ def _gather(op: graph.GatherOp) -> SSAValue:
         return index if op.fill else index.where(index < 0, index + body.index(count))
 
     def is_outside(body: Body, at: Point) -> Value:
-        return body.index(count).compare("ule", position(body, at)).cast(DType.i32, "unsigned")
+        return (
+            body.index(count).compare("ule", position(body, at)).cast(DType.i32, CastKind.UNSIGNED)
+        )
 
     def element(body: Body, at: Point) -> Value:
         rest = axis + len(listed) - op.batch_rank

@@ -10,11 +10,12 @@ from ...dialects.core.rewriting import erase
 from ...dialects.graph import ComputeOp
 from ...dialects.index import ZERO, Expr, complexity, product
 from ...dialects.loop import LoadOp, enclosing
+from ...dialects.loop.contraction import assign_reduction_role
+from ...dialects.loop.roles import AxisRole, Role
 from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import has_target, target_of
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import fit_one_kernel, loads_of, ops_of, users
-from ..analysis.roles import choosing_axes, contraction_of
 from ..analysis.strides import is_affine
 from ..base import MainPass
 from .inlining import absorb, axes_at, can_inline, inline, inverse, merge_repeats, position_through
@@ -67,7 +68,7 @@ class Fuse(MainPass):
 
 def _is_anchor(op: ComputeOp) -> bool:
     """Whether it has loops or shared work of its own, to which other ops attach."""
-    return bool(op.reductions() or choosing_axes(op))
+    return bool(op.reductions()) or op.has_role(Role.TRANSFORM)
 
 
 def _size(op: ComputeOp) -> int:
@@ -84,7 +85,7 @@ def _weight(op: Operation) -> int:
 
 def _inline_where_profitable(producer: ComputeOp, target: Target, into_reductions: bool) -> None:
     assert producer.parent is not None
-    if choosing_axes(producer):
+    if producer.has_role(Role.TRANSFORM):
         return
     once = _is_read_once(producer)
     for use in list(producer.result.uses):
@@ -101,6 +102,10 @@ def _inline_where_profitable(producer: ComputeOp, target: Target, into_reduction
         if (into_reductions or not _is_anchor(consumer)) and _pays(producer, consumer, load, once):
             inline(producer, load)
             merge_repeats(consumer.block)
+            if consumer.reductions():  # a product may have come into a sum, or a broadcast
+                assign_reduction_role(
+                    consumer, consumer.axes_with_role(AxisRole.SLIDING, AxisRole.TAP)
+                )
     if producer.result.first_use is None:
         erase(producer)
 
@@ -128,9 +133,9 @@ def _pays(producer: ComputeOp, consumer: ComputeOp, load: LoadOp, once: bool) ->
         # A reduction reads often, so its addresses must not need a division.
         return load.parent is consumer.block or is_affine(position, extents_around(load))
     if next(producer.loads(), None) is None and _size(producer) <= 2:
-        return not contraction_of(consumer)  # a constant or an index
+        return not consumer.has_role(Role.CONTRACTION)  # a constant or an index
     fits = _size(producer) + _size(consumer) <= MAX_BODY
-    feeds_products = load.parent is not consumer.block and contraction_of(consumer) is not None
+    feeds_products = load.parent is not consumer.block and consumer.has_role(Role.CONTRACTION)
     return once and fits and not load.conditions and not feeds_products
 
 
@@ -143,7 +148,7 @@ def _absorb_epilogue(producer: ComputeOp, target: Target) -> None:
         return
     if _is_anchor(consumer) or _size(consumer) > MAX_BODY:
         return
-    repeats = contraction_of(producer) or choosing_axes(producer)
+    repeats = producer.has_role(Role.CONTRACTION, Role.TRANSFORM)
     if repeats and sum(map(_weight, consumer.block.ops)) > MAX_EPILOGUE:
         return
     point = inverse(loads[0], consumer.axes, producer.at.data)

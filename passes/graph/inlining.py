@@ -122,6 +122,7 @@ def absorb(producer: ComputeOp, consumer: ComputeOp, load: LoadOp, point: dict[s
     """
     substitute(consumer, point)
     consumer.axes = producer.axes
+    consumer.role = producer.role
     value = producer.yielded[0]
     first = consumer.block.first_op
     assert first is not None

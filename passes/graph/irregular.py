@@ -14,6 +14,7 @@ from ...dialects.core.attributes import AxesAttr
 from ...dialects.core.rewriting import emit_before, insert_before
 from ...dialects.core.types import BufferType, TensorType, scalar_type, shaped
 from ...dialects.graph.elementwise import reducer
+from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum, variable, within
 from ...dialects.loop import AllocOp, ForOp, NestOp, StoreOp, YieldOp
 from ...dialects.loop.cleanup import simplify_indices
@@ -105,7 +106,7 @@ def _scatter(
     chosen, inside = [turn.load(indices, [_BATCH, _ROW]).ssa], within(_LOADED, rows)
     body = strip.across(turn)
     value = body.load(updates, strip.at(_ROW))
-    if op.kind.data != "set":
+    if op.kind.data != ReduceKind.SET:
         old = body.load(y, strip.at(_LOADED), inside, bound=chosen)
         value = old.combine(reducer(op.kind.data, strip.dtype), value)
     body.insert(StoreOp.of(value.ssa, y, strip.at(_LOADED), inside, chosen))
@@ -116,7 +117,11 @@ def _cumulate(
     op: graph.CumulateOp, batch: Body, target: Target | None, x: SSAValue, y: SSAValue
 ) -> list[Directive]:
     strip, rows = _Strip(op, batch, target), op.type.shape[1]
-    if op.kind.data == "add" and strip.dtype.is_float and most_terms([rows], {}) > LONG_SUM:
+    if (
+        op.kind.data == ReduceKind.ADD
+        and strip.dtype.is_float
+        and most_terms([rows], {}) > LONG_SUM
+    ):
         _cumulate_in_blocks(strip, rows, x, y)
         return strip.directives
     strip.copy_rows(x, y, minimum(rows, 1))

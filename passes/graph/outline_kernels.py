@@ -8,10 +8,10 @@ from ...dialects.core.rewriting import emit_before, insert_before, replace
 from ...dialects.core.types import shaped
 from ...dialects.graph import ComputeOp
 from ...dialects.graph.outlining import outline
+from ...dialects.loop.roles import Role
 from ...dialects.program import CallOp, InvokeOp, MainOp, kernels_of
 from ..analysis.dataflow import ops_of, users
 from ..analysis.names import fresh
-from ..analysis.roles import choosing_axes, contraction_of, sliding_axes
 from ..base import MainPass
 from .computes import compute
 from .inlining import moved_load
@@ -69,14 +69,18 @@ def _copy_outputs(main: MainOp) -> None:
         seen.add(value)
 
 
+_KERNEL_NAMES = {
+    Role.CONTRACTION: "contract",
+    Role.TRANSFORM: "transform",
+    Role.WINDOW: "window",
+    Role.ROW_REDUCTION: "reduce",
+}
+
+
 def _kind(members: list[ComputeOp]) -> str:
     root = members[-1]
     if len(members) > 1:
         return "rows"
-    if contraction_of(root):
-        return "contract"
-    if choosing_axes(root):
-        return "transform"
-    if root.reductions():
-        return "window" if sliding_axes(root) else "reduce"
+    if root.role is not None:
+        return _KERNEL_NAMES[root.role.role]
     return "copy" if moved_load(root) else "map"

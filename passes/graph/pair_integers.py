@@ -13,6 +13,7 @@ from ...dialects.core.attributes import IndicesAttr, IntsAttr, NumberAttr, WordA
 from ...dialects.core.dtypes import DType
 from ...dialects.core.rewriting import emit_before, replace
 from ...dialects.core.types import TensorType, shaped
+from ...dialects.graph.kinds import ProductKind
 from ...dialects.index import ONE, ZERO, Expr, Index, ceildiv, is_nonnegative, product
 from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import ConstantOp, MainOp
@@ -174,7 +175,7 @@ class _Rewrite:
         if self.has_quads and found and fits:
             return self._in_quads(a, b, self._offset(*found))
         operands = self._packed(a, 0, 2), self._packed(b, 1, 2)
-        return self._product(*operands, product=WordAttr("pairs"))
+        return self._product(*operands, product=WordAttr(ProductKind.PAIRS))
 
     def _offset(self, dtype: DType, zero: SSAValue | None) -> SSAValue | None:
         """What makes the first operand unsigned."""
@@ -184,7 +185,7 @@ class _Rewrite:
         return self._apply("add", zero, 128) if dtype is DType.i8 else zero
 
     def _in_quads(self, a: SSAValue, b: SSAValue, offset: SSAValue | None) -> SSAValue:
-        quads, weights = WordAttr("quads"), self._packed(b, 1, 4)
+        quads, weights = WordAttr(ProductKind.QUADS), self._packed(b, 1, 4)
         if offset is None:
             return self._product(self._packed(a, 0, 4), weights, product=quads)
         unpadded = {"pads": IndicesAttr((ZERO,) * len(self.pads))} if self.pads else {}

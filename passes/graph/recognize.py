@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import graph
 from ...dialects.core.attributes import NumberAttr, WordAttr
 from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.graph.kinds import ReduceKind
 from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import MainOp
 from ..analysis.dataflow import arguments, function_of, ops_of
@@ -130,7 +131,7 @@ def _factor_pairs(value: SSAValue, scale: float, depth: int) -> list[tuple[SSAVa
 
 def _mean(value: SSAValue) -> graph.ReduceOp | None:
     op = value.owner
-    return op if isinstance(op, graph.ReduceOp) and op.kind.data == "mean" else None
+    return op if isinstance(op, graph.ReduceOp) and op.kind.data == ReduceKind.MEAN else None
 
 
 def _layer_norm(value: SSAValue) -> graph.Named | None:

@@ -9,13 +9,14 @@ from __future__ import annotations
 from ...dialects.core.attributes import WordAttr
 from ...dialects.core.rewriting import substitute
 from ...dialects.graph import ComputeOp
+from ...dialects.graph.kinds import Place
 from ...dialects.index import variable
 from ...dialects.loop import Scope, enclosing
+from ...dialects.loop.roles import Role
 from ...dialects.program import MainOp
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import fit_one_kernel, loads_of, ops_of
 from ..analysis.names import fresh
-from ..analysis.roles import choosing_axes, contraction_of, sliding_axes
 
 MAX_STAGES = 8
 
@@ -33,7 +34,7 @@ def group_rows(main: MainOp, target: Target) -> None:
 
 def _works_by_rows(op: ComputeOp) -> bool:
     gathers = any(load.bound for reduction in op.reductions() for load in reduction.loads())
-    return not (contraction_of(op) or sliding_axes(op) or choosing_axes(op) or gathers)
+    return not gathers and (op.role is None or op.has_role(Role.ROW_REDUCTION))
 
 
 def _grow(
@@ -97,7 +98,9 @@ def _mark(root: ComputeOp, members: dict[ComputeOp, RowNames]) -> None:
         names = [name for scope in scopes for name, _ in scope.axes]
         renamed = {name: rows.get(name) or fresh(name, taken) for name in dict.fromkeys(names)}
         substitute(op, {old: variable(new) for old, new in renamed.items()})
+        role = op.role and op.role.renamed(renamed)
         for scope in scopes:
             scope.axes = tuple((renamed[name], extent) for name, extent in scope.axes)
+        op.role = role
         if op is not root:
-            op.place = WordAttr("local")
+            op.place = WordAttr(Place.LOCAL)

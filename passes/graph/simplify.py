@@ -9,6 +9,7 @@ from ...dialects.core.attributes import IndicesAttr, IntsAttr, WordAttr
 from ...dialects.core.ops import derive_from
 from ...dialects.core.rewriting import emit_before, fingerprint, replace
 from ...dialects.core.types import TensorType, shaped
+from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.index import ONE, ZERO, is_nonnegative, is_within
 from ...dialects.interpreter.folding import known_scalar
 from ...dialects.program import ConstantOp, MainOp
@@ -60,9 +61,9 @@ def _simplify(op: graph.Named) -> SSAValue | None:
         case graph.TransposeOp() if isinstance(source, graph.TransposeOp):
             order = IntsAttr(tuple(source.order.data[d] for d in op.order.data))
             return emit_before(op, graph.TransposeOp.of(source.inputs[0], order=order), source, op)
-        case graph.ElementwiseOp() if op.kind.data == "pow" and x.type == op.type:
+        case graph.ElementwiseOp() if op.kind.data == ElementwiseKind.POW and x.type == op.type:
             return _small_power(op, x, known_scalar(op.inputs[1]))
-        case graph.ElementwiseOp() if op.kind.data == "mul" and known_scalar(x) == 1:
+        case graph.ElementwiseOp() if op.kind.data == ElementwiseKind.MUL and known_scalar(x) == 1:
             return op.inputs[1] if op.inputs[1].type == op.type else None
         case graph.GatherOp(batch=None, fill=None):
             return _gather_as_slice(op)
@@ -96,7 +97,7 @@ def _small_power(op: graph.Named, x: SSAValue, exponent: float | None) -> SSAVal
         return None
 
     def times(a: SSAValue, b: SSAValue) -> SSAValue:
-        return emit_before(op, graph.ElementwiseOp.of(a, b, kind=WordAttr("mul")))
+        return emit_before(op, graph.ElementwiseOp.of(a, b, kind=WordAttr(ElementwiseKind.MUL)))
 
     square = times(x, x)
     return square if exponent == 2 else times(square, x if exponent == 3 else square)

@@ -13,6 +13,7 @@ from ...dialects.core.dtypes import DType
 from ...dialects.core.rewriting import emit_before, replace
 from ...dialects.core.types import TensorType, shaped
 from ...dialects.index import ONE, ZERO, Expr, ceildiv, product
+from ...dialects.loop.roles import AxisRole, Role, RoleAttr
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.descriptions.attribute import target_of
@@ -154,6 +155,11 @@ def _transformed(
     )
 
 
+def _role(axes: Axes) -> RoleAttr:
+    roles = {"i": AxisRole.OUTPUT, "j": AxisRole.OUTPUT, "c": AxisRole.COLUMN}
+    return RoleAttr.of(Role.TRANSFORM, {name: roles.get(name, AxisRole.BATCH) for name, _ in axes})
+
+
 def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
     (x, weights), (batch, filters, *sizes) = op.inputs, op.type.shape
     channels, side, span = shaped(x).shape[1], form.outputs, range(form.inputs)
@@ -167,9 +173,8 @@ def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
     places = [[(n, c, h * side + r - top, w * side + s - left) for s in span] for r in span]
     grid = [[body.load(x, at, inside(x, at)) for at in row] for row in places]
     type = TensorType.of(DType.f32, [form.inputs, form.inputs, *tiles, channels])
-    spread = emit_compute(
-        op, type, axes, (i, j, n, h, w, c), _transformed(body, form.of_inputs, grid, i, j)
-    )
+    value = _transformed(body, form.of_inputs, grid, i, j)
+    spread = emit_compute(op, type, axes, (i, j, n, h, w, c), value, role=_role(axes))
 
     both = np.einsum("ir,js->ijrs", form.of_weights, form.of_weights).astype(np.float32)
     factors = emit_before(op, ConstantOp.of(both, "winograd"))
@@ -185,7 +190,9 @@ def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
     grid = [[body.load(products, [ONE * r, ONE * s, n, h, w, c]) for s in span] for r in span]
     type = TensorType.of(DType.f32, [batch, filters, tiles[1] * side, tiles[2] * side])
     value = _transformed(body, form.of_products, grid, i, j)
-    whole = emit_compute(op, type, axes, (n, c, h * side + i, w * side + j), value)
+    whole = emit_compute(
+        op, type, axes, (n, c, h * side + i, w * side + j), value, role=_role(axes)
+    )
     if type == op.type:
         return whole
     window = {"starts": IndicesAttr((ZERO,) * 4), "steps": IntsAttr((1,) * 4)}

@@ -119,4 +119,4 @@ def _nest(op: graph.ComputeOp, buffer: SSAValue) -> NestOp:
     assert end is not None
     insert_before(end, store)
     erase(end)
-    return NestOp(blocks=[op.body.detach_block(0)], over=op.over)
+    return NestOp(blocks=[op.body.detach_block(0)], over=op.over, role=op.role)

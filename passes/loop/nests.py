@@ -11,6 +11,7 @@ from ...dialects.core.ops import extents_around, require
 from ...dialects.core.rewriting import erase, insert_before, substitute
 from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, variable
 from ...dialects.loop import ForOp, NestOp, ReduceOp, Scope
+from ...dialects.loop.kinds import LoopKind
 from ...dialects.program import Kernel
 
 
@@ -53,6 +54,8 @@ def only_reduction(nest: NestOp, reduction: ReduceOp) -> tuple[NestOp, ReduceOp]
         erase(store)
     copy = copies[reduction.result].owner
     assert isinstance(copy, ReduceOp)
+    if len(nest.reductions()) > 1:  # the others are about to go
+        partial.role = None
     return partial, copy
 
 
@@ -60,7 +63,7 @@ def require_independent(kernel: Operation, names: Sequence[str]) -> None:
     for op in kernel.walk():
         if isinstance(op, ForOp) and op.variable in names:
             require(
-                op.kind.data == "serial" and not op.initial,
+                op.kind.data == LoopKind.SERIAL and not op.initial,
                 f"the loop {op.variable} is a reduction, so its turns can't run at the same time",
             )
 

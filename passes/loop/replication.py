@@ -49,10 +49,10 @@ from ...dialects.loop import (
     StoreOp,
     YieldOp,
 )
+from ...dialects.loop.roles import Role
 from ...dialects.loop.scalar import Body, Value, identity
 from ...dialects.loop.summation import LONG_PRODUCT, LONG_SUM, most_terms, sum_in_blocks
 from ..analysis.names import fresh
-from ..analysis.roles import contraction_of
 from .nests import index_names
 
 
@@ -108,7 +108,7 @@ class _Replicator:
         places = [self._places(name, extent) for name, extent in axes]
         names = [name for name, _ in axes]
         self.points = [dict(zip(names, row, strict=True)) for row in itertools.product(*places)]
-        self.long_sum = LONG_PRODUCT if contraction_of(nest) else LONG_SUM
+        self.long_sum = LONG_PRODUCT if nest.has_role(Role.CONTRACTION) else LONG_SUM
         self.in_blocks: set[ReduceOp] = set()
         self.depends: dict[SSAValue, frozenset[str]] = {}
         for op in nest.body.walk(region_first=True):

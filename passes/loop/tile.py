@@ -13,16 +13,18 @@ from ...dialects.core.types import BufferType, dtype_of, shaped
 from ...dialects.index import ONE, variable
 from ...dialects.loop import Access, AllocOp, ForOp, LoadOp, NestOp, ReduceOp, StoreOp
 from ...dialects.loop.cleanup import erase_unused, simplify_indices
+from ...dialects.loop.contraction import Contraction
+from ...dialects.loop.kinds import Combiner, LoopKind
+from ...dialects.loop.roles import Role
 from ...dialects.loop.scalar import Body, identity
 from ...dialects.loop.summation import LONG_PRODUCT, most_terms
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
 from ...dialects.program.schedule import Schedule
 from ..analysis.names import fresh
-from ..analysis.roles import contraction_of
 from ..analysis.strides import axes_of
 from ..base import KernelPass
-from .nests import index_names, only_reduction, room_for, strip_mine
+from .nests import index_names, nests_of, only_reduction, room_for, strip_mine
 
 
 @dataclass(frozen=True)
@@ -137,12 +139,14 @@ def _check_names(kernel: Kernel) -> None:
             case _:
                 pass
     for directive in schedule.all(directives.Pack):
+        has_products = any(nest.has_role(Role.CONTRACTION) for nest in nests_of(kernel))
+        require(has_products, f"{directive} needs an op whose role is contraction")
         require(directive.operand < 2, f"{directive} names no operand: a product has 0 and 1")
 
 
 def _fuse_axes(nests: Sequence[NestOp], directive: directives.Collapse) -> None:
-    scopes = [scope for nest in nests for scope in (nest, *nest.reductions())]
-    for scope in scopes:
+    scopes = [(nest, scope) for nest in nests for scope in (nest, *nest.reductions())]
+    for nest, scope in scopes:
         extents = dict(scope.axes)
         have = [name in extents for name in (directive.outer, directive.inner)]
         require(all(have) or not any(have), f"{directive} needs two axes of the same op")
@@ -150,6 +154,7 @@ def _fuse_axes(nests: Sequence[NestOp], directive: directives.Collapse) -> None:
             fused, inner = variable(directive.name), extents[directive.inner]
             for op in scope.block.ops:
                 substitute(op, {directive.outer: fused // inner, directive.inner: fused % inner})
+            nest.role = nest.role and nest.role.renamed({directive.inner: directive.name})
             scope.axes = tuple(
                 (directive.name, extents[directive.outer] * inner)
                 if name == directive.inner
@@ -179,7 +184,9 @@ def _tile(
 
     if directive.axis in dict(nests[0].axes):
         local = _buffers_between(nests, directive)
-        loop = strip_mine(nests, nests, directive.axis, directive.step, directive.loop, "serial")
+        loop = strip_mine(
+            nests, nests, directive.axis, directive.step, directive.loop, LoopKind.SERIAL
+        )
         for buffer, dim in local.items():
             _shrink(buffer, dim, loop, directive.step)
     elif reductions := [r for r in nests[0].reductions() if directive.axis in dict(r.axes)]:
@@ -192,7 +199,7 @@ def _tile(
         require(
             directive.axis in dict(cut.axes), f"{directive} can't cut a reduction inside another"
         )
-        strip_mine(nests, [cut], directive.axis, directive.step, directive.loop, "reduction")
+        strip_mine(nests, [cut], directive.axis, directive.step, directive.loop, LoopKind.REDUCTION)
     for stage in schedule.all(directives.Pack):
         if stage.loop == directive.loop and directive.loop in extents_around(nests[-1]):
             _stage(nests[-1], stage, schedule)
@@ -213,7 +220,7 @@ def _block_of_long_sum(reduction: ReduceOp, directive: directives.Tile) -> int |
     """A buffer would take in a long sum term by term, and lose its digits. If this is one, gives
     how much of the axis should go into a block."""
     known, extents = extents_around(reduction), dict(reduction.axes)
-    is_float_sum = reduction.kind.data == "add" and dtype_of(reduction.result.type).is_float
+    is_float_sum = reduction.kind.data == Combiner.ADD and dtype_of(reduction.result.type).is_float
     if not is_float_sum or most_terms(extents.values(), known) <= LONG_PRODUCT:
         return None
     length = most_terms([extents.pop(directive.axis)], known)
@@ -227,7 +234,7 @@ def _sum_by_blocks(nest: NestOp, running: ReduceOp, directive: directives.Tile, 
     running.operands, body = list[SSAValue](), Body(before=store)
     store.operands[0] = (body(so_far) + body(running.result)).ssa
     name = fresh(f"{directive.loop}_block", index_names(around(nest)[-1]))
-    strip_mine([nest], [running], directive.axis, block, name, "reduction")
+    strip_mine([nest], [running], directive.axis, block, name, LoopKind.REDUCTION)
 
 
 def _buffers_between(nests: Sequence[NestOp], directive: directives.Tile) -> dict[SSAValue, int]:
@@ -294,14 +301,15 @@ def _accumulate_in_buffer(
 
     insert_before(reduction, total := LoadOp.of(sums.result, point))
     replace(reduction, total.result)
+    nest.role = None  # only the epilogue is left
     erase_unused(nest.block)
     return start, partial, running
 
 
 def _stage(nest: NestOp, directive: directives.Pack, schedule: Schedule) -> None:
     """Copy what the nest reads of one operand to a buffer, in the order in which it is read."""
-    contraction = contraction_of(nest)
-    if contraction is None:
+    contraction = Contraction.of(nest)
+    if contraction is None:  # the nest is the start or the epilogue of one
         return
     load = contraction.operands[directive.operand]
     vectorized = [each.axis for each in schedule.all(directives.Vectorize)]

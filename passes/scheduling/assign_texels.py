@@ -17,7 +17,6 @@ from ...dialects.program.schedule import Directive, Schedule, Unroll, Vectorize
 from ...targets.descriptions.attribute import TEXELS, target_of
 from ...targets.descriptions.record import Target
 from ..analysis.names import fresh
-from ..analysis.roles import sliding_axes
 from ..analysis.strides import linearized_axes
 from ..base import MainPass
 from ..graph.computes import axis_names, compute, space
@@ -87,7 +86,7 @@ def _schedule(kernel: Kernel, target: Target) -> bool:
     # A texel of the operand then serves several steps of a sum.
     summed = [each.axes[-1] for each in op.reductions() if each.axes]
     directives += [Unroll(name, lanes) for name, extent in summed if extent % lanes == 0]
-    directives += unroll_windows(op, None) if sliding_axes(op) and len(directives) < 2 else []
+    directives += unroll_windows(op, None) if len(directives) < 2 else []
     kernel.schedule = Schedule.of([*plan.directives, *directives])
     return red
 

@@ -14,6 +14,7 @@ from ...dialects.loop import ForOp, IfOp, ParallelOp, YieldOp
 from ...dialects.loop.effects import reads, writes
 from ...dialects.loop.scalar import Body
 from ...dialects.program import ReturnOp
+from ...dialects.simt.kinds import AddressSpace
 from .base import DevicePass
 
 Pending = frozenset[tuple[SSAValue, bool]]
@@ -53,7 +54,7 @@ def _space(buffer: SSAValue) -> str:
 
 
 def _after(barrier: simt.BarrierOp, pending: Pending) -> Pending:
-    unfenced = "global" if barrier.kind.data == "local" else None
+    unfenced = "global" if barrier.kind.data == AddressSpace.LOCAL else None
     return frozenset(each for each in pending if _space(each[0]) == unfenced)
 
 
@@ -68,7 +69,9 @@ def _clashes(touched: Pending, pending: Pending) -> set[str]:
 
 def _wait(body: Body, spaces: set[str], pending: Pending) -> Pending:
     body.insert(
-        barrier := simt.BarrierOp(kind=WordAttr("global" if "global" in spaces else "local"))
+        barrier := simt.BarrierOp(
+            kind=WordAttr(AddressSpace.GLOBAL if "global" in spaces else "local")
+        )
     )
     return _after(barrier, pending)
 

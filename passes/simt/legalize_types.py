@@ -26,6 +26,7 @@ from ...dialects.core.types import (
 from ...dialects.core.words import in_words, widened
 from ...dialects.index import Expr, expr, needs_64_bits
 from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.kinds import CastKind
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import Kernel, MainOp, kernels_of
 from ..analysis.names import fresh
@@ -143,7 +144,11 @@ class _Legalizer:
         places = [(*op.indices, expr(n)) for n in (0, 1)] if dtype.size == 8 else [op.indices]
         if isinstance(op, loop.StoreOp):
             for word, at in zip(self.words[op.value], places, strict=True):
-                word = body(word).cast(DType.i32, "unsigned").ssa if dtype is DType.bool else word
+                word = (
+                    body(word).cast(DType.i32, CastKind.UNSIGNED).ssa
+                    if dtype is DType.bool
+                    else word
+                )
                 body.insert(loop.StoreOp.of(word, memory, at, op.conditions, bound))
             return
         assert isinstance(op, loop.LoadOp)

@@ -10,13 +10,14 @@ from xdsl.dialects import math
 from ...dialects.core.dtypes import DType
 from ...dialects.index import expr
 from ...dialects.loop import ForOp, YieldOp
+from ...dialects.loop.kinds import CastKind
 from ...dialects.loop.scalar import Body, Value
 
 _WORD = 2.0**32
 
 
 def _bit(condition: Value) -> Value:
-    return condition.cast(DType.i32, "unsigned")
+    return condition.cast(DType.i32, CastKind.UNSIGNED)
 
 
 def _high_product(a: Value, b: Value) -> Value:
@@ -41,7 +42,9 @@ class Long:
         """It saturates. Both words are exact, since a float has fewer bits than either."""
         size = abs(x)
         upper = (size * (1 / _WORD)).apply(math.FloorOp)
-        whole = Long(*(y.cast(DType.i32, "unsigned") for y in (upper.fma(-_WORD, size), upper)))
+        whole = Long(
+            *(y.cast(DType.i32, CastKind.UNSIGNED) for y in (upper.fma(-_WORD, size), upper))
+        )
         if not signed:
             return whole.where(x > _WORD**2 * (1 - 2**-24), whole.like(-1)).where(
                 x < 0, whole.like(0)
@@ -58,7 +61,7 @@ class Long:
 
     def to_float(self, signed: bool) -> Value:
         size = self.negated_where(self.is_negative) if signed else self
-        low, high = (word.cast(DType.f32, "unsigned") for word in (size.low, size.high))
+        low, high = (word.cast(DType.f32, CastKind.UNSIGNED) for word in (size.low, size.high))
         total = high.fma(_WORD, low)
         return total.where(self.is_negative, -total) if signed else total
 

@@ -76,5 +76,6 @@ def _spread(nest: NestOp, reduction: ReduceOp, directive: Spread, count: int) ->
     )
     insert_before(reduction, combined)
     replace(reduction, combined.result)
+    nest.role = None  # what is left only combines the partial results
     erase_unused(nest.block)
     return combined

@@ -10,10 +10,10 @@ from ...dialects.core.rewriting import insert_before, replace
 from ...dialects.core.types import shaped
 from ...dialects.index import names_in, plain_conditions, variable
 from ...dialects.loop import AllocOp, IfOp, LoadOp, NestOp, StoreOp
+from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.effects import writes
 from ...dialects.program.schedule import Pack, Vectorize
 from ...targets.descriptions.attribute import target_of
-from ..analysis.roles import Contraction, contraction_of
 from ..loop.nests import nests_of, room_for
 from .base import DevicePass
 from .sharing import share_out
@@ -45,7 +45,7 @@ class StageLocally(DevicePass):
         for directive in schedule.all(Pack):
             for nest in nests:
                 phase = next((op for op in around(nest) if isinstance(op, simt.PhaseOp)), None)
-                contraction = contraction_of(nest)
+                contraction = Contraction.of(nest)
                 if phase and contraction and directive.loop in extents_around(nest):
                     source = contraction.operands[directive.operand].source
                     require(

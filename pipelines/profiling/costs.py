@@ -11,8 +11,8 @@ from ...dialects import loop
 from ...dialects.core.ops import extents_around
 from ...dialects.core.types import shaped
 from ...dialects.index import ZERO, Expr, is_symbol, minimum, product
+from ...dialects.loop.roles import AxisRole
 from ...dialects.program import Kernel
-from ...passes.analysis.roles import choosing_axes
 
 _OPERATIONS = {"math.fma": 2, "loop.dot_pairs": 3, "loop.dot_quads": 7}
 
@@ -30,12 +30,14 @@ class Cost:
 
 def cost_of(kernel: Kernel) -> Cost:
     operations, touched = ZERO, dict.fromkeys(kernel.block.args, ZERO)
-    choosing: dict[object, list[str]] = {
-        op: choosing_axes(op) for op in kernel.block.ops if isinstance(op, loop.Structured)
+    outputs: dict[object, list[str]] = {
+        op: op.axes_with_role(AxisRole.OUTPUT)
+        for op in kernel.block.ops
+        if isinstance(op, loop.Computation)
     }
     for op in kernel.walk():
         extents, parent = extents_around(op), op.parent_op()
-        shared = choosing.get(parent, ())
+        shared = outputs.get(parent, ())
         points = product(n for name, n in extents.items() if name not in shared)
         if not all(map(is_symbol, points.names)):
             continue

@@ -19,6 +19,7 @@ from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import require, symbols_in
 from ...dialects.core.types import TensorType, shaped
+from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.index import variable
 from ...dialects.modules import context, new_module
 from ...dialects.program import CallOp, ConstantOp, KernelOp, MainOp, ReturnOp, kernels_of, main_of
@@ -172,6 +173,7 @@ def _kernel_hash(kernel: Operation) -> str:
     plain = kernel.clone()
     plain.properties["sym_name"] = StringAttr("kernel")
     for op in plain.walk():
+        op.properties.pop("role", None)  # records of version 1 were made without roles
         for value in (*op.results, *(arg for region in op.regions for arg in region.block.args)):
             value.name_hint = None
     return digest([str(plain).encode()])
@@ -218,7 +220,11 @@ class Algorithm(Decision):
         total: SSAValue | None = None
         for _ in range(copies):
             y = rig.add(self.op.clone({data: x, weights: rig.weight(weights)}))
-            total = rig.add(graph.ElementwiseOp.of(y, total, kind=WordAttr("add"))) if total else y
+            total = (
+                rig.add(graph.ElementwiseOp.of(y, total, kind=WordAttr(ElementwiseKind.ADD)))
+                if total
+                else y
+            )
         assert total is not None
         return rig.add(graph.TransposeOp.of(total, order=IntsAttr((0, 2, 3, 1))))
 

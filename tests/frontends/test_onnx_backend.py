@@ -22,10 +22,12 @@ REFUSED = set(Path(__file__).with_name("known_refusals.txt").read_text().split()
 SHARES = 24
 RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero))")
 KNOWN_FAILURES = re.compile(
-    # These spell an operator out in float16 steps, and expect more than those steps can keep:
-    # log(1 + 0.00009) is 0 once the sum is rounded, and two of the scores are two places off.
-    r"test_logsoftmax_small_log_probability_float16_axis_.*_expanded"
+    # These spell an operator out in steps, and expect more than those steps can keep:
+    # log(1 + 3e-8) is 0 once the sum is rounded, and two float16 scores are two places off.
+    r"test_logsoftmax_small_log_probability_float\d+_axis_.*_expanded(_ver18)?$"
     r"|test_attention_4d_causal_fp16_expanded"
+    # These expect the rounding errors of NumPy's FFT, such as 2e-7 where the result is 0.
+    r"|test_dft_inverse(_opset19)?$"
 )
 
 

@@ -28,7 +28,7 @@ def test_line_endings_and_a_byte_order_mark_change_nothing(tmp_path, data):
         (TEXT.encode("utf-16"), ["a.mlir", "UTF-8"]),
         (b"", ["a.mlir is empty"]),
         (b"builtin.module {}", ["stair.main"]),
-        (f"builtin.module attributes {{stair.version = 2}} {{ {TEXT} }}".encode(), ["version 2"]),
+        (f"builtin.module attributes {{stair.version = 9}} {{ {TEXT} }}".encode(), ["version 9"]),
     ],
 )
 def test_bad_text_is_an_error_that_says_where(tmp_path, data, words):

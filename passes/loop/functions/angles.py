@@ -8,6 +8,7 @@ from xdsl.dialects import math
 
 from ....dialects.core.dtypes import DType
 from ....dialects.loop.floats import FORMATS, bits_of, significand_and_exponent
+from ....dialects.loop.kinds import CastKind
 from ....dialects.loop.scalar import Value
 from .exponentials import polynomial, terms
 
@@ -56,7 +57,7 @@ def _quarter_turns(x: Value) -> tuple[Value, Value]:
     words[0] = words[0] - (quarters << 30)
     sign, size = words[0] >> 31, x.like(0)
     for word in reversed(words):
-        size = size.fma(2.0**-32, (word ^ sign).cast(x.dtype, "unsigned"))
+        size = size.fma(2.0**-32, (word ^ sign).cast(x.dtype, CastKind.UNSIGNED))
     rest = size * (2 * numbers.pi / 2**32)
     near = abs(x) < numbers.pi / 4
     rest = rest.where(sign < 0, -rest).where(near, abs(x))

@@ -10,6 +10,7 @@ from xdsl.dialects import math
 
 from ....dialects.core.dtypes import DType
 from ....dialects.loop.floats import FORMATS, power_of_two
+from ....dialects.loop.kinds import CastKind
 from ....dialects.loop.scalar import Value
 
 
@@ -104,7 +105,9 @@ def _round(x: Value, scale: float) -> tuple[Value, Value]:
     form = FORMATS[x.dtype]
     shift = 1.5 * 2**form.mantissa
     shifted = x.fma(scale, shift)
-    bits = shifted.cast(form.integer, "bits") - x.like(shift).cast(form.integer, "bits")
+    bits = shifted.cast(form.integer, CastKind.BITS) - x.like(shift).cast(
+        form.integer, CastKind.BITS
+    )
     # A shader compiler may take (a + b) - b for a. Vectors of 64-bit integers convert slowly.
     return bits.cast(x.dtype) if x.dtype is DType.f32 else shifted - shift, bits
 
@@ -129,9 +132,9 @@ def log(x: Value) -> Value:
     """With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - s (f - tail)."""
     form, fit = FORMATS[x.dtype], _FITS[x.dtype]
     subnormal = x < 2.0 ** (1 - form.bias)
-    bits = x.where(subnormal, x * 2.0**form.mantissa).cast(form.integer, "bits")
-    exponent = (bits - x.like(numbers.sqrt(0.5)).cast(form.integer, "bits")) >> form.mantissa
-    f = (bits - (exponent << form.mantissa)).cast(x.dtype, "bits") - 1
+    bits = x.where(subnormal, x * 2.0**form.mantissa).cast(form.integer, CastKind.BITS)
+    exponent = (bits - x.like(numbers.sqrt(0.5)).cast(form.integer, CastKind.BITS)) >> form.mantissa
+    f = (bits - (exponent << form.mantissa)).cast(x.dtype, CastKind.BITS) - 1
     n = exponent.where(subnormal, exponent - form.mantissa).cast(DType.i32).cast(x.dtype)
     s = f / (f + 2)
     tail = s * s * polynomial(s * s, [2 / (2 * i + 1) for i in range(fit.log_terms, 0, -1)])

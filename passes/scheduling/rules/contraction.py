@@ -13,6 +13,7 @@ from xdsl.ir import BlockArgument
 
 from ....dialects.core.types import shaped
 from ....dialects.graph import ComputeOp
+from ....dialects.loop.contraction import Contraction
 from ....dialects.program.schedule import (
     Anticipate,
     Directive,
@@ -24,7 +25,6 @@ from ....dialects.program.schedule import (
 )
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
-from ...analysis.roles import Contraction, contraction_of
 from ...analysis.strides import by_stride, lane_stride, stride_estimate
 from ..builder import ScheduleBuilder, even_piece, operations
 from ..knobs import Knobs
@@ -68,7 +68,7 @@ def schedule_contraction(
     stages: Sequence[ComputeOp], target: Target, choices: Knobs
 ) -> list[Directive] | None:
     op, plan = stages[-1], ScheduleBuilder(stages)
-    contraction = contraction_of(op) if len(stages) == 1 else None
+    contraction = Contraction.of(op) if len(stages) == 1 else None
     panels = contraction and _panels(op, contraction, target)
     if contraction is None or not panels:
         return None

@@ -9,10 +9,10 @@ from ....dialects.core.ops import indices_of
 from ....dialects.graph import ComputeOp
 from ....dialects.index import Expr, names_in, product
 from ....dialects.loop import LoadOp, ReduceOp
+from ....dialects.loop.roles import AxisRole
 from ....dialects.program.schedule import Directive, Interleave, Unroll, Vectorize
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
-from ...analysis.roles import choosing_axes, sliding_axes
 from ...analysis.strides import by_stride, lane_stride, stride_estimate
 from ...graph.inlining import moved_load
 from ..builder import ScheduleBuilder, even_piece, operations
@@ -50,7 +50,7 @@ def schedule_general(
     vector = names.get(axis or "")
 
     tail: list[Directive] = [Vectorize(vector or axis, lanes)] if axis else []
-    sliding = [name for name in outer if name in sliding_axes(root)]
+    sliding = [name for name in outer if name in root.axes_with_role(AxisRole.SLIDING)]
     # Vectors that are gathered lane by lane gain little from more copies, and are slow to compile.
     gathers = bool(axis) and any(
         lane_stride(load.offset, axis or "", lanes, extents) not in (0, 1)
@@ -100,11 +100,11 @@ def schedule_general(
 def schedule_transform(
     stages: Sequence[ComputeOp], target: Target, choices: Knobs
 ) -> list[Directive] | None:
-    """All points of the choosing axes are computed together, with vectors along the last other."""
+    """All points of the outputs axes are computed together, with vectors along the last other."""
     op, plan = stages[-1], ScheduleBuilder(stages)
-    if len(stages) > 1 or not (choosing := choosing_axes(op)):
+    if len(stages) > 1 or not (outputs := op.axes_with_role(AxisRole.OUTPUT)):
         return None
-    *outer, last = (name for name, _ in op.axes if name not in choosing)
+    *outer, last = (name for name, _ in op.axes if name not in outputs)
     for name in outer:
         plan.tile(name, 1)
     lanes = target.lanes(op.type.dtype)
@@ -112,7 +112,7 @@ def schedule_transform(
     return [
         *plan.directives,
         Vectorize(last, lanes),
-        *(Interleave(n, plan.size(n)) for n in choosing),
+        *(Interleave(n, plan.size(n)) for n in outputs),
     ]
 
 
@@ -230,7 +230,7 @@ def _index_loads(load: LoadOp) -> list[LoadOp]:
 
 def unroll_windows(op: ComputeOp, vector_axis: str | None) -> list[Directive]:
     directives: list[Directive] = []
-    for reduction in op.reductions() if sliding_axes(op) else ():
+    for reduction in op.reductions() if op.axes_with_role(AxisRole.TAP) else ():
         taps = 1
         for name, extent in reversed(reduction.axes):
             taps *= extent.constant or MAX_UNROLLED_TAPS + 1

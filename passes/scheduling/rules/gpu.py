@@ -9,10 +9,11 @@ from ....dialects.core.types import shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import product
 from ....dialects.loop import ReduceOp
+from ....dialects.loop.contraction import Contraction
+from ....dialects.loop.roles import AxisRole
 from ....dialects.program.schedule import Bind, Directive, Interleave, Pack, Unroll, Vectorize
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
-from ...analysis.roles import Contraction, contraction_of, sliding_axes
 from ...analysis.strides import by_stride, lane_stride, stride_estimate
 from ..builder import ScheduleBuilder, even_piece
 from ..knobs import Knobs
@@ -68,13 +69,13 @@ def schedule_product(
     """A block stages a tile of each operand in local memory, and each thread keeps a tile of the
     result in registers. A convolution is such a product of its positions and its filters."""
     op = stages[-1]
-    contraction = contraction_of(op) if len(stages) == 1 else None
+    contraction = Contraction.of(op) if len(stages) == 1 else None
     if contraction is None or not contraction.reduction.axes:
         return None
     down, across = _sides(op, contraction)
     if min(down.size, across.size) < THREAD_TILE:
         return None
-    plan, shared = ScheduleBuilder(stages), by_stride(op.offset, contraction.shared_axes())
+    plan, shared = ScheduleBuilder(stages), by_stride(op.offset, contraction.batch_axes())
     rows, columns = plan.fuse(down.axes), plan.fuse(across.axes)
     depth = plan.fuse([name for name, _ in contraction.reduction.axes])
     width = panel_columns(across.size, target)
@@ -112,7 +113,11 @@ def schedule_product(
 def _long_reduction(op: ComputeOp, target: Target) -> ReduceOp | None:
     """The op's one reduction, if it has work for a warp."""
     reductions = op.reductions()
-    if len(reductions) != 1 or sliding_axes(op) or next(reductions[0].loads(), None) is None:
+    if (
+        len(reductions) != 1
+        or op.axes_with_role(AxisRole.SLIDING)
+        or next(reductions[0].loads(), None) is None
+    ):
         return None
     return reductions[0] if size_estimate(points(reductions[0].axes)) >= target.warp else None
 
@@ -204,7 +209,7 @@ def schedule_points(stages: Sequence[ComputeOp], target: Target, choices: Knobs)
         if lane_stride(op.offset, runs[-1][-1], lanes, extents) == 1:
             pieces[names[-1]] = lanes
             tail.append(Vectorize(names[-1], lanes))
-    if sliding := [name for name in names[:-1] if name in sliding_axes(op)]:
+    if sliding := [name for name in names[:-1] if name in op.axes_with_role(AxisRole.SLIDING)]:
         pieces[sliding[-1]] = even_piece(
             plan.size(sliding[-1]), choices.pick("across", 2, (1, 2, 3, 4, 8))
         )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ....dialects.loop.contraction import Contraction
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import size_estimate
-from ...analysis.roles import Contraction
 
 MAX_ROWS = 8
 """Each row may need a general register for its address."""

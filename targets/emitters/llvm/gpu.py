@@ -13,6 +13,7 @@ from xdsl.ir import Operation
 from ....dialects import loop, program, simt
 from ....dialects.core.errors import Error
 from ....dialects.index import ZERO, Expr, product, variable
+from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
 from ...runtime.drivers import entry_name
 from ...runtime.memory import ALIGNMENT
@@ -100,7 +101,7 @@ class _Kernel(Function):
             f"[{max(int(type.size), 1)} x {memory_type(type.dtype)}]",
             f"align {simt.LOCAL_ALIGNMENT}",
         )
-        if op.kind.data == "private":
+        if op.kind.data == AddressSpace.PRIVATE:
             return self._plain(writer.local(f"{array}, {align}, addrspace({stack})"), stack)
         name = f"@{self.name}_{writer.name('local').replace('.', '')}"
         writer.unit.globals[name] = (

@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from ....dialects import loop
 from ....dialects.core.dtypes import DType
 from ....dialects.core.types import dtype_of, lanes_of
+from ....dialects.loop.kinds import CastKind
 from ..lowering import not_lowered
 from .writer import Writer, literal, memory_type, value_type
 
@@ -126,14 +127,14 @@ def _dot_quads(writer: Writer, operands: Sequence[str], lanes: int | None) -> st
 
 
 def _saturates(op: loop.CastOp) -> bool:
-    from_float = dtype_of(op.value.type).is_float and op.kind.data != "bits"
+    from_float = dtype_of(op.value.type).is_float and op.kind.data != CastKind.BITS
     return from_float and not dtype_of(op.result.type).is_float
 
 
 def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
     """LLVM's saturating conversion goes lane by lane, so narrow types are clamped by hand."""
     source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
-    type, signed = value_type(op.result.type), op.kind.data == "signed"
+    type, signed = value_type(op.result.type), op.kind.data == CastKind.SIGNED
     if lanes is None or target.size > 2:
         return writer.let(f"call {type} @llvm.fpto{op.kind.data[0]}i.sat({x})")
     real, low = value_type(op.value.type), target.lowest if signed else 0
@@ -149,7 +150,7 @@ def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
 def _cast(op: loop.CastOp, operand: str, type: str) -> str:
     source, target, sign = dtype_of(op.value.type), dtype_of(op.result.type), op.kind.data[0]
     wider = source is DType.bool or target.size > source.size
-    if op.kind.data == "bits":
+    if op.kind.data == CastKind.BITS:
         instruction = "bitcast"
     elif source.is_float and target.is_float:
         instruction = "fpext" if wider else "fptrunc"

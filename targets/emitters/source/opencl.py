@@ -14,6 +14,7 @@ from ....dialects.core.ops import require
 from ....dialects.core.types import Shaped, dtype_of, lanes_of, shaped
 from ....dialects.index import LANE, NEVER, Conditions, in_lane, names_in, simplify
 from ....dialects.loop.effects import writes
+from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
 from ...descriptions.record import Target
 from ...runtime.drivers import entry_name
@@ -134,7 +135,8 @@ class _Printer(KernelPrinter):
         steady = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
         plain = op.lanes in WIDTHS and shaped(op.memory).dtype is not DType.bool
         private = (
-            isinstance(op.memory.owner, simt.AllocOp) and op.memory.owner.kind.data == "private"
+            isinstance(op.memory.owner, simt.AllocOp)
+            and op.memory.owner.kind.data == AddressSpace.PRIVATE
         )
         return steady and plain and not private and op.offset.stride(LANE) == 1
 

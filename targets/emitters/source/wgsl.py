@@ -12,6 +12,7 @@ from ....dialects.core.ops import require
 from ....dialects.core.types import shaped
 from ....dialects.index import NEVER, Conditions, Expr, delinearize, in_lane, product, variable
 from ....dialects.loop.effects import writes
+from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
 from ...runtime.drivers import entry_name
 from ...runtime.webgpu import MAX_GROUPS
@@ -118,12 +119,14 @@ class _Printer(ShaderPrinter):
 
     def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
         if isinstance(op, simt.BarrierOp):
-            self.line("storageBarrier(); " * (op.kind.data == "global") + "workgroupBarrier();")
+            self.line(
+                "storageBarrier(); " * (op.kind.data == AddressSpace.GLOBAL) + "workgroupBarrier();"
+            )
         elif isinstance(op, simt.AllocOp):
             name, type = self.name(self.numbered("t")), op.result.type
             array = f"{name}: array<{self.element_name(type.dtype)}, {max(int(type.size), 1)}>;"
             self.values[op.result] = name
-            if op.kind.data == "local":
+            if op.kind.data == AddressSpace.LOCAL:
                 self._globals.append(f"var<workgroup> {array}")
             else:
                 self.line(f"var {array}")

@@ -4,7 +4,7 @@ stair.main(%x: f32[1, 2, ?n], %ids: i64[3]) inputs ["x", "ids"] outputs ["y"] {
   %w = stair.constant "w" : f32[3, 2, 40]
   // CHECK: %t = graph.transpose %w
   %t = graph.transpose %w order [2, 1, 0] : f32[40, 2, 3]
-  // CHECK-NEXT: graph.compute over [k: 40, w: ?n] at [0, k, w] : f32[1, 40, ?n] from ["conv"] {
+  // CHECK-NEXT: graph.compute over [k: 40, w: ?n] at [0, k, w] role contraction [k: column, w: sliding, c: reduction, s: tap] : f32[1, 40, ?n] from ["conv"] {
   // CHECK-NEXT: loop.reduce add over [c: 2, s: 3] : f32 {
   // CHECK-NEXT: loop.load %x[0, c, s + w - 1] if 1 <= s + w and s + w <= ?n : f32
   // CHECK-NEXT: loop.load %t[k, c, s] : f32

@@ -19,7 +19,7 @@ stair.kernel @k(%a: buffer f32[20, 8], %b: buffer f32[8, 32], %c: buffer f32[20,
 // CHECK-NEXT: loop.nest over [k: 8, n: 16] {
 // CHECK-NEXT: loop.load %b[k, n0 * 16 + n]
 // CHECK:      loop.for [m0: 4] {
-// CHECK-NEXT: loop.nest over [m: min(20 - m0 * 6, 6), n: 16] {
+// CHECK-NEXT: loop.nest over [m: min(20 - m0 * 6, 6), n: 16] role contraction [m: row, n: column, k: reduction] {
 // CHECK:      loop.load %a[m0 * 6 + m, k]
 // CHECK-NEXT: loop.load [[PANEL]][k, n]
 
@@ -40,7 +40,7 @@ stair.kernel @k(%a: buffer f32[4, 64], %b: buffer f32[64, 4], %c: buffer f32[4, 
   stair.return
 }
 // CHECK:      [[SUMS:%\w+]] = loop.alloc : buffer f32[4, 4]
-// CHECK-NEXT: loop.nest over [m: 4, n: 4] {
+// CHECK-NEXT: loop.nest over [m: 4, n: 4]
 // CHECK-NEXT: [[ZERO:%\w+]] = arith.constant 0.0
 // CHECK-NEXT: loop.store [[ZERO]], [[SUMS]][m, n]
 // CHECK:      loop.for reduction [k0: 4] {

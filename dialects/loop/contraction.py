@@ -1,0 +1,92 @@
+"""A contraction as passes see it, and the role that a reduction's maker gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ..core.dtypes import DType
+from ..core.ops import indices_of
+from ..core.types import dtype_of
+from ..index import Expr, names_in
+from .control import Computation, ReduceOp
+from .memory import LoadOp
+from .roles import AxisRole, Role, RoleAttr
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """The parts of an op whose role is `contraction`."""
+
+    op: Computation
+    reduction: ReduceOp
+    operands: tuple[LoadOp, LoadOp]
+
+    @staticmethod
+    def of(op: Computation) -> Contraction | None:
+        """None if the op has another role."""
+        if not op.has_role(Role.CONTRACTION):
+            return None
+        operands = op.factors()
+        assert operands is not None, "a pass has changed the body, and kept the role"
+        return Contraction(op, op.reductions()[0], operands)
+
+    @property
+    def extents(self) -> dict[str, Expr]:
+        return dict(self.op.axes + self.reduction.axes)
+
+    @property
+    def dtype(self) -> DType:
+        return dtype_of(self.reduction.result.type)
+
+    def own_axes(self, operand: int) -> list[str]:
+        """The rows for the first operand, and the columns for the second."""
+        roles = (AxisRole.COLUMN,) if operand else (AxisRole.ROW, AxisRole.SLIDING)
+        return self.op.axes_with_role(*roles)
+
+    def batch_axes(self) -> list[str]:
+        own = self.own_axes(0) + self.own_axes(1)
+        return [name for name, _ in self.op.axes if name not in own]
+
+
+def assign_reduction_role(op: Computation, window: Collection[str] = ()) -> None:
+    """Give a role to an op that has just been made, or whose reduction has just got a new body.
+
+    `window` names the axes along which a window slides, and those of its taps. The other axes get
+    their roles from the index maps of the operands, as in MLIR's `linalg`. A map gets no role.
+    """
+    reduced = [name for reduction in op.reductions() for name, _ in reduction.axes]
+    if not op.reductions():
+        op.role = None
+        return
+    left = right = frozenset[str]()
+    if factors := op.factors():
+        left, right = (names_in(indices_of(load)) for load in factors)
+    parallel = [name for name, _ in op.axes]
+    if (left ^ right).intersection(parallel):
+        role = Role.CONTRACTION
+        axes = dict.fromkeys(parallel, AxisRole.BATCH)
+        axes |= {name: AxisRole.ROW for name in parallel if name in left - right}
+        axes |= {name: AxisRole.COLUMN for name in parallel if name in right - left}
+        axes |= {name: AxisRole.SLIDING for name in window if axes.get(name) is AxisRole.ROW}
+    elif any(name in window for name in parallel):
+        role = Role.WINDOW
+        axes = {name: AxisRole.SLIDING if name in window else AxisRole.BATCH for name in parallel}
+    else:
+        role, axes = Role.ROW_REDUCTION, dict.fromkeys(parallel, AxisRole.ROW)
+    axes |= {name: AxisRole.TAP if name in window else AxisRole.REDUCTION for name in reduced}
+    op.role = RoleAttr.of(role, axes)
+
+
+def window_in_indices(op: Computation) -> set[str]:
+    """For front ends, whose users write index maps and no roles: the axes that share an index,
+    where one is parallel and another is reduced."""
+    parallel = dict(op.axes).keys()
+    return {
+        name
+        for reduction in op.reductions()
+        for load in reduction.loads()
+        for index in load.indices
+        if index.names & parallel and index.names & dict(reduction.axes).keys()
+        for name in index.names
+    }

@@ -1,0 +1,50 @@
+"""The enums from which the `loop` ops take their kinds."""
+
+from enum import StrEnum, auto
+
+
+class Combiner(StrEnum):
+    """How a reduction combines two values. Those with a `u` read integers as unsigned."""
+
+    ADD = auto()
+    MUL = auto()
+    MAX = auto()
+    MIN = auto()
+    UMAX = auto()
+    UMIN = auto()
+
+
+class LoopKind(StrEnum):
+    """The iterations of a `serial` loop are independent, and those of a `reduction` are not."""
+
+    SERIAL = auto()
+    REDUCTION = auto()
+
+
+class BranchHint(StrEnum):
+    """What the code generator may assume of a branch."""
+
+    LIKELY = auto()
+
+
+class Comparison(StrEnum):
+    """LLVM's names: `o` and `u` are ordered and unordered, or `s` and `u` signed and unsigned."""
+
+    OEQ = auto()
+    UNE = auto()
+    OLT = auto()
+    OLE = auto()
+    EQ = auto()
+    NE = auto()
+    SLT = auto()
+    SLE = auto()
+    ULT = auto()
+    ULE = auto()
+
+
+class CastKind(StrEnum):
+    """How a cast reads integers, or `bits` to keep the bit pattern."""
+
+    SIGNED = auto()
+    UNSIGNED = auto()
+    BITS = auto()
