@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from xdsl.ir import Attribute
-from xdsl.irdl import BaseAttr, ConstraintContext
+from xdsl.irdl import BaseAttr, VerificationContext
 from xdsl.utils.exceptions import VerifyException
 
 from .attributes import WordAttr
@@ -23,7 +23,7 @@ class OneOf(BaseAttr[WordAttr]):
 
     members: tuple[StrEnum, ...]
 
-    def verify(self, attr: Attribute, constraint_context: ConstraintContext) -> None:
+    def verify(self, attr: Attribute, constraint_context: VerificationContext) -> None:
         super().verify(attr, constraint_context)
         if isinstance(attr, WordAttr) and attr.data not in self.members:
             raise VerifyException(f"{attr.data!r} is not one of {', '.join(self.members)}")
