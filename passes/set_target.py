@@ -47,4 +47,6 @@ class SetTarget(ModulePass):
             )
             require(value >= least, f"{name.replace('_', '-')} must be at least {least}")
         op.attributes["stair.version"] = IntegerAttr(FORMAT_VERSION, 64)
-        write_target(replace(find_target(self.target), **overrides), op)
+        quad_lanes = overrides.pop("quad_lanes", None)
+        target = replace(find_target(self.target), **overrides)
+        write_target(target if quad_lanes is None else target.with_dot_lanes(4, quad_lanes), op)

@@ -50,12 +50,12 @@ class PairIntegers(MainPass):
     name = "pair-integers"
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        if not (target := target_of(module)).pair_lanes:
+        if not (target := target_of(module)).has_dot(DType.i16, DType.i16):
             return
         made: _Made = {}
         for op in ops_of(main, graph.Named):
             if isinstance(op, Product) and op.product is None and (axes := _summed_axis(op)):
-                rewrite = _Rewrite(op, axes, made, bool(target.quad_lanes))
+                rewrite = _Rewrite(op, axes, made, target.has_dot(DType.u8, DType.i8))
                 result = rewrite.dequantized() if op.type.dtype is DType.f32 else rewrite.widened()
                 if result is not None:
                     replace(op, result)

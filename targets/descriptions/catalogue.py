@@ -6,25 +6,26 @@ from dataclasses import replace
 
 from ...dialects.core.errors import InputError
 from ..runtime.vendors import CUDA, ROCM, VENDORS
+from .instructions import dot_instructions_named
 from .record import KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
 
 # The first of these features that a processor has gives its vectors: their bytes and registers.
 VECTORS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
 
 
-def _named(triple: str, cpu: str, vectors: str, l2_bytes: int) -> Target:
+def _named(triple: str, cpu: str, vectors: str, l2_bytes: int, *dots: str) -> Target:
     vector_bytes, registers = VECTORS[vectors]
-    pairs = vector_bytes // 4 if triple == _X86 else 0
-    return Target(triple, cpu, "", vector_bytes, registers, l2_bytes=l2_bytes, pair_lanes=pairs)
+    rows = dot_instructions_named(*dots)
+    return Target(
+        triple, cpu, "", vector_bytes, registers, l2_bytes=l2_bytes, dot_instructions=rows
+    )
 
 
-# The same for the instruction that multiplies pairs of 16-bit integers.
-PAIR_LANES = {"avx512bw": 16, "avx2": 8, "sse2": 4}
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 CATALOGUE = {
-    "cpu:x86-64-v2": _named(_X86, "x86-64-v2", "sse2", 256 * KIB),
-    "cpu:x86-64-v3": _named(_X86, "x86-64-v3", "avx", 512 * KIB),
-    "cpu:x86-64-v4": _named(_X86, "x86-64-v4", "avx512f", 1024 * KIB),
+    "cpu:x86-64-v2": _named(_X86, "x86-64-v2", "sse2", 256 * KIB, "pmaddwd.128"),
+    "cpu:x86-64-v3": _named(_X86, "x86-64-v3", "avx", 512 * KIB, "pmaddwd.256"),
+    "cpu:x86-64-v4": _named(_X86, "x86-64-v4", "avx512f", 1024 * KIB, "pmaddwd.512"),
     "cpu:aarch64": _named(_ARM, "generic", "neon", 1024 * KIB),
 }
 
@@ -89,7 +90,12 @@ def _shader(name: str, **limits: int) -> Target:
 # Of x86's 16 vector registers, engines keep some for themselves, and a product needs one.
 # On the way to a stack machine, the steps of an unrolled loop get mixed, and then spill.
 CATALOGUE[WASM] = Target(
-    TRIPLES[WASM], "generic", "+simd128", registers=13, max_unroll=1, pair_lanes=4
+    TRIPLES[WASM],
+    "generic",
+    "+simd128",
+    registers=13,
+    max_unroll=1,
+    dot_instructions=dot_instructions_named("i32x4.dot_i16x8_s"),
 )
 CATALOGUE[WEBGPU] = _shader(
     WEBGPU, max_threads=256, max_threads_z=64, local_bytes=16 * KIB, max_buffers=8

@@ -11,8 +11,9 @@ from ...dialects.core.errors import Error
 from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
 from ..runtime.vendors import CUDA, VENDORS
-from .catalogue import ASSUMED_GPUS, CATALOGUE, PAIR_LANES, PTX_VERSIONS, VECTORS, family_of
-from .record import KIB, OPENCL, QUAD_LANES, Target
+from .catalogue import ASSUMED_GPUS, CATALOGUE, PTX_VERSIONS, VECTORS, family_of
+from .instructions import DOT_INSTRUCTIONS
+from .record import KIB, OPENCL, Target
 
 
 def _present_gpu(family: str) -> Target:
@@ -56,8 +57,7 @@ def _opencl(device: Device, as_gpu: bool) -> Target:
         # Each takes an address and an offset, and some room is left for sizes.
         max_buffers=facts.max_parameter_size // 16 - 4,
         max_lanes=16,
-        pair_lanes=0,
-        quad_lanes=0,
+        dot_instructions=(),
     )
 
 
@@ -68,13 +68,8 @@ def _host() -> Target:
         {"neon"} if host.triple.startswith(("aarch64", "arm64")) else set[str]()
     )
     vectors = next((sizes for name, sizes in VECTORS.items() if name in present), (16, 16))
-    pairs, quads = (
-        next((lanes for name, lanes in table.items() if name in present), 0)
-        for table in (PAIR_LANES, QUAD_LANES)
-    )
-    target = Target(
-        host.triple, host.cpu, host.feature_text, *vectors, pair_lanes=pairs, quad_lanes=quads
-    )
+    target = Target(host.triple, host.cpu, host.feature_text, *vectors)
+    target = replace(target, dot_instructions=tuple(filter(target.enables, DOT_INSTRUCTIONS)))
     for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
         facts = {file.name: file for file in folder.iterdir()}
         if {"level", "type", "size"} <= facts.keys():

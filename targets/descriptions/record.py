@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...dialects.core.dtypes import DType
 from ..runtime.vendors import CUDA, ROCM
+from .instructions import DOT_INSTRUCTIONS, DotInstruction
 
 KIB = 1024
 
@@ -45,11 +46,8 @@ class Target:
     index_bits: int = 64
     max_unroll: int = 16
     """Of a register tile's steps."""
-    pair_lanes: int = 0
-    """The lanes of the instruction for `loop.dot_pairs`, if there is one."""
-
-    quad_lanes: int = 0
-    """The same for `loop.dot_quads`."""
+    dot_instructions: tuple[DotInstruction, ...] = ()
+    """The widening dot products that passes may count on."""
 
     # What follows is 0, and left out of the IR, on a target that has no blocks of threads.
     max_threads: int = 0
@@ -88,10 +86,36 @@ class Target:
     def has_avx512(self) -> bool:
         return "+avx512f" in self.features or self.cpu == "x86-64-v4"
 
-    def has_quads(self, lanes: int | None) -> bool:
-        """Whether LLVM has that instruction. It ends the process if it is asked for and has not."""
-        present = self.features.split(",")
-        return any(f"+{name}" in present and lanes == n for name, n in QUAD_LANES.items())
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0]
+
+    def has_dot(self, left: DType, right: DType) -> bool:
+        """Whether it has a widening dot product of these types."""
+        return any((row.left, row.right) == (left, right) for row in self.dot_instructions)
+
+    def enables(self, row: DotInstruction) -> bool:
+        """Whether its triple, features and vectors bear out that it has the instruction."""
+        return (
+            row.architecture == self.architecture
+            and f"+{row.feature}" in self.features.split(",")
+            and row.lanes * row.sum.size <= self.vector_bytes
+        )
+
+    @property
+    def dot_intrinsics(self) -> tuple[DotInstruction, ...]:
+        """The rows whose intrinsic may be called. A record may claim more than the processor has,
+        by an edit or to test another's schedules, and LLVM aborts if it is asked for those."""
+        return tuple(row for row in self.dot_instructions if row.intrinsic and self.enables(row))
+
+    def with_dot_lanes(self, depth: int, lanes: int) -> Target:
+        """With dot products of this depth: those that it enables, or else the nearest to `lanes`.
+        With 0 lanes it has none."""
+        kept = [row for row in self.dot_instructions if row.depth != depth]
+        rows = [row for row in DOT_INSTRUCTIONS if row.depth == depth and lanes]
+        rows.sort(key=lambda row: (row.architecture != self.architecture, abs(row.lanes - lanes)))
+        added = [row for row in rows if self.enables(row)] or rows[:1]
+        return replace(self, dot_instructions=(*kept, *added))
 
     def stored_bytes(self, dtype: DType) -> int:
         return max(dtype.size, self.word_bytes)
@@ -103,6 +127,3 @@ class Target:
     def lanes(self, dtype: DType) -> int:
         """Narrow types get as many lanes as 32-bit ones, which they mostly meet in arithmetic."""
         return max(self.vector_bytes // max(dtype.size, 4), 1)
-
-
-QUAD_LANES = {"avx512vnni": 16, "avxvnni": 8}

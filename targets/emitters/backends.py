@@ -28,7 +28,9 @@ from .source.wgsl import emit_wgsl
 
 def _processor(module: ModuleOp) -> Processor:
     target = target_of(module)
-    return Processor(target.triple, target.cpu, target.features)
+    # A later `-feature` also turns off all that builds on it, so those of intrinsics come last.
+    needed = (f",+{row.feature}" for row in target.dot_intrinsics)
+    return Processor(target.triple, target.cpu, target.features + "".join(needed))
 
 
 def emit_assembly(module: ModuleOp) -> str:

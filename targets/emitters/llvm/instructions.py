@@ -13,7 +13,7 @@ from ....dialects.core.dtypes import DType
 from ....dialects.core.types import dtype_of, lanes_of
 from ....dialects.loop.kinds import CastKind
 from ..lowering import not_lowered
-from .writer import Writer, literal, memory_type, value_type
+from .writer import Writer, literal, memory_type, value_type, vector_of
 
 _INSTRUCTIONS = {
     **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div", "neg")},
@@ -40,6 +40,11 @@ _LANE_REDUCTIONS = {
     "umax": ("fmaximum", "umax"),
     "umin": ("fminimum", "umin"),
 }
+_DOT_FACTORS = {
+    loop.DotPairsOp.name: (DType.i16, DType.i16),
+    loop.DotQuadsOp.name: (DType.u8, DType.i8),
+}
+"""The narrow types that each op finds packed in its operands."""
 
 
 def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
@@ -66,10 +71,8 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return _to_integer(writer, op, typed[0])
         case loop.CastOp():
             return writer.let(_cast(op, typed[0], type))
-        case loop.DotPairsOp():
-            return _dot(writer, typed, lanes_of(op.result), ("sext", "sext"), 2)
-        case loop.DotQuadsOp():
-            return _dot_quads(writer, typed, lanes_of(op.result))
+        case loop.DotPairsOp() | loop.DotQuadsOp():
+            return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.ReduceLanesOp():
             name = _LANE_REDUCTIONS[op.kind.data][not dtype_of(op.result.type).is_float]
             if name in ("fmaximum", "fminimum"):
@@ -95,9 +98,27 @@ def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str
 
 
 def _dot(
-    writer: Writer, operands: Sequence[str], lanes: int | None, widening: Sequence[str], parts: int
+    writer: Writer, operands: Sequence[str], lanes: int | None, dtypes: tuple[DType, DType]
 ) -> str:
-    """In the spelling that LLVM turns into one instruction for pairs, if the processor has it."""
+    """A widening dot product of the first two operands, added to the third if there is one."""
+    factors, addends = operands[:2], operands[2:]
+    for row in writer.unit.dot_intrinsics:
+        if (row.lanes, row.left, row.right, row.sum) == (lanes, *dtypes, DType.i32):
+            type = vector_of(memory_type(row.sum), lanes)
+            narrow = vector_of(memory_type(row.left), row.depth * row.lanes)
+            a, b = (f"{narrow} {writer.let(f'bitcast {each} to {narrow}')}" for each in factors)
+            start = addends[0] if addends else f"{type} zeroinitializer"
+            return writer.let(f"call {type} @{row.intrinsic}({start}, {a}, {b})")
+    total = _portable_dot(writer, factors, lanes, dtypes)
+    return writer.let(f"add {addends[0]}, {total}") if addends else total
+
+
+def _portable_dot(
+    writer: Writer, operands: Sequence[str], lanes: int | None, dtypes: tuple[DType, DType]
+) -> str:
+    """In the spelling in which LLVM recognises the instructions that need no intrinsic."""
+    widening = ["sext" if dtype.is_signed else "zext" for dtype in dtypes]
+    parts = DType.i32.size // dtypes[0].size
     count = lanes or 1
     narrow, wide = (f"<{parts * count} x i{bits}>" for bits in (32 // parts, 32))
     a, b = (
@@ -113,17 +134,6 @@ def _dot(
     for other in others:
         total = writer.let(f"add {type} {total}, {other}")
     return total if lanes else writer.let(f"bitcast {type} {total} to i32")
-
-
-def _dot_quads(writer: Writer, operands: Sequence[str], lanes: int | None) -> str:
-    """LLVM finds this instruction in no portable spelling."""
-    *factors, addend = operands
-    if not (lanes and writer.unit.has_quads(lanes)):
-        return writer.let(f"add {addend}, {_dot(writer, factors, lanes, ('zext', 'sext'), 4)}")
-    narrow = f"<{4 * lanes} x i8>"
-    a, b = (f"{narrow} {writer.let(f'bitcast {each} to {narrow}')}" for each in factors)
-    name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
-    return writer.let(f"call <{lanes} x i32> @{name}({addend}, {a}, {b})")
 
 
 def _saturates(op: loop.CastOp) -> bool:

@@ -41,7 +41,7 @@ class Unit:
 
     def __init__(self, target: Target) -> None:
         self.index_type, self.is_gpu = f"i{target.index_bits}", target.is_gpu
-        self.has_quads, self.has_avx512 = target.has_quads, target.has_avx512
+        self.dot_intrinsics, self.has_avx512 = target.dot_intrinsics, target.has_avx512
         self.globals: dict[Hashable, tuple[str, str]] = {}
         self.functions: list[str] = []
         self.sums: dict[Expr, str] = {}

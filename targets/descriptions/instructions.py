@@ -1,0 +1,51 @@
+"""Vector instructions with special shapes. A new one is a new row of `DOT_INSTRUCTIONS`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...dialects.core.dtypes import DType
+from ...dialects.core.errors import Error
+
+
+@dataclass(frozen=True)
+class DotInstruction:
+    """A widening dot product: each lane of the result sums `depth` products of narrow integers."""
+
+    name: str
+    """What a target's record calls it in the IR."""
+    architecture: str
+    """The first part of the triple of the processors that may have it."""
+    feature: str
+    """LLVM's name for the extension that brings it."""
+    lanes: int
+    depth: int
+    left: DType
+    right: DType
+    sum: DType
+    intrinsic: str = ""
+    """LLVM's function for it, which takes the sums so far, the left vector and the right one.
+    It is empty if LLVM finds the instruction in plain multiplications and additions."""
+
+
+_i8, _u8, _i16, _i32 = DType.i8, DType.u8, DType.i16, DType.i32
+_VNNI = "llvm.x86.avx512.vpdpbusd"
+
+DOT_INSTRUCTIONS = [
+    # name, architecture, feature, lanes, depth, left, right, sum, intrinsic
+    DotInstruction("pmaddwd.128", "x86_64", "sse2", 4, 2, _i16, _i16, _i32),
+    DotInstruction("pmaddwd.256", "x86_64", "avx2", 8, 2, _i16, _i16, _i32),
+    DotInstruction("pmaddwd.512", "x86_64", "avx512bw", 16, 2, _i16, _i16, _i32),
+    DotInstruction("vpdpbusd.256", "x86_64", "avxvnni", 8, 4, _u8, _i8, _i32, f"{_VNNI}.256"),
+    DotInstruction("vpdpbusd.512", "x86_64", "avx512vnni", 16, 4, _u8, _i8, _i32, f"{_VNNI}.512"),
+    DotInstruction("i32x4.dot_i16x8_s", "wasm32", "simd128", 4, 2, _i16, _i16, _i32),
+]
+
+
+def dot_instructions_named(*names: str) -> tuple[DotInstruction, ...]:
+    """IR text names rows and can't spell out new ones, since LLVM aborts on a wrong intrinsic."""
+    known = {row.name: row for row in DOT_INSTRUCTIONS}
+    for name in names:
+        if name not in known:
+            raise Error(f"there is no dot instruction {name!r}; there are {', '.join(known)}")
+    return tuple(known[name] for name in names)

@@ -1,0 +1,69 @@
+"""Target records: their dot instructions, their text, and targets that a script adds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from checks import lowered, onnx_model
+
+import stair
+from stair.dialects.core.dtypes import DType
+from stair.dialects.modules import context
+from stair.frontends.text import parse_text
+from stair.targets.descriptions import instructions
+from stair.targets.descriptions.attribute import target_of, write_target
+from stair.targets.descriptions.detection import find_target
+from stair.targets.descriptions.instructions import DotInstruction, dot_instructions_named
+from stair.targets.emitters.backends import emit_assembly
+
+
+@pytest.fixture(scope="module")
+def products():
+    """A product of bytes for each number of lanes, lowered to `loop.dot_quads`."""
+    graph = "(uint8[1,16] x) => (int32[] y) { y = MatMulInteger(x, w) }"
+    module = stair.read(onnx_model(graph, w=np.arange(16 * 80).astype("i1").reshape(16, 80)))
+    start = 'set-target{{target="cpu:x86-64-v2" vector-bytes={} quad-lanes=4}}'.format
+    rest = stair.pipeline("cpu")[1:]
+    return {lanes: lowered(lowered(module, start(4 * lanes)), rest) for lanes in (4, 16)}
+
+
+def record_in(entries, tmp_path):
+    text = f"builtin.module attributes {{stair.target = {{{entries}}}}} {{}}"
+    return target_of(parse_text(context(), text.encode(), "text", tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("changes", "uses_it"),
+    [
+        ({}, True),
+        ({"features": "+avx512vnni,-avx512f"}, True),
+        ({"features": ""}, False),
+        ({"vector_bytes": 32, "cpu": "icelake-server"}, False),
+        ({"triple": "aarch64-unknown-linux-gnu", "cpu": "generic"}, False),
+    ],
+)
+def test_an_intrinsic_is_called_only_where_llvm_has_it(products, changes, uses_it):
+    rows = dot_instructions_named("vpdpbusd.512")
+    record = replace(find_target("cpu:x86-64-v4"), features="+avx512vnni", dot_instructions=rows)
+    write_target(replace(record, **changes), products[16])
+    assert ("vpdpbusd" in emit_assembly(products[16])) == uses_it
+
+
+def test_a_new_instruction_is_one_row(products, monkeypatch):
+    types = DType.u8, DType.i8, DType.i32
+    row = DotInstruction("usdot", "aarch64", "i8mm", 4, 4, *types, "llvm.aarch64.neon.usdot")
+    monkeypatch.setattr(instructions, "DOT_INSTRUCTIONS", [*instructions.DOT_INSTRUCTIONS, row])
+    record = replace(find_target("cpu:aarch64"), features="+i8mm", dot_instructions=(row,))
+    write_target(record, products[4])
+    assert "usdot" in emit_assembly(products[4])
+
+
+def test_the_lanes_of_version_1_become_rows(tmp_path):
+    old = 'triple = "x86_64-unknown-linux-gnu", cpu = "x86-64-v4", pair_lanes = 16, quad_lanes = 16'
+    rows = record_in(old, tmp_path).dot_instructions
+    assert rows == dot_instructions_named("pmaddwd.512", "vpdpbusd.512")
+
+
+def test_text_can_name_only_known_instructions(tmp_path):
+    with pytest.raises(stair.Error, match="no dot instruction 'sdot'; there are pmaddwd"):
+        record_in('triple = "a", cpu = "b", dot_instructions = ["sdot"]', tmp_path)
