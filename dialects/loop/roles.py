@@ -7,6 +7,7 @@ never work them out from names, extents or strides. Roles steer only speed, not 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from xdsl.irdl import irdl_attr_definition
@@ -45,15 +46,50 @@ class AxisRole(StrEnum):
     """A reduction's axis that runs over a sliding window."""
 
 
+@dataclass(frozen=True)
+class Packing:
+    """A contraction's operand is stored in panels, each `block` elements wide along `axis`.
+
+    A panel is contiguous, and in the order in which the reduction reads it.
+    """
+
+    operand: int
+    axis: str
+    block: int
+
+    def __str__(self) -> str:
+        return f"packed operand {self.operand} axis {self.axis} block {self.block}"
+
+    @staticmethod
+    def parse_optional(parser: AttrParser) -> Packing | None:
+        if not parser.parse_optional_keyword("packed"):
+            return None
+        start = parser.pos
+        parser.parse_keyword("operand")
+        operand = parser.parse_integer(allow_negative=False)
+        parser.parse_keyword("axis")
+        axis = parser.parse_identifier()
+        parser.parse_keyword("block")
+        block = parser.parse_integer(allow_negative=False)
+        if operand > 1 or block == 0:
+            parser.raise_error("the operand must be 0 or 1, and the block must be positive", start)
+        return Packing(operand, axis, block)
+
+
+_Roles = tuple[Role, tuple[tuple[str, AxisRole], ...], Packing | None]
+
+
 @irdl_attr_definition
-class RoleAttr(Bare[tuple[Role, tuple[tuple[str, AxisRole], ...]]]):
-    """As in `contraction [m: row, n: column, k: reduction]`."""
+class RoleAttr(Bare[_Roles]):
+    """As in `contraction [m: row, n: column, k: reduction] packed operand 1 axis n block 16`."""
 
     name = "loop.role"
 
     @staticmethod
-    def of(role: Role, axes: Mapping[str, AxisRole]) -> RoleAttr:
-        return RoleAttr((role, tuple(axes.items())))
+    def of(role: Role, axes: Mapping[str, AxisRole], packing: Packing | None = None) -> RoleAttr:
+        """A packing along an axis that is not among `axes` is dropped."""
+        kept = packing if packing and packing.axis in axes else None
+        return RoleAttr((role, tuple(axes.items()), kept))
 
     @property
     def role(self) -> Role:
@@ -63,21 +99,36 @@ class RoleAttr(Bare[tuple[Role, tuple[tuple[str, AxisRole], ...]]]):
     def axes(self) -> dict[str, AxisRole]:
         return dict(self.data[1])
 
+    @property
+    def packing(self) -> Packing | None:
+        return self.data[2]
+
+    def with_packing(self, packing: Packing) -> RoleAttr:
+        return RoleAttr.of(self.role, self.axes, packing)
+
     def renamed(self, names: Mapping[str, str]) -> RoleAttr:
-        return RoleAttr.of(self.role, {names.get(n, n): role for n, role in self.axes.items()})
+        axes, packing = {names.get(n, n): role for n, role in self.axes.items()}, self.packing
+        packing = packing and replace(packing, axis=names.get(packing.axis, packing.axis))
+        return RoleAttr.of(self.role, axes, packing)
 
     def without(self, names: Iterable[str]) -> RoleAttr:
         gone = set(names)
-        return RoleAttr.of(self.role, {n: role for n, role in self.axes.items() if n not in gone})
+        axes = {name: role for name, role in self.axes.items() if name not in gone}
+        return RoleAttr.of(self.role, axes, self.packing)
 
     def text(self) -> str:
-        return f"{self.role} {list_text(f'{name}: {role}' for name, role in self.data[1])}"
+        axes = list_text(f"{name}: {role}" for name, role in self.data[1])
+        return f"{self.role} {axes} {self.packing}" if self.packing else f"{self.role} {axes}"
 
     @classmethod
-    def read(cls, parser: AttrParser) -> tuple[Role, tuple[tuple[str, AxisRole], ...]]:
+    def read(cls, parser: AttrParser) -> _Roles:
         def axis() -> tuple[str, AxisRole]:
             name = parser.parse_identifier()
             parser.parse_punctuation(":")
             return name, AxisRole(parser.parse_keyword_in(list(AxisRole)))
 
-        return Role(parser.parse_keyword_in(list(Role))), parse_list(parser, axis)
+        role, axes = Role(parser.parse_keyword_in(list(Role))), parse_list(parser, axis)
+        start, packing = parser.pos, Packing.parse_optional(parser)
+        if packing and (role is not Role.CONTRACTION or packing.axis not in dict(axes)):
+            parser.raise_error("only a contraction is packed, and along one of its axes", start)
+        return role, axes, packing

@@ -14,7 +14,7 @@ from ...dialects.index import ZERO, Expr, linearize, product, simplify, variable
 from ...dialects.loop import LoadOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import Contraction
-from ...dialects.loop.roles import AxisRole, Role
+from ...dialects.loop.roles import AxisRole, Packing, Role
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import target_of
@@ -44,6 +44,8 @@ class AssignLayouts(MainPass):
 
         packed = graph.pack weights axis 0 block 16 order [0, 1]
         y[h, w, k] = sum(c) x[h, w, c] * packed[k floordiv 16, c, k mod 16]
+
+    and the contraction's role says so: `packed operand 1 axis k block 16`.
     """
 
     name = "assign-layouts"
@@ -279,6 +281,8 @@ def _pack(layer: _Layer, target: Target, packed: dict[tuple[object, ...], SSAVal
     axis: Expr = variable(layer.axis)
     indices = [*map(variable, outer), axis // block, *map(variable, summed), axis % block]
     _reload(load, LoadOp.of(packed[key], indices))
+    assert layer.op.role is not None
+    layer.op.role = layer.op.role.with_packing(Packing(layer.operand, layer.axis, block))
 
 
 def _reload(old: LoadOp, new: LoadOp) -> None:

@@ -11,7 +11,7 @@ stair.main(%x: f32[1, 3, 36]) inputs ["x"] outputs ["y"] {
 // Three channels are too few to pay for masks, so the input is padded once.
 // CHECK:      [[PADDED:%\w+]] = graph.compute {{.*}} : f32[1, 3, 38]
 // CHECK:      graph.pack %w axis 0 block 16 order [0, 1, 2] : f32[2, 3, 3, 16]
-// CHECK-NEXT: graph.compute over [k: 32, w: 36] at [0, w, k] role {{.*}} : f32[1, 36, 32]
+// CHECK-NEXT: graph.compute over [k: 32, w: 36] at [0, w, k] role {{.*}} packed operand 1 axis k block 16 : f32[1, 36, 32]
 // CHECK:      loop.load [[PADDED]][0, c, s + w] : f32
 // The activation follows, and the last layer writes the caller's layout.
 // CHECK:      graph.compute {{.*}} : f32[1, 36, 32]
