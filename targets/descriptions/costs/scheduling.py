@@ -1,8 +1,153 @@
 """The numbers of the rules that choose schedules."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from .ranges import Copies, Range, Share, Threshold, Weight
 
 
 @dataclass(frozen=True)
 class SchedulingCosts:
-    pass
+    # Sharing a kernel between a CPU's threads.
+
+    min_parallel_work: Threshold = 8192
+    """Below about this many vector instructions, sharing a kernel costs more than it saves."""
+
+    parallel_tasks: int = 96
+    """Threads share work evenly when it comes in about this many tasks."""
+
+    task_elements: int = 2048
+    """A long contiguous axis is cut into tasks of this size, which outweigh their dispatch."""
+
+    math_op_cost: Threshold = 12
+    """An op such as `math.exp` becomes a polynomial of about this many operations."""
+
+    contraction_ops_per_instruction: float = 2
+    """A register tile does a contraction's scalar ops in fewer instructions, as it shares loads."""
+
+    transform_ops_per_instruction: float = 8
+    """A transform's body spells out each output, but the outputs share most of that work."""
+
+    # A contraction's register tile.
+
+    max_tile_rows: Copies = 8
+    """Each row may need a general register for its address."""
+
+    max_tile_vectors: Copies = 8
+    """This many sums already keep two multiply-add ports with a latency of four cycles busy."""
+
+    vector_load_cycles: Weight = 0.25
+    """Between tiles that keep the ports equally busy, the one that loads less wins."""
+
+    broadcast_load_cycles: Weight = 0.05
+    """Less than for a vector, since one cache line holds the elements of many iterations."""
+
+    reduction_unroll: Copies = 4
+    """It is enough to hide the loop's counter, and more would only take longer to compile."""
+
+    min_unrolled_iterations: int = 8
+    """A reduction's loop is unrolled by less if it would have fewer iterations left than this."""
+
+    max_fully_unrolled_extent: Annotated[int, Range(0, 64)] = 11
+    """A loop as short as this, such as one over a row of a filter, is not worth its counter."""
+
+    # Which operand of a contraction gives the vectors.
+
+    packing_cost_per_lane: Weight = 2
+    """A panel that is strided or masked is packed lane by lane, with a load and a store each."""
+
+    dense_panel_saving: Share = 0.5
+    """A panel that is read from end to end needs no copy, so its loads cost this much less."""
+
+    min_rows_to_pack: Threshold = 3
+    """With fewer rows, copying a panel costs as much as using it."""
+
+    # A contraction's blocks for the caches.
+
+    many_row_tiles: Threshold = 12
+    """From this many register tiles down, a panel is reused enough to keep it in the L2 cache."""
+
+    many_panels: Threshold = 24
+    """So many panels can be shared between threads, or copied in groups, with enough left over."""
+
+    min_block_row_tiles: int = 8
+    """A block is at least this many register tiles high, to pay for fetching each panel."""
+
+    streamed_rows_per_l2: float = 8
+    """Rows stream well from the last cache, so a block of them may be this many L2 caches."""
+
+    rows_share_of_l2: Share = 1 / 2
+    """The rows that meet a copied panel. They should be near, to make the most of the copy."""
+
+    panels_per_copy: int = 4
+    """Neighbouring panels are copied together, so that the copy reads longer runs."""
+
+    copy_share_of_l2: Share = 1 / 6
+    """The most that such a copy may take. The rest holds the rows and the results."""
+
+    unblocked_weight_share_of_l2: Share = 1 / 2
+    """If all panels fit in this, they stay in the cache with no blocking."""
+
+    weight_share_of_l2: Share = 3 / 8
+    """One block of panels. The rest holds rows of the input and the results."""
+
+    min_block_panels: int = 3
+    """With fewer panels in a block, the result is written in runs too short to gain by."""
+
+    max_rows_to_prefetch: Threshold = 1000
+    """With more rows, waiting for a panel is a small part of the time spent on it."""
+
+    # Vectors in the other kernels of a CPU.
+
+    gather_cost_per_lane: Weight = 1.5
+    """A load that is not contiguous reads each lane by itself, and puts it into the vector."""
+
+    scatter_cost_per_lane: Weight = 2
+    """A store that is not contiguous takes each lane out of the vector, and then writes it."""
+
+    partial_sums: Copies = 4
+    """So many independent sums hide the latency of an addition."""
+
+    polynomial_vectors: Copies = 2
+    """Each step of a polynomial waits for the last, so this many go through it side by side."""
+
+    row_vectors: Copies = 2
+    """Where vectors run across rows, each copy repeats all ops of the kernel, so there are few."""
+
+    window_share_of_registers: Share = 1 / 2
+    """For the sums of neighbouring windows. The rest hold the loads that they share."""
+
+    max_unrolled_taps: Annotated[int, Range(0, 128)] = 25
+    """It covers a 5 x 5 window. The code for a larger one costs more than its loops do."""
+
+    # A GPU's blocks and threads.
+
+    block_threads: int = 256
+    """Enough to share tiles in local memory, and few enough for several blocks to a unit."""
+
+    busy_threads: Threshold = 512
+    """So many threads keep one compute unit busy while some of them wait for memory."""
+
+    thread_tile: Annotated[int, Range(1, 8, powers_of_two=True)] = 4
+    """A thread's share of a contraction is a square of this side, whose rows are one vector."""
+
+    tall_tile_factor: Annotated[int, Range(1, 4)] = 2
+    """A tile that is this many times as high does more arithmetic for each load."""
+
+    min_tall_blocks: Threshold = 4
+    """Tall tiles need rows for this many blocks, or the last, partial block wastes too much."""
+
+    max_threads_across: Annotated[int, Range(1, 32)] = 16
+    """Of a contraction's block. It makes the block square, which reuses both operands most."""
+
+    max_threads_down: Annotated[int, Range(1, 64)] = 32
+    """A narrow block grows downwards only so far, since its rows must fit in local memory."""
+
+    local_depth: Annotated[int, Range(1, 64)] = 16
+    """How much of a reduction is in local memory at a time. More saves barriers but takes room."""
+
+    min_elements_per_thread: int = 4
+    """Threads that share a reduction each need a few elements, to pay for combining the results."""
+
+    windows_per_thread: Copies = 2
+    """Neighbouring windows share loads, but each one more leaves fewer threads."""
