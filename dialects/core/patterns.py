@@ -1,23 +1,33 @@
-"""Applying xDSL's rewrite patterns in one walk."""
+"""Applying xDSL's rewrite patterns in one walk, and attaching them to ops for `canonicalize`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
+from xdsl.traits import HasCanonicalizationPatternsTrait
 
 from .ops import derive_from
 
+P = TypeVar("P", bound=type[RewritePattern])
+
 
 def apply_patterns(root: Operation, patterns: Sequence[RewritePattern]) -> None:
-    """Offer each op inside `root`, from the top down, to the patterns until one rewrites it.
+    """Offer each op inside `root`, from the top down, to the patterns."""
+    rewrite_ops([*root.walk()][1:], patterns)
+
+
+def rewrite_ops(ops: Iterable[Operation], patterns: Sequence[RewritePattern]) -> None:
+    """Offer each of the ops, in order, to the patterns until one rewrites it.
 
     The ops that a pattern inserts take the nodes and the location of the op that it matched. They
     are offered next, and so is that op if it is still there. xDSL's greedy walker would also
     revisit all users and then repeat the whole walk. Here producers come before their users, so
     one walk is enough.
     """
-    waiting = [*root.walk()][:0:-1]
+    waiting = [*ops][::-1]
     inserted: list[Operation] = []
     rewriter: PatternRewriter | None = None
     while waiting:
@@ -27,7 +37,7 @@ def apply_patterns(root: Operation, patterns: Sequence[RewritePattern]) -> None:
         if rewriter is None:
             rewriter = PatternRewriter(op)
             rewriter.operation_insertion_handler.append(inserted.append)
-        rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
+        rewriter.insertion_point = InsertPoint.before(op)
         for pattern in patterns:
             pattern.match_and_rewrite(op, rewriter)
             if rewriter.has_done_action:
@@ -37,3 +47,41 @@ def apply_patterns(root: Operation, patterns: Sequence[RewritePattern]) -> None:
                 inserted.clear()
                 rewriter = None
                 break
+
+
+_CANONICALIZATIONS: dict[type[Operation], list[RewritePattern]] = {}
+
+
+@dataclass(frozen=True)
+class _HasRegisteredPatterns(HasCanonicalizationPatternsTrait):
+    def get_patterns(self, op: type[Operation]) -> tuple[RewritePattern, ...]:
+        return tuple(_CANONICALIZATIONS[op])
+
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        return ()
+
+
+def canonicalizes(*kinds: type[Operation]) -> Callable[[P], P]:
+    """Make a pattern one of those that xDSL's `canonicalize` tries on these ops.
+
+    The pattern names its ops, and not the other way round, so their files need not import it.
+    """
+
+    def register(pattern: P) -> P:
+        for kind in kinds:
+            _CANONICALIZATIONS.setdefault(kind, []).append(pattern())
+            kind.traits.add_trait(_HasRegisteredPatterns())
+        return pattern
+
+    return register
+
+
+class Canonicalize(RewritePattern):
+    """Try those patterns of an op that `canonicalizes` has registered."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        for pattern in _CANONICALIZATIONS.get(type(op), ()):
+            pattern.match_and_rewrite(op, rewriter)
+            if rewriter.has_done_action:
+                return
