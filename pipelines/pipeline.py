@@ -20,6 +20,7 @@ from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
 from ..dialects.core.syntax import number_text
 from ..dialects.modules import short_diagnostics, verify
+from .order import NAMED_PIPELINES, named_passes
 
 Passes = Mapping[str, Callable[[], type[ModulePass]]]
 
@@ -43,15 +44,13 @@ class Pipeline(Sequence[ModulePass]):
     def parse(text: str, passes: Passes | None = None) -> Pipeline:
         """Passes are looked up in xDSL's entry points, unless `passes` is given."""
         with no_fork():
-            from .named import NAMED_PIPELINES
-
             known = Universe.get_multiverse().all_passes if passes is None else passes
         result = Pipeline()
         try:
             for spec in parse_pipeline(text.strip()):
                 if spec.name in NAMED_PIPELINES:
                     require(not spec.parameters, f"the pipeline {spec.name} takes no options")
-                    result += NAMED_PIPELINES[spec.name]()
+                    result += named_passes(spec.name)
                     continue
                 similar = difflib.get_close_matches(spec.name, [*known, *NAMED_PIPELINES], 1)
                 hint = f"; did you mean {similar[0]}?" if similar else ""

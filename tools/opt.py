@@ -20,7 +20,7 @@ from ..dialects.core.ops import require
 from ..dialects.modules import short_diagnostics
 from ..frontends.shapes import pin_shapes
 from ..frontends.text import parse_text, weight_files
-from ..pipelines.named import NAMED_PIPELINES
+from ..pipelines.order import NAMED_PIPELINES
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.registry import UNIVERSE
 from ..targets.emitters.backends import EMITTERS
@@ -54,11 +54,10 @@ class StairOpt(xDSLOptMain):
             action.help = helps.get(action.dest, action.help)
         add_pin_options(arg_parser)
         passes = {name: load().__doc__ for name, load in UNIVERSE.all_passes.items()}
-        pipelines = {name: make.__doc__ for name, make in NAMED_PIPELINES.items()}
         arg_parser.formatter_class = argparse.RawDescriptionHelpFormatter
         arg_parser.epilog = "\n\n".join(
             [
-                _summaries("pipelines:", pipelines),
+                _summaries("pipelines:", dict(NAMED_PIPELINES)),
                 _summaries("passes:", passes),
                 "xDSL's own passes, such as cse, and those of installed plugins work too.",
             ]

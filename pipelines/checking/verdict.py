@@ -20,7 +20,7 @@ from ...passes.graph.winograd import Winograd
 from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
 from ..building import collector_paused
-from ..named import OPTIMIZATIONS
+from ..order import OPTIMIZATIONS
 from ..pipeline import Pipeline, is_own
 from ..watching import watched
 from .differences import difference, differences

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +41,17 @@ def test_it_is_an_immutable_sequence():
 @pytest.mark.parametrize("target", ["cpu", "cpu:aarch64"])
 def test_its_text_reads_back(target):
     assert stair.Pipeline.parse(str(stair.pipeline(target))) == stair.pipeline(target)
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl", "cuda", "rocm", "wasm", "webgpu", "webgl"])
+def test_every_target_has_a_named_pipeline(target):
+    assert stair.Pipeline.parse(target) == stair.pipeline(target)
+
+
+def test_the_entry_point_imports_no_pass_and_no_dialect():
+    code = "import sys, stair.pipelines.registry; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"numpy", "stair.passes", "stair.dialects.program"}.isdisjoint(loaded)
 
 
 def test_awkward_options_read_back():

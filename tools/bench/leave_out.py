@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ...pipelines.compiler import compile
-from ...pipelines.named import OPTIMIZATIONS, pipeline
+from ...pipelines.named import pipeline
+from ...pipelines.order import OPTIMIZATIONS
 from ...targets.runtime.pool import usable_cores
 from ..arguments import positive
 from .compare import feeds_of, take_turns

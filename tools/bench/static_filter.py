@@ -19,7 +19,8 @@ from ...dialects.core.ops import require
 from ...dialects.modules import context
 from ...frontends.builder import GraphBuilder
 from ...pipelines.building import collector_paused
-from ...pipelines.named import pipeline, to_kernels
+from ...pipelines.named import pipeline
+from ...pipelines.pipeline import Pipeline
 from ...pipelines.tuning.bands import Band, default_bands
 from ...pipelines.tuning.decisions import Scheduling
 from ...pipelines.tuning.space import Space
@@ -54,7 +55,7 @@ def _convolution() -> ModuleOp:
 
 
 def measure(module: ModuleOp, count: int, threads: int, seed: int) -> list[Sample]:
-    (pipeline()[:1] + to_kernels()[:-1]).apply(context(), module)
+    Pipeline.parse("set-target,to-kernels").without("select-schedules").apply(context(), module)
     (decision,) = Scheduling.all_in(module).values()
     bench, space = Bench(Subject.of(decision, pipeline(), threads)), Space(decision.choice)
     random, samples = Random(seed), dict[str, Sample]()

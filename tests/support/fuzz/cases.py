@@ -12,7 +12,7 @@ import stair
 from stair.dialects.core.constants import DataAttr, Inline
 from stair.dialects.core.syntax import number_text
 from stair.dialects.program import ConstantOp, main_of
-from stair.pipelines.named import OPTIMIZATIONS
+from stair.pipelines.order import OPTIMIZATIONS
 
 from .draft import small_integers
 from .graphs import random_graph
