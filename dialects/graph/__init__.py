@@ -7,6 +7,7 @@ each into `graph.compute`, the one structured op, which says how each element is
 from xdsl.ir import Dialect
 
 from ..core.types import TensorType
+from . import canonicalization as canonicalization  # importing it registers the patterns
 from .arithmetic import (
     BatchNormOp,
     BitcastOp,

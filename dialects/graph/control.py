@@ -2,7 +2,7 @@
 
 Both steer by symbols, which `stair.bind` can take from data. Both pass on sizes as they pass on
 tensors: each `graph.yield` gives the op's `symbols` their values, so shapes may differ from branch
-to branch and from turn to turn.
+to branch and from iteration to iteration.
 """
 
 from __future__ import annotations

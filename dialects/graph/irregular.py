@@ -27,16 +27,16 @@ class ScatterOp(Named):
     """Rows [batch, rows, width], into which updates [batch, count, width] go, in order, at indices
     [batch, count]. An update `set`s its row or is combined with it. One outside is dropped.
 
-    A fourth operand, [rows, any], lists for each row the updates that are likely to `set` it. A
-    target that can't scatter looks only at those, and fails the run if that misses one.
+    A fourth operand, [rows, any], lists for each row the candidates: the updates that may `set`
+    it. A target that can't scatter looks only at those, and fails the run if that misses one.
     """
 
     name = "graph.scatter"
     kind = prop_def(one_of(SCATTER_KINDS))
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
-        x, indices, updates, *likely = self.types(4 if len(self.inputs) > 3 else 3)
-        for each in likely:
+        x, indices, updates, *candidates = self.types(4 if len(self.inputs) > 3 else 3)
+        for each in candidates:
             listed = each.dtype is DType.i64 and each.shape[:-1] == x.shape[1:2]
             require(
                 listed and self.kind.data == ReduceKind.SET,

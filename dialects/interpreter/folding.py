@@ -14,6 +14,7 @@ from ..core.attributes import IndicesAttr
 from ..core.dtypes import Array, DType
 from ..core.ops import indices_of
 from ..core.types import TensorType, shaped
+from ..graph.constants import known_scalar as known_scalar
 from ..index import Expr, expr, exprs, is_nonnegative, maximum, minimum, names_in, simplify
 from ..program import ConstantOp
 from .named import evaluate
@@ -104,12 +105,6 @@ def known_elements(value: SSAValue) -> list[Expr | None]:
     if isinstance(op, graph.ReshapeOp | graph.ConcatOp) and (in_order or len(op.inputs) == 1):
         return [element for part in op.inputs for element in known_elements(part)]
     return [None] * int(shaped(value).size)
-
-
-def known_scalar(value: SSAValue) -> Any | None:
-    """The element of a constant that has exactly one."""
-    op = value.owner
-    return op.array().flat[0] if isinstance(op, ConstantOp) and op.result.type.size == 1 else None
 
 
 def sizes(elements: Array, dtype: DType = DType.i64) -> Operation:

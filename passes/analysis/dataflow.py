@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import TypeVar
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
@@ -12,7 +13,6 @@ from ...dialects.core.ops import indices_of
 from ...dialects.index import names_in
 from ...dialects.loop import LoadOp, enclosing
 from ...dialects.program import ConstantOp, MainOp
-from ...targets.descriptions.record import Target
 
 O = TypeVar("O", bound=Operation)  # noqa: E741
 
@@ -59,12 +59,11 @@ def function_of(value: SSAValue) -> str | None:
 
 
 def arguments(value: SSAValue) -> tuple[SSAValue, ...]:
+    """The operands of the op that gives this tensor."""
     return tuple(value.owner.operands) if isinstance(value.owner, Operation) else ()
 
 
-def fit_one_kernel(ops: Collection[graph.ComputeOp], target: Target, spare: int = 0) -> bool:
-    """Whether the target lets a kernel take all that they read, and `spare` buffers more."""
-    if not target.max_buffers:
-        return True
-    sources = {load.source for op in ops for load in op.loads()}
-    return target.takes(len(sources - {op.result for op in ops}) + spare)
+def module_around(op: Operation) -> ModuleOp:
+    module = op.get_toplevel_object()
+    assert isinstance(module, ModuleOp)
+    return module

@@ -6,7 +6,8 @@ from ...dialects.core.attributes import Axes
 from ...dialects.index import Expr, product
 
 SYMBOL_ESTIMATE = 96
-"""What a heuristic takes a symbol to be. Nothing but speed depends on it."""
+"""What a heuristic takes a symbolic size to be. It is a multiple of every vector width and of most
+register tiles, and as long as a short sentence. Nothing but speed depends on it."""
 
 
 def size_estimate(size: Expr) -> int:

@@ -7,43 +7,53 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import graph
 from ...dialects.core.dtypes import DType
 from ...dialects.core.types import shaped
+from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.program import MainOp
+from ...targets.descriptions.costs import Costs
 from ...targets.descriptions.record import Target
 from .dataflow import ops_of, users
-
-SMALL_TABLE_BYTES = 16 << 10
-"""Such a table stays in the first cache, where reading it is as quick as anything."""
-_LEAST_GROWTH = 4
-"""A table has at least so many times the elements of the largest constant that it is made from."""
 
 _MOVEMENT = (
     *(graph.IotaOp, graph.BroadcastOp, graph.ReshapeOp, graph.TransposeOp, graph.SliceOp),
     *(graph.PadOp, graph.ConcatOp, graph.GatherOp, graph.CastOp, graph.BitcastOp),
 )
 _CHEAP_FUNCTIONS = {
-    *("add", "sub", "mul", "div", "neg", "abs", "max", "min", "floor", "ceil", "round"),
-    *("equal", "less", "less_equal", "is_nan", "where"),
+    ElementwiseKind.ADD,
+    ElementwiseKind.SUB,
+    ElementwiseKind.MUL,
+    ElementwiseKind.DIV,
+    ElementwiseKind.NEG,
+    ElementwiseKind.ABS,
+    ElementwiseKind.MAX,
+    ElementwiseKind.MIN,
+    ElementwiseKind.FLOOR,
+    ElementwiseKind.CEIL,
+    ElementwiseKind.ROUND,
+    ElementwiseKind.EQUAL,
+    ElementwiseKind.LESS,
+    ElementwiseKind.LESS_EQUAL,
+    ElementwiseKind.IS_NAN,
+    ElementwiseKind.WHERE,
 }
 
 
 def computed_in_the_run(
-    main: MainOp, constants: set[SSAValue], target: Target | None
+    main: MainOp, constants: set[SSAValue], target: Target, costs: Costs
 ) -> set[SSAValue]:
     """The values among `constants` that kernels should compute: ranges, masks, tables of indices
     and repeats. The operands of a contraction are stored all the same, since they get packed."""
     named = [op for op in ops_of(main, graph.Named) if op.result in constants]
-    has_doubles = target is None or target.has_doubles
     source_size: dict[SSAValue, int] = {}
     for op in named:
         sizes = (source_size.get(x, int(shaped(x).size)) for x in op.operands)
-        is_cheap = _is_cheap(op) and (has_doubles or not _uses_doubles(op))
+        is_cheap = _is_cheap(op) and (target.has_doubles or not _uses_doubles(op))
         source_size[op.result] = max(sizes, default=0) if is_cheap else int(op.type.size)
 
     computed: set[SSAValue] = set()
     for op in reversed(named):
         size = int(op.type.size)
-        is_table = size * op.type.dtype.size > SMALL_TABLE_BYTES
-        is_table = is_table and source_size[op.result] * _LEAST_GROWTH <= size
+        is_table = size * op.type.dtype.size > costs.stored_table_bytes
+        is_table = is_table and source_size[op.result] * costs.computed_table_growth <= size
         readers = users(op)
         is_read = any(reads_in_the_run(user, constants, computed) for user in readers)
         is_only_read = all(reads_in_the_run(user, constants, computed) for user in readers)

@@ -7,17 +7,20 @@ from collections.abc import Callable, Collection, Sequence
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
-from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr
+from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr, TextAttr
 from ...dialects.core.dtypes import DType
-from ...dialects.core.rewriting import emit_before
+from ...dialects.core.ops import derive_from
+from ...dialects.core.rewriting import emit_before, insert_before
 from ...dialects.core.types import TensorType, as_scalar, scalar_type, shaped
+from ...dialects.graph.constants import known_scalar
 from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
-from ...dialects.interpreter.folding import known_scalar
 from ...dialects.loop import YieldOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role
+from ...dialects.loop.kinds import Combiner
 from ...dialects.loop.roles import RoleAttr
 from ...dialects.loop.scalar import Body, Value
+from ...dialects.program import CheckOp
 
 Point = tuple[Expr, ...]
 Element = Callable[[Body, Point], Value]
@@ -78,3 +81,18 @@ def read(body: Body, tensor: SSAValue, point: Sequence[Expr]) -> Value:
 def inside(tensor: SSAValue, indices: Sequence[Expr]) -> Conditions:
     pairs = zip(indices, shaped(tensor).shape, strict=True)
     return tuple(condition for index, dim in pairs for condition in within(index, dim))
+
+
+def compute_result(op: graph.Named, element: Element) -> SSAValue:
+    """A tensor of the op's own type, inserted before it."""
+    return compute(op, op.type.dtype, op.type.shape, element)
+
+
+def check_in_the_run(op: graph.Named, shape: Shape, fails: Element, message: str) -> None:
+    """End the run if `fails`, an i32, is not 0 somewhere."""
+    names = axis_names(len(shape))
+    failed = compute(
+        op, DType.i32, (), lambda body, _: reduce(body, Combiner.UMAX, names, shape, fails)
+    )
+    derive_from(check := CheckOp([failed], message=TextAttr(message)), op)
+    insert_before(op, check)

@@ -1,12 +1,13 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
-from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.interpreter.folding import fold
 from ...dialects.program import MainOp
-from ..analysis.dataflow import ops_of
+from ..analysis.dataflow import graph_ops
 from ..base import MainPass
 
 
@@ -28,7 +29,13 @@ class FoldConstants(MainPass):
     name = "fold-constants"
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        for op in ops_of(main, graph.Named):
-            if (op.operands or op.type.size == 0) and (folded := fold(op)) is not None:
-                insert_before(op, folded)
-                replace(op, folded.results[0])
+        rewrite_ops(graph_ops(main), [FoldSmallOp()])
+
+
+class FoldSmallOp(RewritePattern):
+    """add(constant [1, 2], constant [3, 4]) -> constant [4, 6]"""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.Named, rewriter: PatternRewriter) -> None:
+        if (op.operands or op.type.size == 0) and (folded := fold(op)) is not None:
+            rewriter.replace(op, folded)

@@ -14,7 +14,7 @@ from ..analysis.dataflow import ops_of, users
 from ..analysis.names import fresh
 from ..base import MainPass
 from .computes import compute
-from .inlining import moved_load
+from .fusion.measures import moved_load
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,16 @@ class OutlineKernels(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         _copy_outputs(main)
         kernel_of: dict[Operation, ComputeOp] = {}
-        stages: dict[ComputeOp, list[ComputeOp]] = {}
+        groups: dict[ComputeOp, list[ComputeOp]] = {}
         for op in reversed(ops_of(main, ComputeOp)):
             roots = {kernel_of.get(user) for user in users(op)}
             root = roots.pop() if op.place is not None and len(roots) == 1 else None
             kernel_of[op] = root or op
-            stages.setdefault(root or op, []).insert(0, op)
+            groups.setdefault(root or op, []).insert(0, op)
 
         names = set(kernels_of(module))
         counts: dict[str, int] = {}
-        for root, members in reversed(stages.items()):
+        for root, members in reversed(groups.items()):
             returned = root.result in main.terminator.operands
             load = moved_load(root) if len(members) == 1 and not returned else None
             whole = load and not load.conditions and shaped(load.source).size == root.type.size

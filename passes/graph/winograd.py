@@ -1,27 +1,32 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
 from ...dialects.core.attributes import Axes, IndicesAttr, IntsAttr, TextAttr
 from ...dialects.core.dtypes import DType
-from ...dialects.core.rewriting import emit_before, replace
+from ...dialects.core.patterns import rewrite_ops
+from ...dialects.core.remarks import remark
+from ...dialects.core.rewriting import emit_before
 from ...dialects.core.types import TensorType, shaped
 from ...dialects.index import ONE, ZERO, Expr, ceildiv, product
 from ...dialects.loop.roles import AxisRole, Role, RoleAttr
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import CPU_COSTS, Costs, costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import constant_values, ops_of
 from ..analysis.estimates import size_estimate
 from ..base import MainPass
 from .computes import Point, emit_compute, inside, space
+from .winograd_forms import FORMS, Form, Transform
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Winograd(MainPass):
     """Rewrite a 3 x 3 convolution of stride 1 with fewer multiplications, where that is faster.
 
     In a transformed space, a tile of m x m outputs takes (m + 2)^2 products for each pair of
-    channels, and not 9 m^2. This changes rounding. It also spreads a NaN, an infinity, or the
+    channels, and not 9 m^2. This changes rounding. It also transformeds a NaN, an infinity, or the
     rounding error of a huge value, to all outputs of the tiles that it lies under. With m = 4,
 
         y = conv(x, w)
@@ -44,10 +49,26 @@ class Winograd(MainPass):
     name = "winograd"
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        target, constants = target_of(module), constant_values(main)
-        for op in ops_of(main, graph.ConvOp):
-            if applies(op, constants) and (tile := tile_for(op, target)) > 1:
-                replace(op, _rewrite(op, _FORMS[tile]))
+        pattern = ConvolutionAsWinograd(target_of(module), costs_of(module), constant_values(main))
+        rewrite_ops(ops_of(main, graph.ConvOp), [pattern])
+
+
+@dataclass
+class ConvolutionAsWinograd(RewritePattern):
+    """conv(x, w) -> transform(contract(transform(x), transform(w)))"""
+
+    target: Target
+    costs: Costs
+    constants: set[SSAValue]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
+        if not applies(op, self.constants):
+            return
+        if (tile := tile_for(op, self.target, self.costs)) == 1:
+            return remark(op, "not rewritten: the plain convolution is estimated to be faster")
+        remark(op, f"rewritten with tiles of {tile} x {tile} outputs")
+        rewriter.replace(op, [], [_rewrite(op, FORMS[tile])])
 
 
 TILES = (1, 2, 4)
@@ -60,68 +81,16 @@ def applies(op: graph.ConvOp, constants: set[SSAValue]) -> bool:
     return plain and fits and op.inputs[1] in constants and op.result not in constants
 
 
-def tile_for(op: graph.ConvOp, target: Target) -> int:
-    """The costs are those of a CPU."""
+def tile_for(op: graph.ConvOp, target: Target, costs: Costs = CPU_COSTS) -> int:
+    """The side that is estimated to be fastest. There is no estimate for a GPU."""
     if op.winograd is not None:
         return op.winograd.data
-    return 1 if target.is_gpu else min(TILES, key=lambda n: _cycles(op, _FORMS.get(n), target))
+    if target.is_gpu:
+        return 1
+    return min(TILES, key=lambda side: _cycles(op, FORMS.get(side), target, costs))
 
 
-Transform = Callable[[Sequence[Value]], Sequence[Value]]
-
-
-@dataclass(frozen=True)
-class _Form:
-    """Lavin and Gray's F(m, 3): its transforms of a row of inputs, of weights and of products."""
-
-    outputs: int
-    of_inputs: Transform
-    of_weights: Sequence[Sequence[float]]
-    of_products: Transform
-
-    @property
-    def inputs(self) -> int:
-        return self.outputs + 2
-
-
-def _six_inputs(d: Sequence[Value]) -> list[Value]:
-    even, odd = d[2].fma(-4, d[4]), d[1].fma(-4, d[3])
-    near, far = d[4] - d[2], d[3] - d[1]
-    ends = [d[i].fma(4, d[i + 2].fma(-5, d[i + 4])) for i in (0, 1)]
-    return [ends[0], even + odd, even - odd, far.fma(2, near), far.fma(-2, near), ends[1]]
-
-
-def _six_products(p: Sequence[Value]) -> list[Value]:
-    sums, gaps = (p[1] + p[2], p[3] + p[4]), (p[1] - p[2], p[3] - p[4])
-    first, last = p[0] + sums[0] + sums[1], gaps[1].fma(8, gaps[0]) + p[5]
-    return [first, gaps[1].fma(2, gaps[0]), sums[1].fma(4, sums[0]), last]
-
-
-_FORMS = {
-    2: _Form(
-        2,
-        lambda d: [d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]],
-        [[1, 0, 0], [1 / 2, 1 / 2, 1 / 2], [1 / 2, -1 / 2, 1 / 2], [0, 0, 1]],
-        lambda p: [p[0] + p[1] + p[2], p[1] - p[2] - p[3]],
-    ),
-    4: _Form(
-        4,
-        _six_inputs,
-        [
-            *([1 / 4, 0, 0], [-1 / 6, -1 / 6, -1 / 6], [-1 / 6, 1 / 6, -1 / 6]),
-            *([1 / 24, 1 / 12, 1 / 6], [1 / 24, -1 / 12, 1 / 6], [0, 0, 1]),
-        ],
-        _six_products,
-    ),
-}
-
-_BYTES_A_CYCLE = 4
-"""That a core streams from memory, where the weights come from."""
-_CYCLES_A_VECTOR = 9
-"""To transform one vector, with its way to a distant cache and back."""
-
-
-def _cycles(op: graph.ConvOp, form: _Form | None, target: Target) -> float:
+def _cycles(op: graph.ConvOp, form: Form | None, target: Target, costs: Costs) -> float:
     """An unknown batch counts as 1, where larger weights hurt the most."""
     filters, channels = (size_estimate(dim) for dim in shaped(op.inputs[1]).shape[:2])
     side, taps = (form.outputs, form.inputs**2) if form else (1, 9)
@@ -131,9 +100,10 @@ def _cycles(op: graph.ConvOp, form: _Form | None, target: Target) -> float:
     lanes = target.lanes(DType.f32)
     vectors = -(-filters // lanes)
     arithmetic = tiles * taps * channels * vectors / target.fma_ports
-    streaming = taps * channels * filters * DType.f32.size / _BYTES_A_CYCLE
-    transforms = tiles * taps * (vectors - (-channels // lanes)) * _CYCLES_A_VECTOR if form else 0
-    return max(arithmetic, streaming) + min(arithmetic, streaming) / 4 + transforms
+    streaming = taps * channels * filters * DType.f32.size / costs.streamed_bytes_per_cycle
+    transformed = tiles * taps * (vectors - (-channels // lanes)) if form else 0
+    overlapped = max(arithmetic, streaming) + min(arithmetic, streaming) * costs.unhidden_share
+    return overlapped + transformed * costs.transform_cycles_per_vector
 
 
 def _transformed(
@@ -141,7 +111,7 @@ def _transformed(
 ) -> Value:
     """Element (i, j) of a grid that is transformed down its columns and then along its rows.
 
-    Once `vectorize` has made a copy for each i and j, the choices are gone and the rest is shared.
+    Once `vectorize` has made a copy for each i and j, the selects fold away and the rest is shared.
     """
 
     def chosen(values: Sequence[Value], index: Expr) -> Value:
@@ -160,7 +130,7 @@ def _role(axes: Axes) -> RoleAttr:
     return RoleAttr.of(Role.TRANSFORM, {name: roles.get(name, AxisRole.BATCH) for name, _ in axes})
 
 
-def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
+def _rewrite(op: graph.ConvOp, form: Form) -> SSAValue:
     (x, weights), (batch, filters, *sizes) = op.inputs, op.type.shape
     channels, side, span = shaped(x).shape[1], form.outputs, range(form.inputs)
     tiles = [batch, *(ceildiv(size, side) for size in sizes)]
@@ -174,7 +144,7 @@ def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
     grid = [[body.load(x, at, inside(x, at)) for at in row] for row in places]
     type = TensorType.of(DType.f32, [form.inputs, form.inputs, *tiles, channels])
     value = _transformed(body, form.of_inputs, grid, i, j)
-    spread = emit_compute(op, type, axes, (i, j, n, h, w, c), value, role=_role(axes))
+    transformed = emit_compute(op, type, axes, (i, j, n, h, w, c), value, role=_role(axes))
 
     both = np.einsum("ir,js->ijrs", form.of_weights, form.of_weights).astype(np.float32)
     factors = emit_before(op, ConstantOp.of(both, "winograd"))
@@ -182,7 +152,7 @@ def _rewrite(op: graph.ConvOp, form: _Form) -> SSAValue:
         op, graph.ContractOp.of(factors, weights, kind=TextAttr("ijrs,kcrs->ijkc"))
     )
     products = emit_before(
-        op, graph.ContractOp.of(spread, weights, kind=TextAttr("ijnhwc,ijkc->ijnhwk"))
+        op, graph.ContractOp.of(transformed, weights, kind=TextAttr("ijnhwc,ijkc->ijnhwk"))
     )
 
     axes, (n, h, w, i, j, c) = over(side, filters)

@@ -14,7 +14,7 @@ from ....dialects.program.schedule import Directive, Interleave, Unroll, Vectori
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
 from ...analysis.strides import by_stride, lane_stride, stride_estimate
-from ...graph.inlining import moved_load
+from ...graph.fusion.measures import moved_load
 from ..builder import ScheduleBuilder, even_piece, operations
 from ..knobs import Knobs
 

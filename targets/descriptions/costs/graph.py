@@ -5,4 +5,50 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class GraphCosts:
-    pass
+    max_fused_ops: int = 96
+    """A body stops growing at this many scalar ops, which bounds the time to compile one kernel."""
+
+    max_epilogue_instructions: int = 96
+    """A contraction's epilogue is repeated for each vector of its register tile, and again for
+    each remainder, so a long one costs more compile time than it saves memory traffic."""
+
+    math_function_instructions: int = 12
+    """`exp`, `tanh` and the like become polynomials of about this length."""
+
+    max_index_divisions: int = 12
+    """Fusion stops when an index would have more. Each reshape after a transposition doubles the
+    number of divisions, so without a limit compile time would grow exponentially."""
+
+    max_row_ops: int = 8
+    """So many ops may share a kernel row by row. A softmax has four, and a layer norm three."""
+
+    max_concat_parts: int = 16
+    """Each element of a concatenation tests every part, so longer ones are joined in rounds."""
+
+    two_level_reduction_elements: int = 1 << 15
+    """From this size on, a reduction to one value first reduces each row, so that threads can share
+    the work. Below it, the second kernel costs more than the threads gain."""
+
+    strip_columns: int = 256
+    """One CPU task of a scatter or a scan takes this many columns: whole vectors of any width, and
+    few enough that a wide tensor still makes several tasks."""
+
+    stored_table_bytes: int = 16 << 10
+    """A table of this size stays in the first cache, where reading it is cheap."""
+
+    computed_table_growth: int = 4
+    """A table is computed in the run only if it has this many times the elements of the largest
+    constant that it is made from. Otherwise storing it takes hardly more room."""
+
+    min_run_in_callers_layout: int = 32
+    """A layer between a model's input and its output keeps their layout if they have contiguous
+    runs this long in common. Those fill vectors, and save a copy on each side."""
+
+    streamed_bytes_per_cycle: int = 4
+    """What one core gets from memory, where a convolution's weights come from."""
+
+    transform_cycles_per_vector: int = 9
+    """The time for Winograd to transform one vector, with its way to a distant cache and back."""
+
+    unhidden_share: float = 1 / 4
+    """Arithmetic and memory traffic overlap, but this share of the shorter one still adds time."""

@@ -6,48 +6,51 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, i64
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, i64
 from xdsl.ir import Block, SSAValue
 
-from ...dialects import graph
-from ...dialects.core.attributes import AxesAttr
-from ...dialects.core.rewriting import emit_before, insert_before
-from ...dialects.core.types import BufferType, TensorType, scalar_type, shaped
-from ...dialects.graph.elementwise import reducer
-from ...dialects.graph.kinds import ReduceKind
-from ...dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum, variable, within
-from ...dialects.loop import AllocOp, ForOp, NestOp, StoreOp, YieldOp
-from ...dialects.loop.cleanup import simplify_indices
-from ...dialects.loop.scalar import Body, Value
-from ...dialects.loop.summation import BLOCK, LONG_SUM, most_terms
-from ...dialects.program import CallOp, KernelOp, MainOp, ReturnOp, kernels_of
-from ...dialects.program.schedule import Directive, Parallel, Schedule, Vectorize
-from ...targets.descriptions.attribute import has_target, target_of
-from ...targets.descriptions.record import Target
-from ..analysis.estimates import size_estimate
-from ..analysis.names import fresh
+from ....dialects import graph
+from ....dialects.core.attributes import AxesAttr
+from ....dialects.core.rewriting import emit_before, insert_before
+from ....dialects.core.types import BufferType, TensorType, scalar_type, shaped
+from ....dialects.graph.elementwise import reducer
+from ....dialects.graph.kinds import ReduceKind
+from ....dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum, variable, within
+from ....dialects.loop import AllocOp, ForOp, NestOp, StoreOp, YieldOp
+from ....dialects.loop.cleanup import simplify_indices
+from ....dialects.loop.kinds import Combiner, LoopKind
+from ....dialects.loop.scalar import Body, Value
+from ....dialects.loop.summation import BLOCK, LONG_SUM, most_terms
+from ....dialects.program import CallOp, KernelOp, ReturnOp, kernels_of, main_of
+from ....dialects.program.schedule import Directive, Parallel, Schedule, Vectorize
+from ....targets.descriptions.attribute import has_target
+from ....targets.descriptions.costs import costs_of
+from ...analysis.dataflow import module_around
+from ...analysis.estimates import size_estimate
+from ...analysis.kernel_limits import target_or_any
+from ...analysis.names import fresh
 
 _BATCH, _ROW, _LOADED = variable("b"), variable("n"), variable("%0")
-_STRIP = 256
-"""How many columns one task takes."""
-
 _MAX_MERGES = 40
+"""Each merge doubles the length of a sorted run, and no tensor has 2^40 rows."""
 
 
-def call_loops(op: graph.Named, main: MainOp, module: ModuleOp) -> SSAValue:
+def call_loops(op: graph.Named) -> SSAValue:
     """Add the op's kernel to the module, and call it."""
     operands, types = op.inputs[:3], [op.type]  # a scatter's fourth is only a hint
     if isinstance(op, graph.SortOp):  # it needs room for two orders of each batch
         types.append(TensorType.of(op.type.dtype, [2, *op.type.shape]))
     block = Block(arg_types=[BufferType(each.data) for each in (*map(shaped, operands), *types)])
-    target = target_of(module) if has_target(module) else None
+    module = module_around(op)
     batch = _loop(Body(block), "b", op.type.shape[0])
-    directives = [Parallel("b"), *LOOP_RULES[type(op)](op, batch, target, *block.args)]
+    directives = [Parallel("b"), *LOOP_RULES[type(op)](op, batch, *block.args)]
     block.add_op(ReturnOp())
     name = StringAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
     insert_before(
-        main, kernel := KernelOp(blocks=[block], sym_name=name, schedule=Schedule.of(directives))
+        main_of(module),
+        kernel := KernelOp(blocks=[block], sym_name=name, schedule=Schedule.of(directives)),
     )
+    kernel.location = op.location
     simplify_indices(kernel)
     return emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))
 
@@ -62,25 +65,27 @@ def _fold(
     name: str,
     extent: Expr,
     start: Sequence[Value],
-    step: Callable[..., Sequence[Value]],
+    advance: Callable[..., Sequence[Value]],
 ) -> list[Value]:
-    """A loop that carries values. `step` gets its body and them, and gives the next ones."""
-    body.insert(loop := ForOp.of(name, extent, "reduction", [each.ssa for each in start]))
+    """A loop that carries values. `advance` gets its body and the values, and gives the next."""
+    body.insert(loop := ForOp.of(name, extent, LoopKind.REDUCTION, [each.ssa for each in start]))
     inner = Body(loop.block)
-    inner.insert(YieldOp([each.ssa for each in step(inner, *map(inner, loop.block.args))]))
+    inner.insert(YieldOp([each.ssa for each in advance(inner, *map(inner, loop.block.args))]))
     return list(map(body, loop.results))
 
 
 class _Strip:
     """Some columns of one batch, whose rows a task goes through in order."""
 
-    def __init__(self, op: graph.Named, batch: Body, target: Target | None) -> None:
+    def __init__(self, op: graph.Named, batch: Body) -> None:
         self.dtype, width = op.type.dtype, op.type.shape[2]
-        lanes = target.lanes(self.dtype) if target else 1
-        step = self.step = lanes if target and target.is_gpu else _STRIP
-        self.body = _loop(batch, "strip", ceildiv(width, step))
-        self.column = variable("strip") * step + variable("c")
-        self.axes = AxesAttr((("c", minimum(step, width - variable("strip") * step)),))
+        module = module_around(op)
+        target = target_or_any(module)
+        lanes = target.lanes(self.dtype) if has_target(module) else 1
+        columns = self.columns = lanes if target.is_gpu else costs_of(module).strip_columns
+        self.body = _loop(batch, "strip", ceildiv(width, columns))
+        self.column = variable("strip") * columns + variable("c")
+        self.axes = AxesAttr((("c", minimum(columns, width - variable("strip") * columns)),))
         vectors = [Vectorize("c", lanes)] if size_estimate(width) >= lanes > 1 else []
         self.directives: list[Directive] = [Parallel("strip"), *vectors]
 
@@ -96,15 +101,13 @@ class _Strip:
         body.insert(StoreOp.of(body.load(source, self.at(_ROW)).ssa, target, self.at(_ROW)))
 
 
-def _scatter(
-    op: graph.ScatterOp, batch: Body, target: Target | None, *buffers: SSAValue
-) -> list[Directive]:
+def _scatter(op: graph.ScatterOp, batch: Body, *buffers: SSAValue) -> list[Directive]:
     (x, indices, updates, y), rows = buffers, op.type.shape[1]
-    strip = _Strip(op, batch, target)
+    strip = _Strip(op, batch)
     strip.copy_rows(x, y, rows)
-    turn = _loop(strip.body, "n", shaped(indices).shape[1])
-    chosen, inside = [turn.load(indices, [_BATCH, _ROW]).ssa], within(_LOADED, rows)
-    body = strip.across(turn)
+    iteration = _loop(strip.body, "n", shaped(indices).shape[1])
+    chosen, inside = [iteration.load(indices, [_BATCH, _ROW]).ssa], within(_LOADED, rows)
+    body = strip.across(iteration)
     value = body.load(updates, strip.at(_ROW))
     if op.kind.data != ReduceKind.SET:
         old = body.load(y, strip.at(_LOADED), inside, bound=chosen)
@@ -113,10 +116,8 @@ def _scatter(
     return strip.directives
 
 
-def _cumulate(
-    op: graph.CumulateOp, batch: Body, target: Target | None, x: SSAValue, y: SSAValue
-) -> list[Directive]:
-    strip, rows = _Strip(op, batch, target), op.type.shape[1]
+def _cumulate(op: graph.CumulateOp, batch: Body, x: SSAValue, y: SSAValue) -> list[Directive]:
+    strip, rows = _Strip(op, batch), op.type.shape[1]
     if (
         op.kind.data == ReduceKind.ADD
         and strip.dtype.is_float
@@ -137,7 +138,7 @@ def _cumulate_in_blocks(strip: _Strip, rows: Expr, x: SSAValue, y: SSAValue) -> 
     of blocks, and of all before those. One that is full is added to the next, and starts again."""
     strip.body.insert(
         sums := AllocOp.of(
-            strip.dtype, [expr(3), expr(min(strip.step, most_terms([shaped(x).shape[2]], {})))]
+            strip.dtype, [expr(3), expr(min(strip.columns, most_terms([shaped(x).shape[2]], {})))]
         )
     )
     levels = [[expr(level), variable("c")] for level in range(3)]
@@ -164,7 +165,7 @@ def _cumulate_in_blocks(strip: _Strip, rows: Expr, x: SSAValue, y: SSAValue) -> 
         restart(body, full)
 
 
-def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -> list[Directive]:
+def _sort(op: graph.SortOp, batch: Body, *buffers: SSAValue) -> list[Directive]:
     """Merge runs of 1, 2, 4, ... rows, from one of two orders into the other, with no branch."""
     keys, result, orders = buffers
     rows, width = shaped(keys).shape[1:]
@@ -182,8 +183,8 @@ def _sort(op: graph.SortOp, batch: Body, _: Target | None, *buffers: SSAValue) -
     def merge(outer: Body, run: Value) -> list[Value]:
         def place(body: Body, *state: Value) -> list[Value]:
             here, count = body.index(_ROW), body.index(rows)
-            starts, middle = here.equals(state[3]), (here + run).combine("min", count)
-            renewed = (here, middle, middle, (middle + run).combine("min", count))
+            starts, middle = here.equals(state[3]), (here + run).combine(Combiner.MIN, count)
+            renewed = (here, middle, middle, (middle + run).combine(Combiner.MIN, count))
             left, right, middle, end = (
                 a.where(starts, b) for a, b in zip(state, renewed, strict=True)
             )

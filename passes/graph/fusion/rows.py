@@ -6,30 +6,33 @@ The members of a group give their row axes the same names, and all but the last 
 
 from __future__ import annotations
 
-from ...dialects.core.attributes import WordAttr
-from ...dialects.core.rewriting import substitute
-from ...dialects.graph import ComputeOp
-from ...dialects.graph.kinds import Place
-from ...dialects.index import variable
-from ...dialects.loop import Scope, enclosing
-from ...dialects.loop.roles import Role
-from ...dialects.program import MainOp
-from ...targets.descriptions.record import Target
-from ..analysis.dataflow import fit_one_kernel, loads_of, ops_of
-from ..analysis.names import fresh
-
-MAX_STAGES = 8
+from ....dialects.core.attributes import WordAttr
+from ....dialects.core.remarks import remark
+from ....dialects.core.rewriting import substitute
+from ....dialects.graph import ComputeOp
+from ....dialects.graph.kinds import Place
+from ....dialects.index import variable
+from ....dialects.loop import Scope, enclosing
+from ....dialects.loop.roles import Role
+from ....dialects.program import MainOp
+from ....targets.descriptions.costs import Costs
+from ....targets.descriptions.record import Target
+from ...analysis.dataflow import loads_of, ops_of
+from ...analysis.kernel_limits import can_read_all, can_scatter
+from ...analysis.names import fresh
 
 RowNames = dict[str, str]
 """For some axes of a member, the axis of the group's last member that each runs in step with."""
 
 
-def group_rows(main: MainOp, target: Target) -> None:
+def group_rows(main: MainOp, target: Target, costs: Costs) -> None:
+    """A group grows backwards from its last member, so this is an analysis and not a pattern."""
     computes = [op for op in ops_of(main, ComputeOp) if _works_by_rows(op)]
     order = {op: position for position, op in enumerate(computes)}
     for root in reversed(computes):
-        if root.place is None and len(members := _grow(root, order, target)) > 1:
+        if root.place is None and len(members := _grow(root, order, target, costs)) > 1:
             _mark(root, members)
+            remark(root, f"shares a kernel, row by row, with {len(members) - 1} of its producers")
 
 
 def _works_by_rows(op: ComputeOp) -> bool:
@@ -38,16 +41,19 @@ def _works_by_rows(op: ComputeOp) -> bool:
 
 
 def _grow(
-    root: ComputeOp, order: dict[ComputeOp, int], target: Target
+    root: ComputeOp, order: dict[ComputeOp, int], target: Target, costs: Costs
 ) -> dict[ComputeOp, RowNames]:
+    """Add producers, the latest first, for as long as one reads and writes whole rows."""
     members = {root: {name: name for name, _ in root.axes}}
-    while len(members) < MAX_STAGES:
+    while len(members) < costs.max_row_ops:
         sources = {load.source.owner for member in members for load in member.loads()}
         candidates = [op for op in sources if isinstance(op, ComputeOp) and op in order]
         candidates = [op for op in candidates if op.parent is root.parent]
         for op in sorted(candidates, key=order.__getitem__, reverse=True):
             names = None if op in members else _row_names(op, members)
-            if names is None or (op.axes and not names and not root.axes):  # threads share `op`
+            if names is None or (
+                op.axes and not names and not root.axes
+            ):  # on its own, threads share it
                 continue
             if not _fit_one_kernel({**members, op: names}, target):
                 continue
@@ -64,14 +70,15 @@ def _grow(
 
 
 def _fit_one_kernel(members: dict[ComputeOp, RowNames], target: Target) -> bool:
-    """What lies between stages may end up in global memory, as may both levels of partial results
-    of a reduction that gives more than one value for each row. A target has room for one buffer."""
+    """The results that members pass on need memory, and may end up in buffers of the kernel. So may
+    both levels of partial results, for a reduction that gives more than one value for each row.
+    The target's limit already leaves room for one such buffer."""
     partial = sum(len(op.reductions()) for op, rows in members.items() if len(op.axes) > len(rows))
-    return fit_one_kernel(members, target, spare=len(members) - 2 + 2 * partial)
+    return can_scatter(target) and can_read_all(members, target, len(members) - 2 + 2 * partial)
 
 
 def _row_names(op: ComputeOp, members: dict[ComputeOp, RowNames]) -> RowNames | None:
-    """The axes along which each member reads just the element that `op` makes in the same step."""
+    """The axes along which each member reads only what `op` makes in the same iteration."""
     assert op.parent is not None
     loads = loads_of(op.result) or []
     readers = [enclosing(load, op.parent) for load in loads]

@@ -1,0 +1,1 @@
+"""How each named op is computed, element by element. `table.py` lists the definitions."""

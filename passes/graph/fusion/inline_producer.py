@@ -1,0 +1,158 @@
+"""Fusion by computing a producer's element where it would be loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from xdsl.ir import Block, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ....dialects.core.ops import derive_from, describe, extents_around
+from ....dialects.core.remarks import remark
+from ....dialects.core.rewriting import fingerprint, insert_before, replace, substitute
+from ....dialects.core.types import as_scalar, shaped
+from ....dialects.graph import ComputeOp
+from ....dialects.index import ZERO, Expr, linearize, product, simplify
+from ....dialects.loop import LoadOp, enclosing
+from ....dialects.loop.cleanup import simplify_indices
+from ....dialects.loop.contraction import assign_reduction_role
+from ....dialects.loop.roles import AxisRole, Role
+from ....dialects.loop.scalar import Body
+from ....targets.descriptions.costs import Costs
+from ....targets.descriptions.record import Target
+from ...analysis.dataflow import loads_of, users
+from ...analysis.kernel_limits import can_read_all
+from ...analysis.strides import is_affine
+from .measures import body_size, is_anchor, makes_indices_too_long, moved_load
+
+
+@dataclass
+class InlineProducer(RewritePattern):
+    """t[i] = exp(x[i]); y[i] = t[i] + 1  ->  y[i] = exp(x[i]) + 1
+
+    Each load of the producer is decided by itself. The producer goes once no load is left.
+    """
+
+    target: Target
+    costs: Costs
+    into_reductions: bool
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, producer: ComputeOp, rewriter: PatternRewriter) -> None:
+        assert producer.parent is not None
+        if is_anchor(producer):
+            return
+        is_read_once = _is_read_once(producer)
+        for load in [use.operation for use in producer.result.uses]:
+            if not isinstance(load, LoadOp) or load.parent is None:
+                continue
+            consumer = enclosing(load, producer.parent)
+            if not isinstance(consumer, ComputeOp):  # the load is in a branch or a loop
+                continue
+            if is_anchor(consumer) and not self.into_reductions:
+                continue
+            reason = self._why_illegal(producer, consumer, load)
+            reason = reason or self._why_unprofitable(producer, consumer, load, is_read_once)
+            if reason is None:
+                inline(producer, consumer, load)
+                rewriter.notify_op_modified(consumer)
+            elif self.into_reductions:  # this was the last chance
+                remark(producer, f"not fused into {describe(consumer)}: {reason}")
+        if producer.result.first_use is None:
+            rewriter.erase(producer)
+
+    def _why_illegal(self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> str | None:
+        if not producer.is_plain:
+            return "it writes its elements out of order"
+        if load.bound:
+            return "it is read at indices that come from data"
+        if not can_read_all([producer, consumer], self.target, not producer.result.has_one_use()):
+            return "the kernel would take more buffers than the target allows"
+        return None
+
+    def _why_unprofitable(
+        self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp, is_read_once: bool
+    ) -> str | None:
+        if makes_indices_too_long(producer.body.walk(), axes_at(producer, load), self.costs):
+            return "its indices would need too many divisions"
+        in_reduction = load.parent is not consumer.block
+        if (offset := _offset_through(producer, load)) is not None:  # it only moves elements
+            divides = in_reduction and not is_affine(offset, extents_around(load))
+            return "each address in the reduction would need a division" if divides else None
+        is_free = next(producer.loads(), None) is None and body_size(producer) <= 2
+        if consumer.has_role(Role.CONTRACTION) and (is_free or in_reduction):
+            return "a contraction is fast only if it multiplies what it loads"
+        if is_free:  # a constant or an index
+            return None
+        if not is_read_once:
+            return "its elements are not each read exactly once, so work might be repeated"
+        if load.conditions:
+            return "it is read under a mask"
+        if body_size(producer) + body_size(consumer) > self.costs.max_fused_ops:
+            return f"the body would have more than {self.costs.max_fused_ops} ops"
+        return None
+
+
+def _is_read_once(producer: ComputeOp) -> bool:
+    """Whether one user reads, in all, as many elements as there are. It may read them in two
+    halves, as a gated activation does."""
+    loads = loads_of(producer.result) or []
+    if len(loads) > 2 or len(users(producer)) != 1:
+        return False
+    reads = (product(extents_around(load).values()) for load in loads)
+    return sum(reads, ZERO) == producer.type.size
+
+
+def axes_at(producer: ComputeOp, load: LoadOp) -> dict[str, Expr]:
+    """The point of a plain producer that gives the element which `load` reads."""
+    pairs = zip(producer.at.data, load.indices, strict=True)
+    return {name: index for own, index in pairs if (name := own.variable) is not None}
+
+
+def inline(producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> None:
+    """Replace one load in the consumer with a copy of the producer's body."""
+    derive_from(consumer, producer, consumer)
+    point, extents = axes_at(producer, load), extents_around(load)
+    moved = moved_load(producer)
+    keeps_fill = moved is not None and (not moved.conditions or moved.fill == load.fill)
+
+    copies: dict[SSAValue, SSAValue] = {}
+    for op in list(producer.block.ops)[:-1]:
+        copy = op.clone(copies)
+        substitute(copy, point)
+        if isinstance(copy, LoadOp) and load.conditions:
+            copy.conditions += load.conditions
+            copy.fill = load.fill if keeps_fill else copy.fill
+        insert_before(load, copy)
+        simplify_indices(copy, extents)
+
+    body = Body(before=load)
+    value = body(copies[producer.yielded[0]])
+    if load.conditions and not keeps_fill:
+        fill = value.like(as_scalar(load.fill_value, producer.type.dtype))
+        value = fill.where(body.predicate(load.conditions), value)
+    replace(load, value.ssa)
+    merge_repeats(consumer.block)
+    if consumer.reductions():  # a product may have come into a sum, or a broadcast into a product
+        assign_reduction_role(consumer, consumer.axes_with_role(AxisRole.SLIDING, AxisRole.TAP))
+
+
+def merge_repeats(block: Block) -> None:
+    """Keep one of each set of equal ops in a scalar body."""
+    seen: dict[Hashable, SSAValue] = {}
+    for op in list(block.ops)[:-1]:
+        if op.regions:
+            merge_repeats(op.regions[0].block)
+            continue
+        if (twin := seen.setdefault(fingerprint(op), op.results[0])) is not op.results[0]:
+            replace(op, twin)
+
+
+def _offset_through(producer: ComputeOp, load: LoadOp) -> Expr | None:
+    """Where `load` would read, if the producer, which only moves elements, were inlined."""
+    moved = moved_load(producer)
+    if moved is None:
+        return None
+    indices = [index.substitute(axes_at(producer, load)) for index in moved.indices]
+    return simplify(linearize(indices, shaped(moved.source).shape), extents_around(load))
