@@ -15,7 +15,7 @@ MODEL = 'stair.main(%x: f32[2]) inputs ["x"] outputs ["y"] { stair.return %x }'
 
 def test_overrides_survive_printing():
     module = lowered(
-        parse(EMPTY), 'set-target{costs="copy-share-of-l2=0.1234567891,many_panels=0"}'
+        parse(MODEL), 'set-target{costs="copy-share-of-l2=0.1234567891,many_panels=0"}'
     )
     expected = dataclasses.replace(CPU_COSTS, copy_share_of_l2=0.1234567891, many_panels=0)
     assert costs_of(parse(str(module))) == expected
