@@ -1,4 +1,9 @@
-"""The target's record on a module, where passes and emitters read it."""
+"""The target's record as an attribute of the module, where passes and emitters read it.
+
+The attribute is a dictionary of the record's fields. It leaves out those that are 0:
+
+    stair.target = {triple = "...", cpu = "x86-64-v3", dot_instructions = ["pmaddwd.256"], ...}
+"""
 
 from __future__ import annotations
 
@@ -17,51 +22,38 @@ from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
 from ...dialects.core.errors import Error
-from .instructions import DotInstruction, dot_instructions_named
+from .catalogue import load_plugins
+from .instructions import DOT_INSTRUCTIONS, DotInstruction, dot_instructions_named
 from .record import Target
+
+_TARGET = "stair.target"
 
 TEXELS = "stair.texels"
 """The mark of a module in which each block writes just the texel that has its number."""
 
-
 _VERSION_1_DEPTHS = {"pair_lanes": 2, "quad_lanes": 4}
 """Version 1 of the IR has, in place of `dot_instructions`, the lanes for each of two depths."""
 
+_TYPES = {field.name: field.type for field in fields(Target)}
 
-def write_target(target: Target, module: ModuleOp) -> None:
-    values = {field.name: getattr(target, field.name) for field in fields(Target)}
-    entries = {name: _entry(value) for name, value in values.items() if value not in (0, ())}
-    module.attributes["stair.target"] = DictionaryAttr(entries)
-
-
-def _entry(value: str | int | tuple[DotInstruction, ...]) -> Attribute:
-    if isinstance(value, tuple):
-        return ArrayAttr(StringAttr(row.name) for row in value)
-    return StringAttr(value) if isinstance(value, str) else IntegerAttr(value, 64)
+_Value = str | int | tuple[DotInstruction, ...]
 
 
 def has_target(module: ModuleOp) -> bool:
-    return "stair.target" in module.attributes
+    return _TARGET in module.attributes
+
+
+def write_target(target: Target, module: ModuleOp) -> None:
+    values = {name: getattr(target, name) for name in _TYPES}
+    entries = {name: _entry(value) for name, value in values.items() if value not in (0, ())}
+    module.attributes[_TARGET] = DictionaryAttr(entries)
 
 
 def target_of(module: ModuleOp) -> Target:
-    record = module.attributes.get("stair.target")
+    record = module.attributes.get(_TARGET)
     if not isinstance(record, DictionaryAttr):
         raise Error("the module has no target: run the pass set-target first")
-    kinds = {field.name: field.type for field in fields(Target)}
-    kinds |= dict.fromkeys(_VERSION_1_DEPTHS, "int")
-    values: dict[str, Any] = {}
-    for name, entry in record.data.items():
-        if kinds.get(name) == "str" and isinstance(entry, StringAttr):
-            values[name] = entry.data
-        elif kinds.get(name) == "str" and isinstance(entry, BytesAttr):  # it is not all ASCII
-            values[name] = entry.data.decode(errors="replace")
-        elif kinds.get(name) == "int" and isa(entry, IntegerAttr) and entry.value.data > 0:
-            values[name] = entry.value.data
-        elif name == "dot_instructions" and isa(entry, ArrayAttr[StringAttr]):
-            values[name] = dot_instructions_named(*(each.data for each in entry))
-        else:
-            raise Error(f"the target record can't have {name} = {entry}")
+    values: dict[str, Any] = {name: _value(name, entry) for name, entry in record.data.items()}
     if not {"triple", "cpu"} <= values.keys():
         raise Error("the target record needs a triple and a cpu")
     lanes = {depth: values.pop(name) for name, depth in _VERSION_1_DEPTHS.items() if name in values}
@@ -69,3 +61,25 @@ def target_of(module: ModuleOp) -> Target:
     for depth, count in lanes.items():
         target = target.with_dot_lanes(depth, count)
     return target
+
+
+def _entry(value: _Value) -> Attribute:
+    if isinstance(value, tuple):
+        return ArrayAttr(StringAttr(row.name) for row in value)
+    return StringAttr(value) if isinstance(value, str) else IntegerAttr(value, 64)
+
+
+def _value(name: str, entry: Attribute) -> _Value:
+    type = "int" if name in _VERSION_1_DEPTHS else _TYPES.get(name)
+    if type == "int" and isa(entry, IntegerAttr) and entry.value.data > 0:
+        return entry.value.data
+    if type == "str" and isinstance(entry, StringAttr):
+        return entry.data
+    if type == "str" and isinstance(entry, BytesAttr):  # xDSL reads text that is not ASCII as bytes
+        return entry.data.decode(errors="replace")
+    if name == "dot_instructions" and isa(entry, ArrayAttr[StringAttr]):
+        names = [each.data for each in entry]
+        if not {row.name for row in DOT_INSTRUCTIONS}.issuperset(names):
+            load_plugins()
+        return dot_instructions_named(*names)
+    raise Error(f"the target record can't have {name} = {entry}")

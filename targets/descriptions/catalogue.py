@@ -1,57 +1,50 @@
-"""The targets that have a name, and their records."""
+"""The targets that have a name. A new one is one entry, here or from outside Stair.
+
+A script calls `register_target`. An installed plugin names a dictionary like `_BUILT_IN` in its
+pyproject.toml, and then the commands know its targets too:
+
+    [project.entry-points."stair.targets"]
+    my_cores = "my_cores:TARGETS"
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import cache
+from importlib.metadata import entry_points
 
-from ...dialects.core.errors import InputError
-from ..runtime.vendors import CUDA, ROCM, VENDORS
-from .instructions import dot_instructions_named
-from .record import KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
+from ...dialects.core.errors import Error, InputError
+from ...dialects.core.interface.forks import no_fork
+from ..runtime.vendors import CUDA, ROCM
+from .instructions import DOT_INSTRUCTIONS, dot_instructions_named
+from .record import CPU, KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
 
-# The first of these features that a processor has gives its vectors: their bytes and registers.
-VECTORS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
-
-
-def _named(triple: str, cpu: str, vectors: str, l2_bytes: int, *dots: str) -> Target:
-    vector_bytes, registers = VECTORS[vectors]
-    rows = dot_instructions_named(*dots)
-    return Target(
-        triple, cpu, "", vector_bytes, registers, l2_bytes=l2_bytes, dot_instructions=rows
-    )
-
-
-_X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
-CATALOGUE = {
-    "cpu:x86-64-v2": _named(_X86, "x86-64-v2", "sse2", 256 * KIB, "pmaddwd.128"),
-    "cpu:x86-64-v3": _named(_X86, "x86-64-v3", "avx", 512 * KIB, "pmaddwd.256"),
-    "cpu:x86-64-v4": _named(_X86, "x86-64-v4", "avx512f", 1024 * KIB, "pmaddwd.512"),
-    "cpu:aarch64": _named(_ARM, "generic", "neon", 1024 * KIB),
-}
-
-
-_OPENCL_NAMES = (OPENCL, "opencl-gpu")
-"""Each may be followed by `:` and a part of a device's name. The second treats it as a GPU."""
-
-
-# Each of NVIDIA's architectures with the version of PTX that is written for it.
 PTX_VERSIONS = {
     **dict.fromkeys((50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90), 80),
-    100: 87,
-    120: 87,
-    103: 88,
-    121: 88,
-    88: 90,
-    110: 90,
+    **dict.fromkeys((100, 120), 87),
+    **dict.fromkeys((103, 121), 88),
+    **dict.fromkeys((88, 110), 90),
 }
-_AMD = (
+"""Each of NVIDIA's architectures, with the version of PTX that is written for it."""
+
+_AMD_ARCHITECTURES = (
     *("700", "701", "702", "703", "704", "705", "801", "802", "803", "805", "810"),
     *("900", "902", "904", "906", "908", "909", "90a", "90c", "942", "950"),
     *map(str, (*range(1010, 1014), *range(1030, 1037), *range(1100, 1104), *range(1150, 1154))),
     *("1200", "1201", "1250", "1251"),
 )
 """All that LLVM 22 can compile for with HIP's calling convention."""
-ASSUMED_GPUS = {CUDA: "sm_80", ROCM: "gfx900"}
+
+
+def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int, dot: str) -> Target:
+    return Target(
+        "x86_64-unknown-linux-gnu",
+        cpu,
+        vector_bytes=vector_bytes,
+        registers=registers,
+        l2_bytes=l2_bytes,
+        dot_instructions=dot_instructions_named(dot),
+    )
 
 
 def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: int) -> Target:
@@ -70,56 +63,107 @@ def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: 
     )
 
 
-CATALOGUE.update(
-    {
-        f"cuda:sm_{n}": _gpu(CUDA, f"sm_{n}", f"+ptx{v}", 32, 48 * KIB)
-        for n, v in PTX_VERSIONS.items()
-    }
-)
-CATALOGUE.update(
-    {f"rocm:gfx{n}": _gpu(ROCM, f"gfx{n}", "", 64 if len(n) == 3 else 32, 64 * KIB) for n in _AMD}
-)
-
-
-def _shader(name: str, **limits: int) -> Target:
+def _shader(family: str, **limits: int) -> Target:
     """Browsers promise no more than these limits, and tell nothing of the processor."""
-    facts = Target(name, name, index_bits=32, warp=32, compute_units=16, max_lanes=4, word_bytes=4)
-    return replace(facts, **limits)
+    common = Target(
+        family, family, index_bits=32, warp=32, compute_units=16, max_lanes=4, word_bytes=4
+    )
+    return replace(common, **limits)
 
 
-# Of x86's 16 vector registers, engines keep some for themselves, and a product needs one.
-# On the way to a stack machine, the steps of an unrolled loop get mixed, and then spill.
-CATALOGUE[WASM] = Target(
-    TRIPLES[WASM],
-    "generic",
-    "+simd128",
-    registers=13,
-    max_unroll=1,
-    dot_instructions=dot_instructions_named("i32x4.dot_i16x8_s"),
+_BUILT_IN = {
+    "cpu:x86-64-v2": _x86("x86-64-v2", 16, 16, 256 * KIB, "pmaddwd.128"),
+    "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB, "pmaddwd.256"),
+    "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB, "pmaddwd.512"),
+    "cpu:aarch64": Target(
+        "aarch64-unknown-linux-gnu", "generic", registers=32, l2_bytes=1024 * KIB
+    ),
+    WASM: Target(
+        TRIPLES[WASM],
+        "generic",
+        "+simd128",
+        registers=13,  # of x86's 16, engines keep some for themselves, and a product needs one
+        max_unroll=1,  # on the way to a stack machine, unrolled iterations get mixed, and spill
+        dot_instructions=dot_instructions_named("i32x4.dot_i16x8_s"),
+    ),
+    WEBGPU: _shader(WEBGPU, max_threads=256, max_threads_z=64, local_bytes=16 * KIB, max_buffers=8),
+    WEBGL: _shader(WEBGL, max_threads=1, max_threads_z=1, max_buffers=16, texel_lanes=4),
+    **{
+        f"cuda:sm_{number}": _gpu(CUDA, f"sm_{number}", f"+ptx{version}", 32, 48 * KIB)
+        for number, version in PTX_VERSIONS.items()
+    },
+    **{
+        f"rocm:gfx{number}": _gpu(ROCM, f"gfx{number}", "", 64 if len(number) < 4 else 32, 64 * KIB)
+        for number in _AMD_ARCHITECTURES
+    },
+}
+
+CATALOGUE = dict(_BUILT_IN)
+"""The built-in targets, and those that have been registered."""
+
+OPENCL_AS_GPU = "opencl-gpu"
+"""An OpenCL device that gets a GPU's schedules even if it is a CPU."""
+
+_DETECTED = {CPU: CPU, CUDA: CUDA, ROCM: ROCM, OPENCL: OPENCL, OPENCL_AS_GPU: OPENCL}
+"""The names that stand for a processor of this machine, and their families."""
+
+_EXAMPLES = (
+    *("cpu", "cpu:x86-64-v3", "cpu:aarch64", OPENCL, OPENCL_AS_GPU, "opencl:PART-OF-A-DEVICE-NAME"),
+    *("cuda:sm_80", "rocm:gfx900", *WEB, "..."),
 )
-CATALOGUE[WEBGPU] = _shader(
-    WEBGPU, max_threads=256, max_threads_z=64, local_bytes=16 * KIB, max_buffers=8
-)
-CATALOGUE[WEBGL] = _shader(WEBGL, max_threads=1, max_threads_z=1, max_buffers=16, texel_lanes=4)
+
+_BLOCK_LIMITS = ("max_threads", "max_threads_z", "warp", "compute_units", "max_lanes")
+"""The fields without which no schedule can be chosen for blocks of threads."""
+
+
+def register_target(name: str, target: Target) -> None:
+    """Make `name` mean this record wherever a target is asked for. Its triple gives its family."""
+    if name in _DETECTED or CATALOGUE.get(name, target) != target:
+        raise InputError(f"there already is a target {name!r}; choose another name")
+    needed = () if target.family in (CPU, WASM) else _BLOCK_LIMITS
+    for field in fields(Target):
+        value, least = getattr(target, field.name), int(field.default != 0 or field.name in needed)
+        if field.type == "int" and (type(value) is not int or value < least):
+            raise InputError(
+                f"in the target {name!r}, {field.name} must be a whole number of at least {least}, "
+                f"not {value!r}"
+            )
+    rows = {row.name: row for row in DOT_INSTRUCTIONS}
+    for row in target.dot_instructions:
+        if rows.setdefault(row.name, row) != row:
+            raise InputError(f"there already is a dot instruction {row.name!r}; rename the new one")
+    DOT_INSTRUCTIONS[:] = rows.values()
+    CATALOGUE[name] = target
+
+
+@cache
+def load_plugins() -> None:
+    """Register the targets of installed plugins. This waits until a name is not found."""
+    with no_fork():
+        for plugin in entry_points(group="stair.targets"):
+            try:
+                for name, target in plugin.load().items():
+                    register_target(name, target)
+            except (ImportError, AttributeError, Error) as error:
+                raise Error(f"can't load the targets of {plugin.value}: {error}") from error
+
+
+def is_built_in(triple: str, cpu: str, features: str) -> bool:
+    """Whether these name the processor of a built-in target."""
+    return any((t.triple, t.cpu, t.features) == (triple, cpu, features) for t in _BUILT_IN.values())
 
 
 def family_of(name: str) -> str:
-    """One of cpu, opencl, cuda, rocm and those for the web. An unknown name is an error."""
-    family = str(name).partition(":")[0]
-    if family in _OPENCL_NAMES:
+    """The family of the target with this name. It asks no device. An unknown name is an error."""
+    name = str(name)
+    if name in _DETECTED:
+        return _DETECTED[name]
+    if name not in CATALOGUE:
+        load_plugins()
+    if name in CATALOGUE:
+        return CATALOGUE[name].family
+    prefix = name.partition(":")[0]
+    if prefix in (OPENCL, OPENCL_AS_GPU):  # a part of a device's name follows
         return OPENCL
-    if name not in ("cpu", *VENDORS, *CATALOGUE):
-        near = [each for each in CATALOGUE if each.startswith(f"{family}:")]
-        usual = [
-            "cpu",
-            "cpu:x86-64-v3",
-            "cpu:aarch64",
-            *_OPENCL_NAMES,
-            "opencl:PART-OF-A-DEVICE-NAME",
-            "cuda:sm_80",
-            "rocm:gfx900",
-            *WEB,
-        ]
-        listed = ", ".join(near or [*usual, "..."])
-        raise InputError(f"there is no target {name!r}; the targets are {listed}")
-    return family
+    near = [each for each in CATALOGUE if each.startswith(f"{prefix}:")]
+    raise InputError(f"there is no target {name!r}; the targets are {', '.join(near or _EXAMPLES)}")

@@ -10,37 +10,74 @@ from pathlib import Path
 from ...dialects.core.errors import Error
 from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
-from ..runtime.vendors import CUDA, VENDORS
-from .catalogue import ASSUMED_GPUS, CATALOGUE, PTX_VERSIONS, VECTORS, family_of
+from ..runtime.vendors import CUDA, ROCM, VENDORS
+from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, family_of
 from .instructions import DOT_INSTRUCTIONS
-from .record import KIB, OPENCL, Target
+from .record import CPU, KIB, OPENCL, Target
 
+_VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
+"""The first of these features that a processor has gives the size and number of its registers."""
 
-def _present_gpu(family: str) -> Target:
-    try:
-        found = VENDORS[family]().architecture()
-    except Error as error:
-        found = ASSUMED_GPUS[family]
-        warnings.warn(f"assuming {family}:{found}, since {error}", stacklevel=2)
-    if family == CUDA:  # the driver compiles PTX for any earlier architecture
-        found = f"sm_{max((n for n in PTX_VERSIONS if n <= int(found[3:])), default=found[3:])}"
-    return find_target(f"{family}:{found}")
+_ASSUMED_GPUS = {CUDA: "sm_80", ROCM: "gfx900"}
 
 
 def find_target(name: str) -> Target:
-    if family_of(name) != OPENCL:
-        return (
-            _host() if name == "cpu" else _present_gpu(name) if name in VENDORS else CATALOGUE[name]
-        )
-    family, _, part = name.partition(":")
-    device = find_device(part)
-    return _opencl(device, as_gpu=family != OPENCL or device.kind != "CPU")
+    family = family_of(name)
+    if name in CATALOGUE:
+        return CATALOGUE[name]
+    if family == CPU:
+        return _host()
+    if family in VENDORS:
+        return _first_gpu(family)
+    prefix, _, part_of_name = name.partition(":")
+    device = find_device(part_of_name)
+    return _opencl_device(device, as_gpu=prefix == OPENCL_AS_GPU or device.kind != "CPU")
 
 
-def _opencl(device: Device, as_gpu: bool) -> Target:
+@cache
+def _host() -> Target:
+    host = host_processor()
+    features = {*host.features, *["neon"] * (host.architecture in ("aarch64", "arm64"))}
+    found = (sizes for name, sizes in _VECTOR_REGISTERS.items() if name in features)
+    target = Target(host.triple, host.cpu, host.feature_text, *next(found, (16, 16)))
+    caches = _data_caches()
+    return replace(
+        target,
+        l1_bytes=caches.get(1) or target.l1_bytes,
+        l2_bytes=caches.get(2) or target.l2_bytes,
+        dot_instructions=tuple(filter(target.enables, DOT_INSTRUCTIONS)),
+    )
+
+
+def _data_caches() -> dict[int, int]:
+    """The bytes at each level of the cache, as far as Linux tells them."""
+    sizes: dict[int, int] = {}
+    for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
+        files = [folder / name for name in ("level", "type", "size")]
+        if all(file.exists() for file in files):
+            level, kind, size = (file.read_text().strip() for file in files)
+            if kind != "Instruction" and level in ("1", "2"):
+                sizes[int(level)] = int(size.rstrip("K")) * KIB
+    return sizes
+
+
+def _first_gpu(family: str) -> Target:
+    try:
+        found = VENDORS[family]().architecture()
+    except Error as error:
+        found = _ASSUMED_GPUS[family]
+        warnings.warn(f"assuming {family}:{found}, since {error}", stacklevel=2)
+    if family == CUDA:  # the driver compiles PTX that was written for any earlier architecture
+        number = int(found.removeprefix("sm_"))
+        found = f"sm_{max((n for n in PTX_VERSIONS if n <= number), default=number)}"
+    return find_target(f"{family}:{found}")
+
+
+def _opencl_device(device: Device, as_gpu: bool) -> Target:
     facts = device.handle
-    processor = Target(OPENCL, device.name, vector_bytes=16, index_bits=32, warp=32)
-    if not as_gpu:  # it is this machine's processor, of whose registers OpenCL tells nothing
+    if as_gpu:
+        processor = Target(OPENCL, device.name, index_bits=32, warp=32)
+    else:  # it is this machine's processor, of whose registers OpenCL tells nothing
         vector_bytes = min(4 * max(facts.native_vector_width_float, 1), 64)
         registers = _host().registers if vector_bytes == _host().vector_bytes else 16
         processor = replace(_host(), vector_bytes=vector_bytes, registers=registers, warp=1)
@@ -49,31 +86,13 @@ def _opencl(device: Device, as_gpu: bool) -> Target:
         triple=OPENCL,
         cpu=device.name,
         features="+fp64" if facts.double_fp_config else "",
+        dot_instructions=(),
         max_threads=min(facts.max_work_group_size, *facts.max_work_item_sizes[:2]),
         max_threads_z=facts.max_work_item_sizes[2],
         compute_units=facts.max_compute_units,
         # Drivers keep a little for themselves.
         local_bytes=facts.local_mem_size - 256,
-        # Each takes an address and an offset, and some room is left for sizes.
+        # Each buffer takes an address and an offset, and some room is left for sizes.
         max_buffers=facts.max_parameter_size // 16 - 4,
         max_lanes=16,
-        dot_instructions=(),
     )
-
-
-@cache
-def _host() -> Target:
-    host = host_processor()
-    present = host.features | (
-        {"neon"} if host.triple.startswith(("aarch64", "arm64")) else set[str]()
-    )
-    vectors = next((sizes for name, sizes in VECTORS.items() if name in present), (16, 16))
-    target = Target(host.triple, host.cpu, host.feature_text, *vectors)
-    target = replace(target, dot_instructions=tuple(filter(target.enables, DOT_INSTRUCTIONS)))
-    for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
-        facts = {file.name: file for file in folder.iterdir()}
-        if {"level", "type", "size"} <= facts.keys():
-            level, kind, size = (facts[n].read_text().strip() for n in ("level", "type", "size"))
-            if level in "12" and kind != "Instruction" and int(size.rstrip("K")):
-                target = replace(target, **{f"l{level}_bytes": int(size.rstrip("K")) * KIB})
-    return target

@@ -1,4 +1,4 @@
-"""What passes know of a processor. Instruction sets differ here, as data, and nowhere else."""
+"""What passes know of a processor. Targets differ here, as data, and nowhere else."""
 
 from __future__ import annotations
 
@@ -10,85 +10,107 @@ from .instructions import DOT_INSTRUCTIONS, DotInstruction
 
 KIB = 1024
 
-
-OPENCL = "opencl"
-"""The `triple` of an OpenCL device, whose `cpu` is its name."""
-
-
+# A family is a kind of target with one pipeline, one emitter and one runtime.
+CPU, OPENCL = "cpu", "opencl"
 WASM, WEBGPU, WEBGL = WEB = ("wasm", "webgpu", "webgl")
 
 TRIPLES = {
     WASM: "wasm32-unknown-unknown",
-    WEBGPU: WEBGPU,
-    WEBGL: WEBGL,
-    OPENCL: OPENCL,
     CUDA: "nvptx64-nvidia-cuda",
     ROCM: "amdgcn-amd-amdhsa",
+    OPENCL: OPENCL,
+    WEBGPU: WEBGPU,
+    WEBGL: WEBGL,
 }
+"""The triple of each family. Any other triple is that of a CPU."""
 
 
 @dataclass(frozen=True)
 class Target:
+    """The facts about one processor. The defaults describe a plain CPU with 128-bit vectors."""
+
     triple: str
+    """LLVM's target triple, or the family's name if LLVM does not generate its code."""
     cpu: str
+    """LLVM's name for the processor, or an OpenCL device's own name."""
     features: str = ""
-    """LLVM's names for the instructions that the processor has beyond those of `cpu`."""
+    """LLVM's names for the instructions that it has beyond those of `cpu`, as in `+avx2,+fma`."""
+
     vector_bytes: int = 16
     registers: int = 16
     """How many vector registers there are."""
     l1_bytes: int = 32 * KIB
     l2_bytes: int = 512 * KIB
     line_bytes: int = 64
+    """The size of a cache line."""
     fma_latency: int = 4
-    """Cycles until a multiply-add's result is ready."""
+    """How many cycles pass until a multiply-add's result is ready."""
     fma_ports: int = 2
     load_ports: int = 2
+    """How many multiply-adds, and how many loads, can start in one cycle."""
     index_bits: int = 64
     max_unroll: int = 16
-    """Of a register tile's steps."""
+    """How far the reduction loop of a register tile may be unrolled."""
     dot_instructions: tuple[DotInstruction, ...] = ()
     """The widening dot products that passes may count on."""
 
     # What follows is 0, and left out of the IR, on a target that has no blocks of threads.
+
     max_threads: int = 0
-    """In one block."""
-
     max_threads_z: int = 0
+    """The most threads that a block may have in all, and along z."""
     warp: int = 0
-    """How many threads run in lockstep. It is 1 where a block's threads take turns on a core."""
-
+    """How many threads run in lockstep. It is 1 where one core runs a block's threads in turn."""
     compute_units: int = 0
     local_bytes: int = 0
+    """The memory that the threads of one block can share."""
     max_buffers: int = 0
-    """That one kernel can take."""
-
+    """The most buffers that one kernel can take."""
     max_lanes: int = 0
+    """The widest vector that its language has."""
     word_bytes: int = 0
-    """If it has only types of one size. Its buffers then can't share an arena either."""
-
+    """The size of all its types, if they have only one. Its buffers then can't share an arena."""
     texel_lanes: int = 0
-    """If all that a thread can write is one texel, how many words that has."""
+    """The words in a texel, if a thread can write nothing but one texel."""
+
+    @property
+    def family(self) -> str:
+        return next((name for name, triple in TRIPLES.items() if triple == self.triple), CPU)
+
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0]
 
     @property
     def is_gpu(self) -> bool:
         return self.warp > 1 and self.max_threads > 0
 
-    @property
-    def family(self) -> str:
-        """The part of its name before the colon."""
-        return next((name for name, triple in TRIPLES.items() if triple == self.triple), "cpu")
+    def has_feature(self, name: str) -> bool:
+        return f"+{name}" in self.features.split(",")
 
     @property
     def has_doubles(self) -> bool:
-        return "fp64" in self.features if self.family == OPENCL else not self.word_bytes
+        return self.has_feature("fp64") if self.family == OPENCL else not self.word_bytes
 
     @property
-    def has_avx512(self) -> bool:
-        return "+avx512f" in self.features or self.cpu == "x86-64-v4"
+    def may_have_avx512(self) -> bool:
+        """Only LLVM knows what a processor's name implies, so this holds unless it is ruled out."""
+        lacks = "-avx512f" in self.features.split(",") or self.cpu in ("x86-64-v2", "x86-64-v3")
+        return self.has_feature("avx512f") or (self.architecture == "x86_64" and not lacks)
 
-    @property
-    def architecture(self) -> str:
-        return self.triple.partition("-")[0]
+    def lanes(self, dtype: DType) -> int:
+        """Narrow types get as many lanes as 32-bit ones, which they mostly meet in arithmetic."""
+        return max(self.vector_bytes // max(dtype.size, 4), 1)
+
+    def stored_bytes(self, dtype: DType) -> int:
+        """The bytes that one element takes in this target's memory."""
+        return max(dtype.size, self.word_bytes)
+
+    def takes(self, buffers: int) -> bool:
+        """Whether a kernel can read so many buffers, besides its result and a scratch buffer."""
+        return not self.max_buffers or buffers + 2 <= self.max_buffers
+
+    # Widening dot products.
 
     def has_dot(self, left: DType, right: DType) -> bool:
         """Whether it has a widening dot product of these types."""
@@ -98,7 +120,7 @@ class Target:
         """Whether its triple, features and vectors bear out that it has the instruction."""
         return (
             row.architecture == self.architecture
-            and f"+{row.feature}" in self.features.split(",")
+            and self.has_feature(row.feature)
             and row.lanes * row.sum.size <= self.vector_bytes
         )
 
@@ -116,14 +138,3 @@ class Target:
         rows.sort(key=lambda row: (row.architecture != self.architecture, abs(row.lanes - lanes)))
         added = [row for row in rows if self.enables(row)] or rows[:1]
         return replace(self, dot_instructions=(*kept, *added))
-
-    def stored_bytes(self, dtype: DType) -> int:
-        return max(dtype.size, self.word_bytes)
-
-    def takes(self, buffers: int) -> bool:
-        """Whether a kernel can read so many, besides its result and a buffer of its own."""
-        return not self.max_buffers or buffers + 2 <= self.max_buffers
-
-    def lanes(self, dtype: DType) -> int:
-        """Narrow types get as many lanes as 32-bit ones, which they mostly meet in arithmetic."""
-        return max(self.vector_bytes // max(dtype.size, 4), 1)

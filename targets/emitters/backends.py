@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import astuple, replace
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -10,17 +11,19 @@ from ...dialects.core.errors import UnsupportedError
 from ...dialects.core.ops import about, require
 from ...dialects.program import main_of
 from ..descriptions.attribute import target_of
+from ..descriptions.catalogue import is_built_in
 from ..descriptions.record import OPENCL, WASM, WEB, WEBGL, WEBGPU
 from ..runtime.memory import aligned
-from ..runtime.native import Processor, generate
+from ..runtime.native import Processor, generate, host_processor
 from ..runtime.programs import CpuProgram, DeviceProgram, Program, compressed
 from ..runtime.vendors import CUDA, ROCM
 from ..runtime.wasm import support_text
 from .launches import launch_plan
 from .linker import link_shared, link_wasm
-from .llvm.emitter import emit_llvm, invocations_of
+from .llvm.emitter import emit_llvm, emit_unit, invocations_of
 from .llvm.entry import constants_of, failures_of
 from .llvm.parts import generate_objects
+from .llvm.processes import require_known_to_llvm
 from .source.glsl import emit_glsl
 from .source.opencl import emit_opencl
 from .source.wgsl import emit_wgsl
@@ -28,9 +31,13 @@ from .source.wgsl import emit_wgsl
 
 def _processor(module: ModuleOp) -> Processor:
     target = target_of(module)
+    processor = Processor(target.triple, target.cpu, target.features)
+    is_usual = is_built_in(*astuple(processor)) or processor == host_processor()
+    if target.family not in _LANGUAGES and not is_usual:
+        require_known_to_llvm(processor)
     # A later `-feature` also turns off all that builds on it, so those of intrinsics come last.
     needed = (f",+{row.feature}" for row in target.dot_intrinsics)
-    return Processor(target.triple, target.cpu, target.features + "".join(needed))
+    return replace(processor, feature_text=target.features + "".join(needed))
 
 
 def emit_assembly(module: ModuleOp) -> str:
@@ -51,10 +58,11 @@ EMITTERS: dict[str, Callable[[ModuleOp], str]] = {
     "glsl": emit_glsl,
 }
 _LANGUAGES = {OPENCL: "opencl", WEBGPU: "wgsl", WEBGL: "glsl"}
+"""The families whose code is source text for a driver to compile, and not LLVM IR."""
 
 
 def forms_of(module: ModuleOp) -> list[str]:
-    """The emitters that suit its target."""
+    """The names of the emitters that suit the module's target."""
     family = target_of(module).family
     if family in _LANGUAGES:
         return [_LANGUAGES[family]]
@@ -68,7 +76,8 @@ def build_program(module: ModuleOp) -> Program:
     if family in _LANGUAGES:
         code = EMITTERS[_LANGUAGES[family]](module).encode()
         return DeviceProgram(family, code, b"", processor, launch_plan(module))
-    text, main = emit_llvm(module), main_of(module)
+    unit, main = emit_unit(module), main_of(module)
+    text = unit.text()
     if family in (CUDA, ROCM):
         code = generate(text, processor, "asm" if family == CUDA else "object")
         code = link_shared(code, processor) if family == ROCM else code
@@ -77,7 +86,7 @@ def build_program(module: ModuleOp) -> Program:
     return CpuProgram(
         [link_wasm(generate(text + support_text(), processor, "object"))]
         if family == WASM
-        else generate_objects(text, processor),
+        else generate_objects(unit, processor),
         compressed(text),
         processor,
         main.signature(),

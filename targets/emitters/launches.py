@@ -15,9 +15,10 @@ from ...dialects.index import ZERO, Expr, is_symbol
 from ..descriptions.attribute import target_of
 from ..runtime import plan
 from ..runtime.plan import Branch, Check, Invoke, Launch, LaunchPlan, Place, Repeat, Step
-from .lowering import not_lowered
+from .lowering import not_lowered, not_planned
 
 _NO_STEP = (loop.AllocOp, loop.ViewOp, program.ConstantOp, program.RequireOp, program.ReturnOp)
+"""The ops for which the host has nothing to do during a run."""
 
 
 def launch_plan(module: ModuleOp) -> LaunchPlan:
@@ -37,7 +38,7 @@ def launch_plan(module: ModuleOp) -> LaunchPlan:
 
 
 def _counts(kernel: simt.KernelOp) -> tuple[Expr, ...]:
-    """What indices have to reach: the sizes of buffers and their dimensions, and loops' extents."""
+    """How far indices must count: the buffers' sizes and dimensions, and the loops' extents."""
     found: dict[Expr, None] = {}
     for type in (each for each in kernel.block.arg_types if isinstance(each, Shaped)):
         found |= dict.fromkeys([type.size, *type.shape])
@@ -59,8 +60,8 @@ class _Planner:
         if isinstance(root.owner, loop.AllocOp | loop.ResizeOp) and root.owner.heap is not None:
             return Place(plan.heap_block(root.owner.heap.data), ZERO, size)
         if isinstance(root.owner, loop.AllocOp):
-            require(root.owner.arena, "a buffer has no place: run plan-memory last")
-            assert root.owner.arena is not None
+            if root.owner.arena is None:
+                raise not_planned(root.owner)
             return Place(0, root.owner.arena.data, size)
         return Place(self.numbers[root], ZERO, size)
 
@@ -96,10 +97,8 @@ class _Planner:
                     yield plan.While(op.kind.data, tuple(self.steps(op.body.block)))
                 case loop.AllocOp() | loop.ResizeOp() if op.heap is not None:
                     type = op.result.type
-                    size, keeps = (
-                        type.size * self.target.stored_bytes(type.dtype),
-                        isinstance(op, loop.ResizeOp),
-                    )
+                    size = type.size * self.target.stored_bytes(type.dtype)
+                    keeps = isinstance(op, loop.ResizeOp)
                     yield plan.Reserve(plan.heap_block(op.heap.data), size, keeps)
                 case loop.CopyOp():
                     source, target = map(self._place, op.operands)

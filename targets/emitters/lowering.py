@@ -1,8 +1,9 @@
-"""What every emitter says of an op that the passes should have lowered."""
+"""What every emitter says of an op that the passes should have dealt with."""
 
 from xdsl.ir import Operation
 
 from ...dialects.core.errors import Error
+from ...dialects.core.ops import describe
 
 _LOWERED_BY = {
     "graph": "decompose and bufferize",
@@ -11,10 +12,16 @@ _LOWERED_BY = {
     "loop.alloc": "place-buffers",
     "simt.phase": "insert-barriers",
     "stair.call": "outline-launches",
+    "stair.kernel": "outline-launches",
 }
+"""The passes that do away with an op, or with all ops of a dialect."""
 
 
 def not_lowered(language: str, op: Operation) -> Error:
     needed = _LOWERED_BY.get(op.name) or _LOWERED_BY.get(op.dialect_name() or "")
     hint = f": run {needed} first" if needed else ""
-    return Error(f"{language} can't be emitted for {op.name}{hint}")
+    return Error(f"{language} can't be emitted for {describe(op)}{hint}")
+
+
+def not_planned(alloc: Operation) -> Error:
+    return Error(f"the buffer of {describe(alloc)} has no place: run plan-memory last")

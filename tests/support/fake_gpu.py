@@ -57,9 +57,9 @@ def export_for_host(source, target, folder, driver):
     """Export as usual, and then replace the device's code."""
     module = lowered(source, stair.pipeline(target))
     export([build_program(module)], folder)
-    text = emit_kernels(module, HOST)
+    text = emit_kernels(module, HOST).text()
     text += "".join(
-        _caller(*found) for found in re.findall(r"define  void @(\w+)\((.*)\) nounwind", text)
+        _caller(*found) for found in re.findall(r"define void @(\w+)\((.*)\) nounwind", text)
     )
     (folder / "host.o").write_bytes(generate(text, host_processor(), "object"))
     subprocess.run(

@@ -9,11 +9,17 @@ from checks import lowered, onnx_model
 import stair
 from stair.dialects.core.dtypes import DType
 from stair.dialects.modules import context
+from stair.dialects.program import kernels_of
 from stair.frontends.text import parse_text
-from stair.targets.descriptions import instructions
 from stair.targets.descriptions.attribute import target_of, write_target
+from stair.targets.descriptions.catalogue import CATALOGUE, load_plugins, register_target
 from stair.targets.descriptions.detection import find_target
-from stair.targets.descriptions.instructions import DotInstruction, dot_instructions_named
+from stair.targets.descriptions.instructions import (
+    DOT_INSTRUCTIONS,
+    DotInstruction,
+    dot_instructions_named,
+)
+from stair.targets.descriptions.record import Target
 from stair.targets.emitters.backends import emit_assembly
 
 
@@ -39,7 +45,7 @@ def record_in(entries, tmp_path):
         ({"features": "+avx512vnni,-avx512f"}, True),
         ({"features": ""}, False),
         ({"vector_bytes": 32, "cpu": "icelake-server"}, False),
-        ({"triple": "aarch64-unknown-linux-gnu", "cpu": "generic"}, False),
+        ({"triple": "aarch64-unknown-linux-gnu", "cpu": "generic", "features": ""}, False),
     ],
 )
 def test_an_intrinsic_is_called_only_where_llvm_has_it(products, changes, uses_it):
@@ -49,13 +55,67 @@ def test_an_intrinsic_is_called_only_where_llvm_has_it(products, changes, uses_i
     assert ("vpdpbusd" in emit_assembly(products[16])) == uses_it
 
 
-def test_a_new_instruction_is_one_row(products, monkeypatch):
+@pytest.fixture
+def registry():
+    """What a test registers is forgotten after it."""
+    targets, rows = dict(CATALOGUE), list(DOT_INSTRUCTIONS)
+    load_plugins.cache_clear()
+    yield
+    CATALOGUE.clear()
+    CATALOGUE.update(targets)
+    DOT_INSTRUCTIONS[:] = rows
+
+
+def test_a_new_instruction_is_one_row(products, registry):
     types = DType.u8, DType.i8, DType.i32
     row = DotInstruction("usdot", "aarch64", "i8mm", 4, 4, *types, "llvm.aarch64.neon.usdot")
-    monkeypatch.setattr(instructions, "DOT_INSTRUCTIONS", [*instructions.DOT_INSTRUCTIONS, row])
     record = replace(find_target("cpu:aarch64"), features="+i8mm", dot_instructions=(row,))
+    register_target("cpu:i8mm", record)
     write_target(record, products[4])
     assert "usdot" in emit_assembly(products[4])
+
+
+def product():
+    return onnx_model("(float[8,40] x) => (float[] y) { y = MatMul(x, w) }", w=(40, 24))
+
+
+def test_a_script_adds_a_cpu(registry):
+    features = "+m,+f,+d,+v"
+    register_target("cpu:rv64", Target("riscv64-unknown-linux-gnu", "generic-rv64", features))
+    assert "vfmacc" in stair.compile(product(), "cpu:rv64").source("asm")
+
+
+def test_a_plugin_adds_a_gpu(registry, tmp_path, monkeypatch):
+    (tmp_path / "small_gpus.py").write_text(
+        "from dataclasses import replace\n"
+        "from stair.targets.descriptions.detection import find_target\n"
+        "TARGETS = {'small': replace(find_target('webgpu'), max_threads=32, local_bytes=2048)}\n"
+    )
+    (info := tmp_path / "small_gpus-1.dist-info").mkdir()
+    (info / "entry_points.txt").write_text("[stair.targets]\ngpus = small_gpus:TARGETS\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    kernels = kernels_of(lowered(stair.read(product()), stair.pipeline("small")))
+    assert 1 < max(kernel.thread_count for kernel in kernels.values()) <= 32
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "message"),
+    [
+        ("cpu", Target("a", "b"), "already is a target 'cpu'"),
+        ("wasm", Target("a", "b"), "already is a target 'wasm'"),
+        ("new", Target("a", "b", registers=0), "registers must be .* at least 1, not 0"),
+        ("new", Target("opencl", "b"), "max_threads must be .* at least 1, not 0"),
+    ],
+)
+def test_a_record_that_cannot_be_registered(registry, name, record, message):
+    with pytest.raises(stair.InputError, match=message):
+        register_target(name, record)
+
+
+def test_a_cpu_that_llvm_does_not_know_is_refused(registry):
+    register_target("cpu:typo", Target("x86_64-unknown-linux-gnu", "znvr3"))
+    with pytest.raises(stair.UnsupportedError, match="'znvr3' is not a recognized processor"):
+        stair.compile(product(), "cpu:typo")
 
 
 def test_the_lanes_of_version_1_become_rows(tmp_path):

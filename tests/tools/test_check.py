@@ -18,7 +18,7 @@ from stair.dialects.program import kernels_of, main_of
 from stair.pipelines.checking import traces
 from stair.pipelines.checking.sizes import telling_sizes
 from stair.pipelines.checking.verdict import check
-from stair.targets.emitters import backends
+from stair.targets.emitters.llvm.unit import Definition
 from stair.tools import cli
 
 MODEL = onnx_model(
@@ -74,8 +74,8 @@ def test_where_interpreting_would_take_too_long(monkeypatch):
 
 
 def test_a_fault_in_the_emitter(monkeypatch):
-    emit = backends.emit_llvm
-    monkeypatch.setattr(backends, "emit_llvm", lambda module: emit(module).replace("fsub", "fadd"))
+    text = Definition.text
+    monkeypatch.setattr(Definition, "text", lambda function: text(function).replace("fsub", "fadd"))
     found = check(MODULE, stair.pipeline(), FEEDS, 1, 1e-4)
     assert (found.position, found.step.kernel) == (None, "contract1")
 

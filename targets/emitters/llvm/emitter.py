@@ -7,18 +7,23 @@ from xdsl.dialects.builtin import ModuleOp
 from ....dialects import program
 from ....dialects.core.ops import require, symbols_in
 from ...descriptions.attribute import target_of
+from ...descriptions.record import CPU, WASM
 from ...runtime.cpu import watch_offset
 from .entry import Entry
-from .functions import Function, Shared
+from .functions import Function, Shared, kernel_function
 from .gpu import emit_kernels
 from .intrinsics import INTRINSICS
 from .polls import define_check
-from .writer import Unit
+from .unit import Unit
 
 
 def emit_llvm(module: ModuleOp) -> str:
+    return emit_unit(module).text()
+
+
+def emit_unit(module: ModuleOp) -> Unit:
     main, target = program.main_of(module), target_of(module)
-    fits = target.family in ("cpu", "wasm", *INTRINSICS)
+    fits = target.family in (CPU, WASM, *INTRINSICS)
     require(fits, f"LLVM can't be emitted for the target {target.family}")
     require(main.arena and main.scratch, "LLVM can't be emitted until plan-memory has run")
     assert main.scratch is not None
@@ -37,9 +42,10 @@ def emit_llvm(module: ModuleOp) -> str:
     define_check(shared.unit, shared.watch)
     for kernel in program.kernels_of(module).values():
         require(isinstance(kernel, program.KernelOp), "a simt.kernel needs the target of a device")
-        Function(shared, f"kernel.{kernel.symbol}", symbols_in(kernel)).kernel(kernel)
+        name = kernel_function(kernel.symbol)
+        Function(shared, name, name, symbols_in(kernel)).kernel(kernel)
     Entry(shared, main).finish()
-    return shared.unit.text()
+    return shared.unit
 
 
 def invocations_of(module: ModuleOp) -> list[program.InvokeOp]:

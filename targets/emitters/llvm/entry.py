@@ -12,7 +12,7 @@ from ....dialects.index import Expr, expr, variable
 from ...runtime.cpu import ENTRY, INTERRUPTED, OUT_OF_MEMORY, Slot
 from ...runtime.watch import Watch
 from . import memory
-from .functions import Function, Shared
+from .functions import Function, Shared, kernel_function
 from .sizes import holds_exactly, is_exact, saturating_product
 
 
@@ -37,7 +37,7 @@ class Entry(Function):
     leave = f"ret i32 {INTERRUPTED}"
 
     def __init__(self, module: Shared, main: program.MainOp) -> None:
-        super().__init__(module, ENTRY, set(module.symbols))
+        super().__init__(module, ENTRY, ENTRY, set(module.symbols))
         self.main = main
         self.weights = {op: number for number, op in enumerate(constants_of(main))}
         self.failures = {op: number for number, op in enumerate(failures_of(main), 1)}
@@ -49,7 +49,7 @@ class Entry(Function):
         self.block(block)
         self.writer.do("ret i32 0")
         # It only calls kernels, so optimising it would be time lost.
-        self.writer.finish(f"define i32 @{self.name}(ptr %frame) nounwind noinline optnone")
+        self.writer.finish("i32", self.name, "ptr %frame", "nounwind noinline optnone", linkage="")
 
     def emit(self, op: Operation) -> str | None:
         writer, operands = self.writer, [self.values[value] for value in op.operands]
@@ -58,13 +58,13 @@ class Entry(Function):
                 return self.word(self.word("%frame", Slot.WEIGHTS), self.weights[op])
             case program.CallOp():
                 buffers = "".join(f", ptr {operand}" for operand in operands)
-                writer.do(f"call void @kernel.{op.callee_name}(ptr %frame{buffers})")
+                writer.do(f"call void @{kernel_function(op.callee_name)}(ptr %frame{buffers})")
             case program.CheckOp():
                 flag = writer.let(f"load i32, ptr {operands[0]}")
-                self._unless(writer.let(f"icmp eq i32 {flag}, 0"), self.failures[op])
+                self._fail_unless(writer.let(f"icmp eq i32 {flag}, 0"), self.failures[op])
             case program.RequireOp():
                 if op in self.failures:
-                    self._unless(holds_exactly(writer, op.kind.data), self.failures[op])
+                    self._fail_unless(holds_exactly(writer, op.kind.data), self.failures[op])
             case program.BindOp():
                 self._bind(op, operands)
             case program.RepeatOp():
@@ -85,14 +85,15 @@ class Entry(Function):
         return None
 
     def poll(self, work: Expr) -> None:
-        """A kernel may have stopped early, and then nothing more may run."""
+        """Also leave if a kernel was interrupted halfway, since nothing more may then run."""
         super().poll(work)
         stop = self.writer.let(f"load volatile i64, ptr {self.watch_word(Watch.STOP)}")
-        self._unless(self.writer.let(f"icmp eq i64 {stop}, 0"), INTERRUPTED)
+        self._fail_unless(self.writer.let(f"icmp eq i64 {stop}, 0"), INTERRUPTED)
 
-    def _unless(self, holds: str, result: int) -> None:
+    def _fail_unless(self, condition: str, result: int) -> None:
+        """Return `result` from the entry point where the condition does not hold."""
         failed, passed = self.writer.name("failed"), self.writer.name("passed")
-        self.writer.do(f"br i1 {holds}, label %{passed}, label %{failed}")
+        self.writer.do(f"br i1 {condition}, label %{passed}, label %{failed}")
         self.writer.start(failed)
         self.writer.do(f"ret i32 {result}")
         self.writer.start(passed)
@@ -102,11 +103,11 @@ class Entry(Function):
         writer, names = self.writer, op.symbol_names
         if op.to is not None:
             values = [writer.index(size) for size in op.to.data]
-            self._unless(is_exact(writer, op.to.data), self.failures[op])
+            self._fail_unless(is_exact(writer, op.to.data), self.failures[op])
         else:
             values = [self.word(operands[0], i, "i64") for i in range(len(names))]
         for value in values:
-            self._unless(writer.let(f"icmp ule i64 {value}, {MAX_SIZE}"), self.failures[op])
+            self._fail_unless(writer.let(f"icmp ule i64 {value}, {MAX_SIZE}"), self.failures[op])
         for name, value in zip(names, values, strict=True):
             at = self.word_address("%frame", Slot.SYMBOLS + self.module.symbols.index(name))
             writer.do(f"store i64 {value}, ptr {at}")
@@ -142,7 +143,7 @@ class Entry(Function):
             call = (
                 f"call i32 {self.word('%frame', Slot.GROW)}(ptr {table}, i64 {number}, i64 {size})"
             )
-            self._unless(writer.let(f"icmp ne i32 {writer.let(call)}, 0"), OUT_OF_MEMORY)
+            self._fail_unless(writer.let(f"icmp ne i32 {writer.let(call)}, 0"), OUT_OF_MEMORY)
         writer.do(f"br label %{done}")
         writer.start(done)
         return self.word(table, 2 * number)

@@ -9,41 +9,55 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ....dialects import loop, program
 from ....dialects.core.dtypes import DType
-from ....dialects.core.ops import extents_around, require
+from ....dialects.core.ops import extents_around
 from ....dialects.core.types import Shaped, lanes_of, shaped
 from ....dialects.index import Expr, delinearize, expr, product, simplify, variable
 from ....dialects.loop.effects import origin, writes
 from ...runtime.cpu import Slot
 from ...runtime.watch import Watch
+from ..lowering import not_planned
 from . import instructions, memory, polls
-from .writer import Unit, Writer, value_type
+from .spelling import value_type
+from .unit import Unit
+from .writer import Writer
 
-_TURN = "%turn"  # no variable of the IR can have this name
+_ITERATION = "%iteration"  # no variable of the IR can have this name
 _TASK_WORK = 1 << 14
 """What starting a task counts for. A thread that waits for others polls by starting empty ones."""
 
 
 @dataclass(frozen=True)
 class Shared:
+    """What all functions of one module have in common."""
+
     unit: Unit
     symbols: tuple[str, ...]
+    """In the order of their words in the frame."""
     scratch: Expr
+    """The bytes of scratch memory for each thread."""
     attributes: str
     invocations: list[program.InvokeOp]
     watch: int = 0
-    """The place in the frame of the words of `Watch`."""
+    """The offset in the frame of the words of `Watch`."""
+
+
+def kernel_function(symbol: str) -> str:
+    """The name of a kernel's function."""
+    return f"kernel.{symbol}"
 
 
 class Function:
-    """Every function takes `%frame`, the words that the entry point was given."""
+    """Prints ops into one function. It takes `%frame`, the words that the entry point was given."""
 
     leave = "ret void"
     """How it ends when the run is interrupted."""
 
-    def __init__(self, module: Shared, name: str, symbols: set[str], thread: str = "0") -> None:
+    def __init__(
+        self, module: Shared, name: str, owner: str | None, symbols: set[str], thread: str = "0"
+    ) -> None:
         self.symbols = symbols | module.scratch.names
         self.module, self.name, self.thread = module, name, thread
-        self.writer = Writer(module.unit)
+        self.writer = Writer(module.unit, owner)
         self.values: dict[SSAValue, str] = {}
         self._tasks = itertools.count()
         self._own_counter: str | None = None
@@ -67,21 +81,20 @@ class Function:
         self._finish([f"ptr noalias {self.values[value]}" for value in op.block.args])
 
     def _sum_of_sizes(self, sizes: Expr) -> str:
-        """In a function of its own. Inside a kernel, LLVM would regroup the terms and keep each in
+        """Call a function for the sum. In a kernel, LLVM would regroup the terms and keep each in
         a register, which takes minutes for the lengths of a few hundred concatenated tensors."""
         sums = self.module.unit.sums
         if sizes not in sums:
             sums[sizes] = f"sizes.{len(sums)}"
-            writer = Function(self.module, sums[sizes], set(sizes.names)).writer
+            writer = Function(self.module, sums[sizes], None, set(sizes.names)).writer
             writer.do(f"ret i64 {writer.index(sizes)}")
-            writer.finish(f"define internal i64 @{sums[sizes]}(ptr %frame) noinline optnone")
+            writer.finish("i64", sums[sizes], "ptr %frame", "noinline optnone")
         return self.writer.on_entry(f"call i64 @{sums[sizes]}(ptr %frame)")
 
     def _finish(self, parameters: list[str]) -> None:
         self.writer.do("ret void")
         listed = ", ".join(["ptr noalias %frame", *parameters])
-        header = f"define internal void @{self.name}({listed}) noinline {self.module.attributes}"
-        self.writer.finish(header)
+        self.writer.finish("void", self.name, listed, f"noinline {self.module.attributes}")
 
     def block(self, block: Block) -> None:
         for op in block.ops:
@@ -89,6 +102,7 @@ class Function:
                 self.values[op.results[0]] = value
 
     def emit(self, op: Operation) -> str | None:
+        """Print the op, and give the value of its result if it has one."""
         writer, operands = self.writer, [self.values[value] for value in op.operands]
         match op:
             case loop.LoadOp():
@@ -135,7 +149,7 @@ class Function:
         polls.count_work(self.writer, counter, self.writer.index(work), self.thread, self.leave)
 
     def _start_polling(self) -> None:
-        """In a task. Only the calling thread counts in the frame, and each other on its stack."""
+        """In a task, the calling thread counts its work in the frame, others on their stacks."""
         writer, own = self.writer, self.writer.local("i64")
         writer.do(f"store i64 0, ptr {own}")
         is_caller = writer.let("icmp eq i64 %thread, 0")
@@ -158,8 +172,8 @@ class Function:
             return memory.address(
                 self.writer, self.word("%frame", Slot.ARENA), DType.u8, op.arena.data
             )
-        require(op.scratch, "a buffer has no place: run plan-memory last")
-        assert op.scratch is not None
+        if op.scratch is None:
+            raise not_planned(op)
         self.writer.variables["%thread"] = self.thread
         offset = op.scratch.data + self.module.scratch * variable("%thread")
         return memory.address(self.writer, self.word("%frame", Slot.SCRATCH), DType.u8, offset)
@@ -168,12 +182,9 @@ class Function:
         writer = self.writer
         carried = [(value_type(value.type), self.values[value]) for value in op.initial]
         hint = op.variable.replace("$", "_")
-        with writer.counting(hint, "0", writer.counter(op.extent), carried) as (
-            turn,
-            values,
-            updates,
-        ):
-            writer.variables[op.variable], writer.extents[op.variable] = turn, op.extent
+        end = writer.counter(op.extent)
+        with writer.counting(hint, "0", end, carried) as (counter, values, updates):
+            writer.variables[op.variable], writer.extents[op.variable] = counter, op.extent
             self.values |= zip(op.block.args, values, strict=True)
             self.block(op.block)
             updates += [self.values[value] for value in op.yielded]
@@ -182,10 +193,10 @@ class Function:
     def branch(self, op: loop.IfOp) -> None:
         writer = self.writer
         then, otherwise, done = (writer.name(part) for part in ("then", "else", "endif"))
-        holds = writer.predicate(op.kind.data)
+        taken = writer.predicate(op.kind.data)
         if op.hint is not None:
-            holds = writer.let(f"call i1 @llvm.expect.i1(i1 {holds}, i1 true)")
-        writer.do(f"br i1 {holds}, label %{then}, label %{otherwise}")
+            taken = writer.let(f"call i1 @llvm.expect.i1(i1 {taken}, i1 true)")
+        writer.do(f"br i1 {taken}, label %{then}, label %{otherwise}")
         for label, region in ((then, op.then), (otherwise, op.otherwise)):
             writer.start(label)
             with writer.scope():
@@ -205,7 +216,11 @@ class Function:
             *(("i64", writer.variables[name]) for name in outer),
         ]
         body = Function(
-            self.module, f"{self.name}.task{next(self._tasks)}", self.symbols, "%thread"
+            self.module,
+            f"{self.name}.task{next(self._tasks)}",
+            writer.owner,
+            self.symbols,
+            "%thread",
         )
         names = [f"%captured{i}" for i in range(len(fields) - 1)]
         body.values |= zip(captured, names, strict=False)
@@ -214,25 +229,29 @@ class Function:
         body._task(op, [(type, name) for (type, _), name in zip(fields[1:], names, strict=True)])
 
         struct = f"{{ {', '.join(type for type, _ in fields)} }}"
-        _unpacker(self.module.unit, body.name, struct, [type for type, _ in fields])
+        _define_unpacker(
+            Writer(writer.unit, writer.owner), body.name, struct, [type for type, _ in fields]
+        )
         closure = writer.local(struct)
         for number, (type, value) in enumerate(fields):
             at = writer.let(f"getelementptr {struct}, ptr {closure}, i64 0, i32 {number}")
             writer.do(f"store {type} {value}, ptr {at}")
-        turns = writer.index(product(simplify(extent, outer) for _, extent in op.axes))
-        pool = self.word("%frame", Slot.POOL)
+        count = product(simplify(extent, outer) for _, extent in op.axes)
+        self._run_task(f"@{body.name}.entry", closure, writer.index(count))
+
+    def _run_task(self, task: str, closure: str, iterations: str) -> None:
+        """Share the iterations between the pool's threads, if there are several of both."""
+        writer, pool = self.writer, self.word("%frame", Slot.POOL)
         shared, alone, done = map(writer.name, ("shared", "alone", "joined"))
-        several = writer.let(f"icmp sgt i64 {turns}, 1")
+        several = writer.let(f"icmp sgt i64 {iterations}, 1")
         worth = writer.let(f"and i1 {several}, {writer.let(f'icmp ne ptr {pool}, null')}")
         parallel_for = self.word("%frame", Slot.PARALLEL_FOR)
         writer.do(f"br i1 {worth}, label %{shared}, label %{alone}")
-        for label, call in (
-            (
-                shared,
-                f"{parallel_for}(ptr {pool}, ptr @{body.name}.entry, ptr {closure}, i64 {turns})",
-            ),
-            (alone, f"@{body.name}.entry(ptr {closure}, i64 0, i64 {turns}, i64 0)"),
-        ):
+        calls = {
+            shared: f"{parallel_for}(ptr {pool}, ptr {task}, ptr {closure}, i64 {iterations})",
+            alone: f"{task}(ptr {closure}, i64 0, i64 {iterations}, i64 0)",
+        }
+        for label, call in calls.items():
             writer.start(label)
             writer.do(f"call void {call}")
             writer.do(f"br label %{done}")
@@ -243,10 +262,10 @@ class Function:
         writer.sum_of_sizes = self._sum_of_sizes
         if any(isinstance(inner, loop.PollOp) for inner in op.walk()):
             self._start_polling()
-        with writer.counting("task", "%begin", "%end") as (turn, _, _):
-            writer.variables[_TURN], writer.extents[_TURN] = turn, product(shape)
+        with writer.counting("task", "%begin", "%end") as (counter, _, _):
+            writer.variables[_ITERATION], writer.extents[_ITERATION] = counter, product(shape)
             for (name, extent), index in zip(
-                op.axes, delinearize(variable(_TURN), shape), strict=True
+                op.axes, delinearize(variable(_ITERATION), shape), strict=True
             ):
                 writer.variables[name], writer.extents[name] = writer.index(index), extent
             self.block(op.block)
@@ -261,13 +280,13 @@ class Function:
         self._finish([*typed, "i64 %begin", "i64 %end", "i64 %thread"])
 
 
-def _unpacker(unit: Unit, task: str, struct: str, types: list[str]) -> None:
-    """The function that the pool calls: it turns the closure back into the task's arguments."""
-    writer, arguments = Writer(unit), list[str]()
+def _define_unpacker(writer: Writer, task: str, struct: str, types: list[str]) -> None:
+    """The pool calls this function, which makes the closure the task's arguments again."""
+    arguments: list[str] = []
     for number, type in enumerate(types):
         at = writer.let(f"getelementptr {struct}, ptr %closure, i64 0, i32 {number}")
         arguments.append(f"{type} {writer.let(f'load {type}, ptr {at}')}")
-    turns = "i64 %begin, i64 %end, i64 %thread"
-    writer.do(f"call void @{task}({', '.join(arguments)}, {turns})")
+    iterations = "i64 %begin, i64 %end, i64 %thread"
+    writer.do(f"call void @{task}({', '.join(arguments)}, {iterations})")
     writer.do("ret void")
-    writer.finish(f"define internal void @{task}.entry(ptr %closure, {turns}) nounwind")
+    writer.finish("void", f"{task}.entry", f"ptr %closure, {iterations}", "nounwind")

@@ -1,6 +1,6 @@
 """Printing each `simt.kernel` as LLVM IR for a GPU.
 
-Bodies use plain pointers, as on a CPU. LLVM works out their address spaces from their origins.
+Bodies use generic pointers, as on a CPU. LLVM works out their address spaces from their origins.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ....dialects import loop, program, simt
-from ....dialects.core.errors import Error
 from ....dialects.index import ZERO, Expr, product, variable
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
@@ -20,26 +19,29 @@ from ...runtime.memory import ALIGNMENT
 from ..lowering import not_lowered
 from .functions import Function, Shared
 from .intrinsics import Intrinsics
-from .writer import Unit, memory_type
+from .spelling import memory_type
+from .unit import Unit
 
 _GLOBAL, _LOCAL = 1, 3
+"""LLVM's numbers for the address spaces, which both vendors share."""
+
+_POINT = "#point"  # no variable of the IR can have this name
 
 
-def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> str:
+def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> Unit:
     shared = Shared(Unit(target_of(module)), (), ZERO, "nounwind convergent", [])
     for kernel in program.kernels_of(module).values():
         if not isinstance(kernel, simt.KernelOp):
-            raise Error(
-                "a GPU's code can't be emitted for stair.kernel: run outline-launches first"
-            )
+            raise not_lowered("a GPU's code", kernel)
         kernel.check_limits()
         _Kernel(shared, kernel, intrinsics).finish()
-    return intrinsics.prelude + shared.unit.text()
+    shared.unit.prelude = intrinsics.prelude
+    return shared.unit
 
 
 class _Kernel(Function):
     def __init__(self, module: Shared, op: simt.KernelOp, intrinsics: Intrinsics) -> None:
-        super().__init__(module, entry_name(op.symbol), set())
+        super().__init__(module, entry_name(op.symbol), None, set())
         self.op, self.intrinsics = op, intrinsics
 
     def finish(self) -> None:
@@ -51,7 +53,7 @@ class _Kernel(Function):
             parameters.append(
                 f"ptr addrspace({_GLOBAL}) {promise}align {ALIGNMENT} %buffer{number}"
             )
-            self.values[value] = self._plain(f"%buffer{number}", _GLOBAL)
+            self.values[value] = self._generic(f"%buffer{number}", _GLOBAL)
         for number, name in enumerate(op.variables()):
             parameters.append(f"i64 %given{number}")
             writer.variables[name] = writer.let(f"trunc i64 %given{number} to i32")
@@ -64,16 +66,13 @@ class _Kernel(Function):
         x, y, z = [*(count for _, count in op.thread_axes), 1, 1, 1][:3]
         own = table.attributes.format(x=x, y=y, z=z, threads=op.thread_count)
         attributes = f"{self.module.attributes} {own}"
-        writer.finish(
-            f"define {table.convention} void @{self.name}({', '.join(parameters)}) {attributes}"
-        )
+        writer.finish("void", self.name, ", ".join(parameters), attributes, table.convention)
 
-    def _plain(self, pointer: str, space: int) -> str:
-        return (
-            self.writer.let(f"addrspacecast ptr addrspace({space}) {pointer} to ptr")
-            if space
-            else pointer
-        )
+    def _generic(self, pointer: str, space: int) -> str:
+        """The pointer, in the generic address space."""
+        if not space:
+            return pointer
+        return self.writer.let(f"addrspacecast ptr addrspace({space}) {pointer} to ptr")
 
     def emit(self, op: Operation) -> str | None:
         match op:
@@ -97,26 +96,19 @@ class _Kernel(Function):
 
     def _memory(self, op: simt.AllocOp) -> str:
         type, writer, stack = op.result.type, self.writer, self.intrinsics.stack_space
-        array, align = (
-            f"[{max(int(type.size), 1)} x {memory_type(type.dtype)}]",
-            f"align {simt.LOCAL_ALIGNMENT}",
-        )
+        array = f"[{max(int(type.size), 1)} x {memory_type(type.dtype)}]"
+        align = f"align {simt.LOCAL_ALIGNMENT}"
         if op.kind.data == AddressSpace.PRIVATE:
-            return self._plain(writer.local(f"{array}, {align}, addrspace({stack})"), stack)
+            return self._generic(writer.local(f"{array}, {align}, addrspace({stack})"), stack)
         name = f"@{self.name}_{writer.name('local').replace('.', '')}"
-        writer.unit.globals[name] = (
-            name,
-            f"{name} = internal addrspace({_LOCAL}) global {array} undef, {align}",
-        )
-        return self._plain(name, _LOCAL)
+        writer.unit.globals[name] = f"internal addrspace({_LOCAL}) global {array} undef, {align}"
+        return self._generic(name, _LOCAL)
 
     def _point(self, op: simt.PointOp) -> None:
         writer = self.writer
-        writer.variables["#at"], writer.extents["#at"] = (
-            writer.counter(op.at.data),
-            product(n for _, n in op.axes),
-        )
-        for name, index in op.coordinates(variable("#at")).items():
+        writer.variables[_POINT] = writer.counter(op.at.data)
+        writer.extents[_POINT] = product(extent for _, extent in op.axes)
+        for name, index in op.coordinates(variable(_POINT)).items():
             writer.variables[name] = writer.counter(index)
         writer.extents |= op.axes
         self.block(op.block)
@@ -125,6 +117,6 @@ class _Kernel(Function):
         if not axes:
             return self.block(op.block)
         (name, extent), writer = axes[0], self.writer
-        with writer.counting("task", "0", writer.counter(extent)) as (turn, _, _):
-            writer.variables[name], writer.extents[name] = turn, extent
+        with writer.counting("task", "0", writer.counter(extent)) as (counter, _, _):
+            writer.variables[name], writer.extents[name] = counter, extent
             self._loops(op, axes[1:])

@@ -11,9 +11,10 @@ from xdsl.ir import Operation
 from ....dialects import loop
 from ....dialects.core.dtypes import DType
 from ....dialects.core.types import dtype_of, lanes_of
-from ....dialects.loop.kinds import CastKind
+from ....dialects.loop.kinds import CastKind, Combiner
 from ..lowering import not_lowered
-from .writer import Writer, literal, memory_type, value_type, vector_of
+from .spelling import literal, memory_type, value_type, vector_of
+from .writer import Writer
 
 _INSTRUCTIONS = {
     **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div", "neg")},
@@ -32,13 +33,13 @@ _INTRINSICS = {
     "math.fma": "fmuladd",  # one instruction where the processor has it, and never a library call
 }
 # For floats, then for integers.
-_LANE_REDUCTIONS = {
-    "add": ("fadd", "add"),
-    "mul": ("fmul", "mul"),
-    "max": ("fmaximum", "smax"),
-    "min": ("fminimum", "smin"),
-    "umax": ("fmaximum", "umax"),
-    "umin": ("fminimum", "umin"),
+_LANE_REDUCTIONS: dict[str, tuple[str, str]] = {
+    Combiner.ADD: ("fadd", "add"),
+    Combiner.MUL: ("fmul", "mul"),
+    Combiner.MAX: ("maximum", "smax"),
+    Combiner.MIN: ("minimum", "smin"),
+    Combiner.UMAX: ("maximum", "umax"),
+    Combiner.UMIN: ("minimum", "umin"),
 }
 _DOT_FACTORS = {
     loop.DotPairsOp.name: (DType.i16, DType.i16),
@@ -74,25 +75,30 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
         case loop.DotPairsOp() | loop.DotQuadsOp():
             return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.ReduceLanesOp():
-            name = _LANE_REDUCTIONS[op.kind.data][not dtype_of(op.result.type).is_float]
-            if name in ("fmaximum", "fminimum"):
-                return _extreme_lane(writer, name[1:], op, operands[0])
-            start = {"fadd": f"{type} -0.0, ", "fmul": f"{type} 1.0, "}.get(name, "")
-            call = f"{type} @llvm.vector.reduce.{name}({start}{typed[0]})"
-            return writer.let(f"call {'reassoc ' * bool(start)}{call}")
+            return _reduce_lanes(writer, op, operands[0])
         case _:
             raise not_lowered("LLVM", op)
 
 
+def _reduce_lanes(writer: Writer, op: loop.ReduceLanesOp, vector: str) -> str:
+    name = _LANE_REDUCTIONS[op.kind.data][not dtype_of(op.result.type).is_float]
+    if name in ("maximum", "minimum"):
+        return _extreme_lane(writer, name, op, vector)
+    type = value_type(op.result.type)
+    start = {"fadd": f"{type} -0.0, ", "fmul": f"{type} 1.0, "}.get(name, "")
+    call = f"{type} @llvm.vector.reduce.{name}({start}{value_type(op.value.type)} {vector})"
+    return writer.let(f"call {'reassoc ' * bool(start)}{call}")
+
+
 def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str) -> str:
-    """LLVM's own reduction ends in scalars, where it branches on their signs."""
+    """Combine rotations of the vector. LLVM's own reduction would branch on the scalars' signs."""
     type, lanes, shift = value_type(op.value.type), lanes_of(op.value) or 1, 1
     while shift < lanes:
         order = ", ".join(f"i32 {(lane + shift) % lanes}" for lane in range(lanes))
-        turned = writer.let(
+        rotated = writer.let(
             f"shufflevector {type} {vector}, {type} poison, <{lanes} x i32> <{order}>"
         )
-        vector = writer.let(f"call {type} @llvm.{name}({type} {vector}, {type} {turned})")
+        vector = writer.let(f"call {type} @llvm.{name}({type} {vector}, {type} {rotated})")
         shift *= 2
     return writer.let(f"extractelement {type} {vector}, i64 0")
 
@@ -146,7 +152,7 @@ def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
     source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
     type, signed = value_type(op.result.type), op.kind.data == CastKind.SIGNED
     if lanes is None or target.size > 2:
-        return writer.let(f"call {type} @llvm.fpto{op.kind.data[0]}i.sat({x})")
+        return writer.let(f"call {type} @llvm.{'fptosi' if signed else 'fptoui'}.sat({x})")
     real, low = value_type(op.value.type), target.lowest if signed else 0
     for test, limit in (("uno", 0), ("olt", low), ("ogt", low + 256**target.size - 1)):
         splat = writer.splat(literal(limit, source), memory_type(source), lanes)
@@ -158,14 +164,15 @@ def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
 
 
 def _cast(op: loop.CastOp, operand: str, type: str) -> str:
-    source, target, sign = dtype_of(op.value.type), dtype_of(op.result.type), op.kind.data[0]
+    source, target = dtype_of(op.value.type), dtype_of(op.result.type)
+    signed = op.kind.data == CastKind.SIGNED
     wider = source is DType.bool or target.size > source.size
     if op.kind.data == CastKind.BITS:
         instruction = "bitcast"
     elif source.is_float and target.is_float:
         instruction = "fpext" if wider else "fptrunc"
     elif target.is_float:
-        instruction = f"{sign}itofp"
+        instruction = "sitofp" if signed else "uitofp"
     else:
-        instruction = {"s": "sext", "u": "zext"}[sign] if wider else "trunc"
+        instruction = ("sext" if signed else "zext") if wider else "trunc"
     return f"{instruction} {operand} to {type}"

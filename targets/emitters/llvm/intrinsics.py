@@ -1,4 +1,4 @@
-"""All in which the LLVM IR for one maker's GPUs differs from that for another's."""
+"""How the LLVM IR for one vendor's GPUs differs from that for another's."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from ...runtime.vendors import CUDA, ROCM
 @dataclass(frozen=True)
 class Intrinsics:
     convention: str
+    """A kernel's calling convention."""
     attributes: str
-    """Of a kernel. `{x}`, `{y}`, `{z}` and `{threads}` stand for the size of its blocks."""
+    """A kernel's attributes. `{x}`, `{y}`, `{z}` and `{threads}` stand for its block's size."""
     block_id: str
     thread_id: str
     """The calls that give an i32, with `{dim}` for x, y or z."""
     barrier: tuple[str, ...]
     stack_space: int = 0
+    """The address space of a thread's private memory."""
     prelude: str = ""
 
 

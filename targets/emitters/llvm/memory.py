@@ -25,21 +25,23 @@ from ....dialects.index import (
     simplify_conditions,
 )
 from ....dialects.simt import LOCAL_ALIGNMENT
-from .writer import Writer, literal, memory_type, value_type, vector_of
+from .spelling import literal, memory_type, value_type, vector_of
+from .writer import Writer
 
 Values = Mapping[SSAValue, str]
 
 
-def address(writer: Writer, base: str, dtype: DType, position: Expr) -> str:
+def address(writer: Writer, base: str, dtype: DType, offset: Expr) -> str:
     """The constant part comes last, where it can be an instruction's displacement."""
-    for part in (position - position.constant_term, expr(position.constant_term)):
+    for part in (offset - offset.constant_term, expr(offset.constant_term)):
         if part != 0:
-            offset = f"{writer.type_of(part)} {writer.index(part)}"
-            base = writer.pure(f"getelementptr {memory_type(dtype)}, ptr {base}, {offset}")
+            index = f"{writer.type_of(part)} {writer.index(part)}"
+            base = writer.pure(f"getelementptr {memory_type(dtype)}, ptr {base}, {index}")
     return base
 
 
 def choose(writer: Writer, conditions: Conditions, pointer: str, otherwise: str) -> str:
+    """`pointer` where the conditions hold, and `otherwise` elsewhere."""
     return writer.pure(f"select i1 {writer.predicate(conditions)}, ptr {pointer}, ptr {otherwise}")
 
 
@@ -76,7 +78,7 @@ def mask_value(writer: Writer, conditions: Conditions, lanes: int | None) -> str
     return mask
 
 
-def _hidden(writer: Writer, mask: str, lanes: int) -> str:
+def _opaque(writer: Writer, mask: str, lanes: int) -> str:
     """The same mask, which LLVM can't take for a constant. With AVX-512, LLVM 22 folds a `trunc`
     into a masked store, and if it knows that one lane is on, stores that lane at its full width."""
     one = writer.pure('call i32 asm "", "=r,0"(i32 1) nounwind willreturn memory(none)')
@@ -92,16 +94,20 @@ class Transfer:
         self.dtype, self.offset = shaped(op.memory).dtype, op.offset
         self.element = memory_type(self.dtype)
         self.type = vector_of(self.element, op.lanes)
-        self.masks_lanes, self.branches = LANE in names_in(op.conditions), writer.unit.is_gpu
+        self.masks_lanes = LANE in names_in(op.conditions)
+        self.branches = writer.unit.is_gpu
+        """Whether a mask becomes a branch."""
         scattered = op.lanes and (self.offset.stride(LANE) != 1 or any(map(lanes_of, op.bound)))
         apart = scattered or (self.branches and self.masks_lanes)
         self.lane_by_lane = range(op.lanes or 0) if apart else None
+        """The lanes, if each must be moved by itself."""
         # A GPU moves a vector at once only if it is known to be aligned.
         whole, width = self.branches and not apart and op.lanes in (2, 4), op.lanes or 1
         aligned = whole and simplify(in_lane(self.offset, 0) % width) == 0
         self.align = min(self.dtype.size * width, LOCAL_ALIGNMENT) if aligned else self.dtype.size
 
     def _locate(self, lane: int) -> tuple[str, Conditions]:
+        """The address of one lane's element, and the mask in that lane."""
         for number, value in enumerate(self.op.bound):
             name = self.values[value]
             if lanes_of(value):
@@ -172,8 +178,8 @@ class Transfer:
                 )
         elif lanes and self.masks_lanes:
             pointer, mask = self._locate(0)[0], mask_value(writer, self.op.conditions, lanes)
-            if writer.unit.has_avx512 and self.element in ("i8", "i16", "i32"):
-                mask = _hidden(writer, mask, lanes)
+            if writer.unit.may_have_avx512 and self.element in ("i8", "i16", "i32"):
+                mask = _opaque(writer, mask, lanes)
             operands = (
                 f"{self.type} {value}, ptr align {self.align} {pointer}, <{lanes} x i1> {mask}"
             )

@@ -1,76 +1,55 @@
-"""Generating a large module's code in parts, at the same time. llvmlite takes one lock for all that
-it does, so each part but the first goes to another process."""
+"""Generating a large module's code in parts, at the same time.
+
+llvmlite holds one lock for all that it does, so each part but the first goes to another process.
+"""
 
 from __future__ import annotations
 
-import re
-import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import astuple
-from subprocess import DEVNULL, Popen
-from tempfile import TemporaryFile
+from dataclasses import replace
 
-from ....dialects.core.interface.forks import no_fork
-from ...runtime import native
+from ...runtime.cpu import ENTRY
 from ...runtime.native import Processor, generate
 from ...runtime.pool import usable_cores
+from .processes import generate_in_child
+from .unit import Definition, Unit
 
 PART_BYTES = 200_000
 """So much text takes LLVM about three times as long as a process takes to start."""
 
-_MOST_PARTS = 8
-_CHILD = f"""
-import sys
-from {native.__name__} import Processor, generate
-sys.stdout.buffer.write(generate(sys.stdin.read(), Processor(*sys.argv[1:]), "object"))
-"""
+_MAX_PARTS = 8
 
 
-def generate_objects(text: str, processor: Processor) -> list[bytes]:
-    first, *others = split(text, min(len(text) // PART_BYTES, usable_cores(), _MOST_PARTS))
-    if not others:
-        return [generate(first, processor, "object")]
+def generate_objects(unit: Unit, processor: Processor) -> list[bytes]:
+    count = min(_size(unit.functions) // PART_BYTES, usable_cores(), _MAX_PARTS)
+    if count < 2:
+        return [generate(unit.text(), processor, "object")]
+    first, *others = split(unit, count)
     with ThreadPoolExecutor(len(others)) as threads:
-        elsewhere = [threads.submit(_in_child, part, processor) for part in others]
+        elsewhere = [threads.submit(generate_in_child, part, processor) for part in others]
         return [generate(first, processor, "object"), *(each.result() for each in elsewhere)]
 
 
-def _in_child(text: str, processor: Processor) -> bytes:
-    """An application that embeds Python may have no interpreter to start."""
-    command = [sys.executable, "-P", "-c", _CHILD, *astuple(processor)]
-    if sys.executable and not getattr(sys, "frozen", False):
-        # Files, since a pipe would stay open in a child that another thread forks meanwhile.
-        with suppress(OSError), TemporaryFile() as source, TemporaryFile() as code:
-            source.write(text.encode())
-            source.seek(0)
-            with no_fork():
-                child = Popen(command, stdin=source, stdout=code, stderr=DEVNULL)
-            if child.wait() == 0:
-                code.seek(0)
-                return code.read()
-    return generate(text, processor, "object")
+def split(unit: Unit, count: int) -> list[str]:
+    """Modules of about equal size, each with a copy of the globals and of the shared functions.
+
+    A kernel and its tasks stay together. The first module has the entry point, and declares the
+    kernels that went to the others.
+    """
+    owned: dict[str | None, list[Definition]] = {}
+    for function in unit.functions:
+        owned.setdefault(function.owner, []).append(function)
+    shared, entry = owned.pop(None, []), owned.pop(ENTRY)
+    parts, declared = [entry, *(list[Definition]() for _ in range(1, count))], list[Definition]()
+    for functions in sorted(owned.values(), key=_size, reverse=True):
+        smallest = min(parts, key=_size)
+        for function in functions:
+            if smallest is not entry and function.name == function.owner:
+                declared.append(function := replace(function, linkage=""))
+            smallest.append(function)
+    return [unit.text_of([*shared, *part], declared if part is entry else ()) for part in parts]
 
 
-def split(text: str, count: int) -> list[str]:
-    """Modules of about equal size. The first has the entry point, and each has all that is no
-    kernel."""
-    if count < 2:
-        return [text]
-    constants, *functions, entry = re.split(r"^(?=define )", text, flags=re.MULTILINE)
-    kernels: dict[str, str] = {}
-    for function in functions:
-        owner, name, *_ = *function.partition("@")[2].partition("(")[0].split("."), ""
-        if owner == "kernel":
-            kernels[name] = kernels.get(name, "") + function
-        else:
-            constants += function
-    parts = [constants + entry, *[constants] * (count - 1)]
-    for name, code in sorted(kernels.items(), key=lambda item: -len(item[1])):
-        header = re.search(rf"define internal (void @kernel\.{name}\(.*\)) ", code)
-        assert header is not None
-        if smallest := min(range(count), key=lambda number: len(parts[number])):
-            code = code.replace(header[0], f"define {header[1]} ")
-            parts[0] += f"declare {header[1]}\n"
-        parts[smallest] += code
-    return parts
+def _size(functions: Iterable[Definition]) -> int:
+    return sum(len(function.body) for function in functions)

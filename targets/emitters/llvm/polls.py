@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from ...runtime.watch import Watch
-from .writer import Unit, Writer
+from .unit import Definition, Unit
+from .writer import Writer
 
-_NAME = "@stair.stops"
+_NAME = "stair.stops"
 _WORK_BETWEEN_CHECKS = 1 << 20
 """So many operations take well under a millisecond, and a thousand times as long as a check."""
 
 
 def define_check(unit: Unit, watch: int) -> None:
-    """It gives whether the run must stop. `watch` is the place of those words in the frame."""
-    unit.functions.append(f"""\
-define internal i1 {_NAME}(ptr %frame, i64 %thread) cold noinline nounwind {{
+    """The function says whether the run must stop. `watch` is the offset of `Watch` in a frame."""
+    body = f"""\
 entry:
   %watch = getelementptr i64, ptr %frame, i64 {watch}
   %check.at = getelementptr i64, ptr %watch, i64 {Watch.CHECK.value}
@@ -29,9 +29,9 @@ done:
   %stop.at = getelementptr i64, ptr %watch, i64 {Watch.STOP.value}
   %stop = load volatile i64, ptr %stop.at
   %stops = icmp ne i64 %stop, 0
-  ret i1 %stops
-}}
-""")
+  ret i1 %stops"""
+    parameters = "ptr %frame, i64 %thread"
+    unit.functions.append(Definition(_NAME, "i1", parameters, "cold noinline nounwind", body))
 
 
 def count_work(writer: Writer, counter: str, work: str, thread: str, leave: str) -> None:
@@ -43,7 +43,7 @@ def count_work(writer: Writer, counter: str, work: str, thread: str, leave: str)
     writer.do(f"br i1 {is_full}, label %{check}, label %{done}")
     writer.start(check)
     writer.do(f"store i64 0, ptr {counter}")
-    stops = writer.let(f"call i1 {_NAME}(ptr %frame, i64 {thread})")
+    stops = writer.let(f"call i1 @{_NAME}(ptr %frame, i64 {thread})")
     writer.do(f"br i1 {stops}, label %{stop}, label %{done}")
     writer.start(stop)
     writer.do(leave)

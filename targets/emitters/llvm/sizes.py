@@ -12,7 +12,8 @@ from ....dialects.core.dtypes import DType
 from ....dialects.core.interface.signature import MAX_SIZE
 from ....dialects.core.limits import MAX_INDEX
 from ....dialects.index import Conditions, Expr, atoms_in, magnitude
-from .writer import Writer, literal
+from .spelling import literal
+from .writer import Writer
 
 
 def _real(writer: Writer, index: Expr) -> str:
@@ -41,11 +42,12 @@ def is_exact(writer: Writer, sizes: Iterable[Expr]) -> str:
 
 
 def holds_exactly(writer: Writer, conditions: Conditions) -> str:
+    """Whether the conditions hold, and nothing overflows on the way."""
     return writer.pure(f"and i1 {is_exact(writer, conditions)}, {writer.predicate(conditions)}")
 
 
 def saturating_product(writer: Writer, factors: list[Expr]) -> str:
-    """It is exact for any size that memory can have, and far too large for any other."""
+    """The product is exact for any size that memory can have, and far too large for any other."""
     size, huge = literal(1, DType.f64), literal(MAX_INDEX, DType.f64)
     for factor in factors:
         exact, real = is_exact(writer, [factor]), _real(writer, factor)

@@ -1,77 +1,28 @@
-"""Writing one LLVM function as text: names, blocks, types, constants and index expressions."""
+"""Writing one LLVM function as text: names, blocks, loops and index expressions."""
 
 from __future__ import annotations
 
-import struct
 from collections import ChainMap
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 
-from xdsl.ir import Attribute
-
-from ....dialects.core.dtypes import DType
-from ....dialects.core.types import as_scalar, dtype_of, split_type
 from ....dialects.index import Atom, Conditions, Expr, Term, bounds, is_symbol, needs_64_bits
-from ...descriptions.record import Target
+from .spelling import vector_of
+from .unit import Definition, Unit
 
 _LONG_SUM = 8
-
-
-def memory_type(dtype: DType) -> str:
-    return ("float" if dtype.size == 4 else "double") if dtype.is_float else f"i{8 * dtype.size}"
-
-
-def vector_of(element: str, lanes: int | None) -> str:
-    return element if lanes is None else f"<{lanes} x {element}>"
-
-
-def value_type(type: Attribute) -> str:
-    dtype = dtype_of(type)
-    return vector_of("i1" if dtype is DType.bool else memory_type(dtype), split_type(type)[1])
-
-
-def literal(number: float, dtype: DType) -> str:
-    """LLVM spells every float as the bits of a double."""
-    value = as_scalar(number, dtype)
-    return "0x" + struct.pack(">d", value).hex().upper() if dtype.is_float else str(int(value))
-
-
-class Unit:
-    """The parts of a module. LLVM's parser declares the intrinsics that they call by itself."""
-
-    def __init__(self, target: Target) -> None:
-        self.index_type, self.is_gpu = f"i{target.index_bits}", target.is_gpu
-        self.dot_intrinsics, self.has_avx512 = target.dot_intrinsics, target.has_avx512
-        self.globals: dict[Hashable, tuple[str, str]] = {}
-        self.functions: list[str] = []
-        self.sums: dict[Expr, str] = {}
-
-    def filled(self, dtype: DType, fill: float, count: int) -> str:
-        """A constant row of at least `count` elements, each `fill`."""
-        element, value = memory_type(dtype), literal(fill, dtype)
-        size = 1 << max(count - 1, 15).bit_length()
-        key = (element, value, size)
-        if key not in self.globals:
-            name, zero = f"@fill.{len(self.globals)}", not value.strip("0x")
-            items = "zeroinitializer" if zero else f"[{', '.join([f'{element} {value}'] * size)}]"
-            # Not `constant`: LLVM would turn a choice of address back into a branch around a load.
-            self.globals[key] = (
-                name,
-                f"{name} = internal externally_initialized global "
-                f"[{size} x {element}] {items}, align 64",
-            )
-        return self.globals[key][0]
-
-    def text(self) -> str:
-        return "\n".join([*(line for _, line in self.globals.values()), "", *self.functions])
+"""A sum of more sizes than this is worked out in a function of its own."""
 
 
 class Writer:
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
+    """Values are their names in the text. `owner` is that of the function's `Definition`."""
+
+    def __init__(self, unit: Unit, owner: str | None = None) -> None:
+        self.unit, self.owner = unit, owner
         self.lines: list[str] = []
         self.block = "entry"
         self.variables: dict[str, str] = {}
+        """The value of each symbol and index variable that is in scope."""
         self.extents: dict[str, Expr] = {}
         self._known: ChainMap[str, str] = ChainMap()
         self._count = 0
@@ -79,9 +30,13 @@ class Writer:
         self.sum_of_sizes: Callable[[Expr], str] | None = None
         """Gives the value of a long sum of symbols, if that is worked out elsewhere."""
 
-    def finish(self, header: str) -> None:
+    def finish(
+        self, result: str, name: str, parameters: str, attributes: str, linkage: str = "internal"
+    ) -> None:
+        """Add the function to the unit."""
+        body = "\n".join(["entry:", *self._stack, *self.lines])
         self.unit.functions.append(
-            "\n".join([f"{header} {{", "entry:", *self._stack, *self.lines, "}\n"])
+            Definition(name, result, parameters, attributes, body, linkage, self.owner)
         )
 
     def name(self, hint: str = "") -> str:
@@ -89,20 +44,23 @@ class Writer:
         return f"{hint or 'v'}.{self._count}"
 
     def do(self, instruction: str) -> None:
+        """Add an instruction that gives no value."""
         self.lines.append("  " + instruction)
 
     def let(self, instruction: str) -> str:
+        """Add an instruction, and give its value."""
         name = "%" + self.name()
         self.lines.append(f"  {name} = {instruction}")
         return name
 
     def pure(self, instruction: str) -> str:
-        """An instruction whose result can be shared within the current scope."""
+        """As `let`, but reuse the value if the same instruction is already in scope."""
         if instruction not in self._known:
             self._known[instruction] = self.let(instruction)
         return self._known[instruction]
 
     def local(self, type: str) -> str:
+        """The address of a new slot on the stack."""
         name = "%" + self.name("stack")
         self._stack.append(f"  {name} = alloca {type}")
         return name
@@ -170,6 +128,7 @@ class Writer:
         )
 
     def splat(self, value: str, element: str, lanes: int) -> str:
+        """A vector with the value in every lane."""
         type = vector_of(element, lanes)
         if not value.startswith("%"):
             return f"splat ({element} {value})"
@@ -179,6 +138,7 @@ class Writer:
         )
 
     def assemble(self, values: Sequence[str], element: str) -> str:
+        """A vector with one of the values in each lane."""
         type, vector = vector_of(element, len(values)), "poison"
         for lane, value in enumerate(values):
             vector = self.pure(f"insertelement {type} {vector}, {element} {value}, i64 {lane}")

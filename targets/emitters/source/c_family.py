@@ -31,31 +31,47 @@ from ....dialects.index import (
     simplify_conditions,
     variable,
 )
+from ....dialects.loop.kinds import Combiner, Comparison
 from ..lowering import not_lowered
 
-_POSITION = "#position"  # no variable of the IR can have this name
+_POINT = "#point"  # no variable of the IR can have this name
 _NEVER_RESERVED = re.compile(r"([a-z]|[bt][xyz]|turn|sum)\d*(_[a-z0-9_]+)?")
+"""The names that Stair's passes give, and that no language has taken."""
 
+OpType = type[Operation]
 
-# For floats, then for integers.
-LANE_REDUCTIONS = {
-    "add": ("addf", "addi"),
-    "mul": ("mulf", "muli"),
-    "max": ("maximumf", "maxsi"),
-    "min": ("minimumf", "minsi"),
-    "umax": ("maximumf", "maxui"),
-    "umin": ("minimumf", "minui"),
+LANE_REDUCTIONS: dict[str, tuple[OpType, OpType]] = {
+    Combiner.ADD: (arith.AddfOp, arith.AddiOp),
+    Combiner.MUL: (arith.MulfOp, arith.MuliOp),
+    Combiner.MAX: (arith.MaximumfOp, arith.MaxSIOp),
+    Combiner.MIN: (arith.MinimumfOp, arith.MinSIOp),
+    Combiner.UMAX: (arith.MaximumfOp, arith.MaxUIOp),
+    Combiner.UMIN: (arith.MinimumfOp, arith.MinUIOp),
 }
+"""The op that combines two lanes: for floats, then for integers."""
+
+RELATIONS: dict[str, str] = {
+    **dict.fromkeys((Comparison.OEQ, Comparison.EQ), "=="),
+    **dict.fromkeys((Comparison.UNE, Comparison.NE), "!="),
+    **dict.fromkeys((Comparison.OLT, Comparison.SLT, Comparison.ULT), "<"),
+    **dict.fromkeys((Comparison.OLE, Comparison.SLE, Comparison.ULE), "<="),
+}
+UNSIGNED_COMPARISONS = (Comparison.ULT, Comparison.ULE)
+
+# On one bit, all integer arithmetic is one of these three.
+BOOLEAN_XOR: tuple[OpType, ...] = (arith.AddiOp, arith.SubiOp, arith.XOrIOp)
+BOOLEAN_AND: tuple[OpType, ...] = (arith.MuliOp, arith.AndIOp, arith.MinUIOp, arith.MaxSIOp)
+BOOLEAN_OR: tuple[OpType, ...] = (arith.OrIOp, arith.MaxUIOp, arith.MinSIOp)
 
 
 def print_kernels(
     module: ModuleOp, language: str, text: Callable[[simt.KernelOp], str]
 ) -> dict[str, str]:
-    """An error names the node of the kernel's first launch."""
+    """The text of each kernel, by its name. An error names the node of its first launch."""
     printed: dict[str, str] = {}
     for name, kernel in program.kernels_of(module).items():
         if not isinstance(kernel, simt.KernelOp):
-            raise Error(f"{language} can't be emitted for stair.kernel: run outline-launches first")
+            raise not_lowered(language, kernel)
         try:
             kernel.check_limits()
             printed[name] = text(kernel)
@@ -75,7 +91,7 @@ def grouped(text: str) -> str:
 
 
 class KernelPrinter(ABC):
-    """Prints the body of one kernel."""
+    """Prints the body of one kernel. `values` and `variables` hold the text of each name."""
 
     language: ClassVar[str]
 
@@ -136,6 +152,7 @@ class KernelPrinter(ABC):
         return f"{prefix}{self._counts[prefix]}"
 
     def let(self, type: str, wish: str, value: str, constant: bool = True) -> str:
+        """Declare a variable with a name like `wish`, and give that name."""
         name = self.name(wish)
         self.line(self.declaration(type, name, value, constant) + ";")
         return name
@@ -171,6 +188,7 @@ class KernelPrinter(ABC):
         return text or "0"
 
     def mask(self, conditions: Conditions, lane: int) -> Conditions:
+        """What is left of the conditions in one lane."""
         return simplify_conditions((in_lane(each, lane) for each in conditions), self.extents)
 
     def predicate(self, conditions: Conditions) -> str:
@@ -182,7 +200,10 @@ class KernelPrinter(ABC):
                 relation = "<"
             return f"{self.index(low)} {relation} {self.index(high)}"
 
-        return " && ".join(map(test, conditions)) or "true"
+        return self.conjunction([*map(test, conditions)] or ["true"])
+
+    def conjunction(self, tests: Sequence[str]) -> str:
+        return " && ".join(tests)
 
     def _atom(self, atom: Atom, wide: bool) -> str:
         type = self.index_type(wide)
@@ -209,6 +230,7 @@ class KernelPrinter(ABC):
         return f"{self.index_function(atom.kind, wide)}({a}, {b})"
 
     def define(self, name: str, value: str) -> None:
+        """Give an index variable its value."""
         self.variables[name] = self.let(self.index_type(), name, value)
 
     def _coordinate(self, name: str, index: Expr) -> None:
@@ -249,12 +271,10 @@ class KernelPrinter(ABC):
 
     @contextmanager
     def _counting(self, name: str, extent: Expr) -> Generator[None]:
-        if (
-            extent.constant
-            and extent.constant >= 2**31
-            and self.index_type() != self.index_type(True)
-        ):
-            raise Error(f"the loop {name} has {extent} turns, too many for this target's indices")
+        if (extent.constant or 0) >= 2**31 and self.index_type() != self.index_type(wide=True):
+            raise Error(
+                f"the loop {name} has {extent} iterations, but this target's indices have 32 bits"
+            )
         end = self.index(extent)
         counter = self.variables[name] = self.name(name)
         start = self.declaration(self.index_type(), counter, "0", constant=False)
@@ -277,15 +297,17 @@ class KernelPrinter(ABC):
         self.values |= zip(op.block.args, carried, strict=True)
         with self._counting(op.variable, op.extent):
             self.block(op.block)
-            updates = [self._settled(value, carried) for value in op.yielded]
+            updates = [self._snapshot(value, op) for value in op.yielded]
             for name, update in zip(carried, updates, strict=True):
                 self.line(f"{name} = {update};")
         self.values |= zip(op.results, carried, strict=True)
 
-    def _settled(self, value: SSAValue, changing: Sequence[str]) -> str:
-        """The value, copied if one of the assignments that are to come would change it."""
-        text = self.values[value]
-        if set(re.findall(r"\w+", text)).isdisjoint(changing):
+    def _snapshot(self, value: SSAValue, op: loop.ForOp) -> str:
+        """A yielded value. It is copied if it reads a variable that the loop is about to assign."""
+        text, source = self.values[value], value
+        while isinstance(source.owner, loop.BroadcastOp):  # it has no variable of its own
+            source = source.owner.value
+        if source.owner is not op.block:
             return text
         return self.let(self.type_name(value.type), self.numbered("v"), text)
 
@@ -296,9 +318,9 @@ class KernelPrinter(ABC):
         with nullcontext() if last and not guard else self.braces(header):
             at = op.at.data
             if len(op.axes) > 1 and at.variable is None:
-                self.variables[_POSITION] = self.let(self.index_type(), "p", self.index(at))
-                self.extents[_POSITION] = product(extent for _, extent in op.axes)
-                at = variable(_POSITION)
+                self.variables[_POINT] = self.let(self.index_type(), "p", self.index(at))
+                self.extents[_POINT] = product(extent for _, extent in op.axes)
+                at = variable(_POINT)
             for name, index in op.coordinates(at).items():
                 self._coordinate(name, index)
             self.extents |= op.axes

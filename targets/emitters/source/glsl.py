@@ -13,11 +13,12 @@ from xdsl.ir import SSAValue
 
 from ....dialects import loop, program, simt
 from ....dialects.core.errors import Error
-from ....dialects.core.ops import require
+from ....dialects.core.ops import describe, require
 from ....dialects.core.types import lanes_of, shaped
 from ....dialects.index import LANE, NEVER, Expr, in_lane, is_symbol, names_in, simplify
 from ....dialects.loop.effects import origin, writes
 from ...descriptions.attribute import TEXELS, target_of
+from ...descriptions.record import WEBGL
 from .shaders import ShaderPrinter, print_shaders
 
 # Dividing a negative integer is undefined, and so is converting a float that does not fit.
@@ -43,16 +44,20 @@ int floor_rest(int a, int b) { return a - floor_quotient(a, b) * b; }
 """
 RGBA = 4
 
+_LARGE_SIZE = 64
+"""A symbol's value at which no tail of a tile changes the word of a texel that a lane writes."""
+
 
 def emit_glsl(module: ModuleOp) -> str:
-    require(target_of(module).family == "webgl", "GLSL needs a pipeline for the target webgl")
+    require(target_of(module).family == WEBGL, "GLSL needs a pipeline for the target webgl")
     require(TEXELS in module.attributes, "GLSL can't be emitted until assign-texels has run")
     channels = _channels(module)
     return print_shaders(module, _START, lambda k: _Printer(k, channels[k.symbol]).text())
 
 
 def _writes_red(kernel: program.Kernel) -> bool:
-    """A result that fits in one texel is RGBA however it is written."""
+    """Whether its result has one word to a texel, as it has unless `vectorize` made vectors.
+    A result that fits in one texel is RGBA however it is written."""
     stores = [op for op in kernel.walk() if isinstance(op, loop.StoreOp)]
     large = all((shaped(op.target).size.constant or RGBA + 1) > RGBA for op in stores)
     return large and not any(op.lanes for op in stores)
@@ -66,7 +71,11 @@ def _channels(module: ModuleOp) -> dict[str, tuple[int, ...]]:
         if _writes_red(kernel):
             red.update(buffers[kernel.block.args.index(each)] for each in writes(kernel))
         own = tuple(1 if each in red else RGBA for each in buffers)
-        require(found.setdefault(launch.callee_name, own) == own, "a kernel reads R and RGBA")
+        agrees = found.setdefault(launch.callee_name, own) == own
+        require(
+            agrees,
+            f"@{launch.callee_name} is launched on textures of one channel and on textures of four",
+        )
     return {name: found.get(name, (RGBA,) * len(k.block.args)) for name, k in kernels.items()}
 
 
@@ -117,17 +126,17 @@ class _Printer(ShaderPrinter):
         type = self.vector_name(self.element_name(shaped(memory).dtype), RGBA)
         return self.shared(type, f"fetch({name}, {name}_shift, {at})")
 
-    def element(self, memory: SSAValue, position: Expr) -> str:
+    def element(self, memory: SSAValue, offset: Expr) -> str:
         channels = self._channels[memory]
-        word = simplify(position % channels, self.extents)
+        word = simplify(offset % channels, self.extents)
         part = f"[{self.index(word)}]" if word.constant is None else f".{'xyzw'[word.constant]}"
-        return self._texel(memory, position // channels) + part
+        return self._texel(memory, offset // channels) + part
 
     def load(self, op: loop.LoadOp) -> str:
         first = in_lane(op.offset, 0)
-        steady = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
+        uniform = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
         whole = op.lanes == self._channels[op.source] == RGBA and op.offset.stride(LANE) == 1
-        if not (steady and whole and simplify(first % RGBA, self.extents) == 0):
+        if not (uniform and whole and simplify(first % RGBA, self.extents) == 0):
             return super().load(op)
         self.bind(op, 0)
         texel, mask = self._texel(op.source, first // RGBA), self.mask(op.conditions, 0)
@@ -139,13 +148,14 @@ class _Printer(ShaderPrinter):
     def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
         """A lane is the same word of the texel in every block, and at any large enough size."""
         if not isinstance(op, loop.StoreOp):
-            raise Error(f"a fragment shader has no {op.name}")
+            raise Error(f"a fragment shader can't hold {describe(op)}")
         name, channels = self.values[op.target], self._channels[op.target]
         for lane in range(op.lanes or 1):
             if (mask := self.mask(op.conditions, lane)) == NEVER:
                 continue
-            position = in_lane(op.offset, lane)
-            word = position.evaluate({n: 64 * is_symbol(n) for n in position.names}) % channels
+            offset = in_lane(op.offset, lane)
+            sizes = {name: _LARGE_SIZE * is_symbol(name) for name in offset.names}
+            word = offset.evaluate(sizes) % channels
             place = f"{name}.{'xyzw'[word]}" if channels > 1 else name
             write = f"{place} = {self.component(op.value, lane)};"
             self.line(f"if ({self.predicate(mask)}) {write}" if mask else write)

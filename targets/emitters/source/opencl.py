@@ -16,12 +16,15 @@ from ....dialects.index import LANE, NEVER, Conditions, in_lane, names_in, simpl
 from ....dialects.loop.effects import writes
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
-from ...descriptions.record import Target
+from ...descriptions.record import OPENCL, Target
 from ...runtime.drivers import entry_name
 from .c_family import KernelPrinter, print_kernels
 from .opencl_values import WIDTHS, Arithmetic, Type, element_name, literal
 
-_FENCES = {"local": "CLK_LOCAL_MEM_FENCE", "global": "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"}
+_FENCES: dict[str, str] = {
+    AddressSpace.LOCAL: "CLK_LOCAL_MEM_FENCE",
+    AddressSpace.GLOBAL: "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE",
+}
 _INDEX_FUNCTIONS = {
     "min": "a < b ? a : b",
     "max": "a < b ? b : a",
@@ -32,7 +35,7 @@ _INDEX_FUNCTIONS = {
 
 def emit_opencl(module: ModuleOp) -> str:
     target, arithmetic = target_of(module), Arithmetic()
-    require(target.family == "opencl", "OpenCL needs a pipeline for the target opencl")
+    require(target.family == OPENCL, "OpenCL needs a pipeline for the target opencl")
     pragmas = ["#pragma OPENCL FP_CONTRACT OFF"]
 
     def text(kernel: simt.KernelOp) -> str:
@@ -130,38 +133,36 @@ class _Printer(KernelPrinter):
             self.variables[f"%{number}"] = Type.of(value.type).component(self.values[value], lane)
         return self.index(in_lane(op.offset, lane)), self.mask(op.conditions, lane)
 
-    def _is_whole(self, op: loop.Access) -> bool:
-        """Whether the access is one of a vector, and not one for each lane."""
-        steady = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
+    def _is_one_vector(self, op: loop.Access) -> bool:
+        """Whether the access can move a whole vector, and need not go lane by lane."""
+        uniform = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
         plain = op.lanes in WIDTHS and shaped(op.memory).dtype is not DType.bool
         private = (
             isinstance(op.memory.owner, simt.AllocOp)
             and op.memory.owner.kind.data == AddressSpace.PRIVATE
         )
-        return steady and plain and not private and op.offset.stride(LANE) == 1
+        return uniform and plain and not private and op.offset.stride(LANE) == 1
 
-    def _aligned(self, op: loop.Access, type: Type, position: str) -> str | None:
+    def _aligned(self, op: loop.Access, type: Type, offset: str) -> str | None:
         """The vector as a variable, if it is aligned. GPUs split `vload` into its elements."""
         first, lanes = in_lane(op.offset, 0), type.lanes or 1
         if lanes * type.dtype.size > simt.LOCAL_ALIGNMENT or simplify(first % lanes) != 0:
             return None
         space = "local" if isinstance(op.memory.owner, simt.AllocOp) else "global"
         const = "const " * isinstance(op, loop.LoadOp)
-        return f"*({space} {const}{type} *)&{self.values[op.memory]}[{position}]"
+        return f"*({space} {const}{type} *)&{self.values[op.memory]}[{offset}]"
 
     def _load(self, op: loop.LoadOp) -> str:
         type, memory = Type.of(op.result.type), self.values[op.source]
         fill = literal(op.fill_value, shaped(op.source).dtype)
-        if self._is_whole(op):
-            position, mask = self._locate(op, 0)
-            read = (
-                self._aligned(op, type, position) or f"vload{type.width}(0, &{memory}[{position}])"
-            )
+        if self._is_one_vector(op):
+            offset, mask = self._locate(op, 0)
+            read = self._aligned(op, type, offset) or f"vload{type.width}(0, &{memory}[{offset}])"
             return f"{self.predicate(mask)} ? {read} : {type.assemble([fill])}" if mask else read
         scalars: list[str] = []
         for lane in range(type.lanes or 1):
-            position, mask = self._locate(op, lane)
-            read = f"{memory}[{position}]" + " != 0" * (type.dtype is DType.bool)
+            offset, mask = self._locate(op, lane)
+            read = f"{memory}[{offset}]" + " != 0" * (type.dtype is DType.bool)
             if mask:
                 read = fill if mask == NEVER else f"{self.predicate(mask)} ? {read} : {fill}"
             if mask and type.lanes and type.dtype.size < 4 and type.dtype is not DType.bool:
@@ -171,15 +172,15 @@ class _Printer(KernelPrinter):
 
     def _store(self, op: loop.StoreOp) -> None:
         type, memory, value = Type.of(op.value.type), self.values[op.target], self.values[op.value]
-        whole = self._is_whole(op)
+        whole = self._is_one_vector(op)
         for lane in range(1 if whole else type.lanes or 1):
-            position, mask = self._locate(op, lane)
+            offset, mask = self._locate(op, lane)
             if not whole:
                 part = type.component(value, lane)
-                write = f"{memory}[{position}] = {part}" + " != 0" * (type.dtype is DType.bool)
-            elif vector := self._aligned(op, type, position):
+                write = f"{memory}[{offset}] = {part}" + " != 0" * (type.dtype is DType.bool)
+            elif vector := self._aligned(op, type, offset):
                 write = f"{vector} = {value}"
             else:
-                write = f"vstore{type.width}({value}, 0, &{memory}[{position}])"
+                write = f"vstore{type.width}({value}, 0, &{memory}[{offset}])"
             if mask != NEVER:
                 self.line(f"if ({self.predicate(mask)}) {write};" if mask else f"{write};")

@@ -6,11 +6,11 @@ of `int`, with all bits set for true, as OpenCL's own comparisons give it.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isfinite, isnan
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation
 
@@ -20,14 +20,24 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.core.syntax import number_text
 from ....dialects.core.types import as_scalar, dtype_of, split_type
-from .c_family import LANE_REDUCTIONS, grouped
+from ....dialects.loop.kinds import CastKind
+from .c_family import (
+    BOOLEAN_AND,
+    BOOLEAN_OR,
+    BOOLEAN_XOR,
+    LANE_REDUCTIONS,
+    RELATIONS,
+    UNSIGNED_COMPARISONS,
+    OpType,
+    grouped,
+)
 
 WIDTHS = (2, 4, 8, 16)
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 
 
 def element_name(dtype: DType) -> str:
-    """In memory."""
+    """The type of an element in memory."""
     return ("float" if dtype.size == 4 else "double") if dtype.is_float else _INTEGERS[dtype.size]
 
 
@@ -35,10 +45,10 @@ def literal(number: float, dtype: DType) -> str:
     value = as_scalar(number, dtype)
     if dtype is DType.bool:
         return "true" if value else "false"
-    if dtype.is_float and math.isfinite(value):
+    if dtype.is_float and isfinite(value):
         return number_text(value) + "f" * (dtype is DType.f32)
     if dtype.is_float:
-        text = "NAN" if math.isnan(value) else "-" * bool(value < 0) + "INFINITY"
+        text = "NAN" if isnan(value) else "-" * bool(value < 0) + "INFINITY"
         return text if dtype is DType.f32 else f"(double){text}"
     if value == -(2 ** (8 * dtype.size - 1)):
         return f"({element_name(dtype)}){element_name(dtype).upper().replace('SHORT', 'SHRT')}_MIN"
@@ -56,7 +66,7 @@ class Type:
 
     @property
     def width(self) -> str:
-        """Of the narrowest vector that holds the lanes. The spare ones repeat the last."""
+        """The lanes of the narrowest vector that is wide enough. Spare lanes repeat the last."""
         if self.lanes is None:
             return ""
         require(
@@ -98,42 +108,51 @@ class Type:
         return f"as_{self}({f'(u{self})({x})' if narrowed else x})"
 
 
-_OPERATORS = {
-    "addf": "+",
-    "subf": "-",
-    "mulf": "*",
-    "divf": "/",
-    "andi": "&",
-    "ori": "|",
-    "xori": "^",
-    "divsi": "/",
-    "shrsi": ">>",
+_OPERATORS: dict[OpType, str] = {
+    arith.AddfOp: "+",
+    arith.SubfOp: "-",
+    arith.MulfOp: "*",
+    arith.DivfOp: "/",
+    arith.AndIOp: "&",
+    arith.OrIOp: "|",
+    arith.XOrIOp: "^",
+    arith.DivSIOp: "/",
+    arith.ShRSIOp: ">>",
 }
-_UNSIGNED_OPERATORS = {
-    "addi": "+",
-    "subi": "-",
-    "muli": "*",
-    "divui": "/",
-    "shli": "<<",
-    "shrui": ">>",
+_UNSIGNED_OPERATORS: dict[OpType, str] = {
+    arith.AddiOp: "+",
+    arith.SubiOp: "-",
+    arith.MuliOp: "*",
+    arith.DivUIOp: "/",
+    arith.ShLIOp: "<<",
+    arith.ShRUIOp: ">>",
 }
 _BOOLEAN_OPERATORS = {
-    **dict.fromkeys(("addi", "subi", "xori"), "^"),
-    **dict.fromkeys(("muli", "andi", "minui", "maxsi"), "&"),
-    **dict.fromkeys(("ori", "maxui", "minsi"), "|"),
+    **dict.fromkeys(BOOLEAN_XOR, "^"),
+    **dict.fromkeys(BOOLEAN_AND, "&"),
+    **dict.fromkeys(BOOLEAN_OR, "|"),
 }
-_FUNCTIONS = {
-    **{name: name for name in ("floor", "ceil", "sqrt", "copysign", "fma")},
-    "absf": "fabs",
-    "roundeven": "rint",
-    "maxsi": "max",
-    "minsi": "min",
+_FUNCTIONS: dict[OpType, str] = {
+    math.FloorOp: "floor",
+    math.CeilOp: "ceil",
+    math.SqrtOp: "sqrt",
+    math.CopySignOp: "copysign",
+    math.FmaOp: "fma",
+    math.AbsFOp: "fabs",
+    math.RoundEvenOp: "rint",
+    arith.MaxSIOp: "max",
+    arith.MinSIOp: "min",
 }
-_RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<="}
+_UNSIGNED_FUNCTIONS: dict[OpType, str] = {arith.MaxUIOp: "max", arith.MinUIOp: "min"}
+_EXTREMES: dict[OpType, tuple[str, str, str]] = {
+    arith.MaximumfOp: ("maximum", ">", "&"),
+    arith.MinimumfOp: ("minimum", "<", "|"),
+}
+"""The helper's name, the test that `a` wins, and what joins the bits of two equal numbers."""
 
 
 class Arithmetic:
-    """It collects the helper functions that the expressions so far need."""
+    """Prints expressions, and collects the helper functions that they call."""
 
     def __init__(self) -> None:
         self.helpers: dict[str, str] = {}
@@ -162,71 +181,80 @@ class Arithmetic:
                 return _cast(op.kind.data, Type.of(op.value.type), type, operands[0])
             case loop.ReduceLanesOp():
                 return self._reduce_lanes(op.kind.data, Type.of(op.value.type), operands[0])
+            case loop.DotPairsOp():
+                return _dot_pairs(type, operands)
+            case loop.DotQuadsOp():
+                return _dot_quads(type, operands)
             case _:
-                return self._apply(op.name.partition(".")[2], type, operands)
+                return self._apply(op.__class__, type, operands)
 
-    def _apply(self, name: str, type: Type, operands: Sequence[str]) -> str | None:
+    def _apply(self, kind: OpType, type: Type, operands: Sequence[str]) -> str | None:
         if type.dtype is DType.bool:
-            operator = _BOOLEAN_OPERATORS.get(name)
+            operator = _BOOLEAN_OPERATORS.get(kind)
             return operator and f" {operator} ".join(operands)
-        if name == "dot_pairs":
-            low = [f"({type.signed(type.unsigned(x) + ' << 16')} >> 16)" for x in operands]
-            products = (" * ".join(low), " * ".join(f"({x} >> 16)" for x in operands))
-            return self._apply("addi", type, products)
-        if name == "dot_quads":
-            a, b, addend = map(type.unsigned, operands)
-            lefts = [type.signed(f"({a} >> {at}) & 255") for at in (0, 8, 16, 24)]
-            rights = [type.signed(f"{b} << {by}") for by in (24, 16, 8, 0)]
-            products = [f"({x}) * ({y} >> 24)" for x, y in zip(lefts, rights, strict=True)]
-            return type.signed(" + ".join([addend, *map(type.unsigned, products)]))
-        if name in _OPERATORS:
-            return f" {_OPERATORS[name]} ".join(operands)
-        if name in _UNSIGNED_OPERATORS:
-            return type.signed(f" {_UNSIGNED_OPERATORS[name]} ".join(map(type.unsigned, operands)))
-        if name in ("maxui", "minui"):
-            return type.signed(f"{name[:3]}({', '.join(map(type.unsigned, operands))})")
-        if name in ("maximumf", "minimumf"):
+        if kind in _OPERATORS:
+            return f" {_OPERATORS[kind]} ".join(operands)
+        if kind in _FUNCTIONS:
+            return f"{_FUNCTIONS[kind]}({', '.join(operands)})"
+        unsigned = map(type.unsigned, operands)
+        if kind in _UNSIGNED_OPERATORS:
+            return type.signed(f" {_UNSIGNED_OPERATORS[kind]} ".join(unsigned))
+        if kind in _UNSIGNED_FUNCTIONS:
+            return type.signed(f"{_UNSIGNED_FUNCTIONS[kind]}({', '.join(unsigned)})")
+        if kind in _EXTREMES:
             # Unlike `fmax`, this keeps NaN. Equal numbers differ at most in the sign of a zero.
-            beats, tie = (">", "&") if name == "maximumf" else ("<", "|")
+            name, beats, tie = _EXTREMES[kind]
             equal = f"as_{type}(as_{type.bits}(a) {tie} as_{type.bits}(b))"
             body = f"a == b ? {equal} : (a {beats} b || a != a) ? a : b"
-            return f"{self.helper(f'{name[:-1]}_{type}', str(type), body)}({', '.join(operands)})"
-        if name in _FUNCTIONS:
-            return f"{_FUNCTIONS[name]}({', '.join(operands)})"
-        return f"-{operands[0]}" if name == "negf" else None
+            return f"{self.helper(f'{name}_{type}', str(type), body)}({', '.join(operands)})"
+        return f"-{operands[0]}" if kind is arith.NegfOp else None
 
     def _reduce_lanes(self, kind: str, type: Type, vector: str) -> str:
-        name, scalar = LANE_REDUCTIONS[kind][not type.dtype.is_float], Type(type.dtype, None)
+        combine, scalar = LANE_REDUCTIONS[kind][not type.dtype.is_float], Type(type.dtype, None)
 
         def tree(lanes: range) -> str:
             if len(lanes) == 1:
                 return type.component(vector, lanes[0])
-            return grouped(str(self._apply(name, scalar, [tree(lanes[::2]), tree(lanes[1::2])])))
+            return grouped(str(self._apply(combine, scalar, [tree(lanes[::2]), tree(lanes[1::2])])))
 
         return tree(range(type.lanes or 1))
+
+
+def _dot_pairs(type: Type, operands: Sequence[str]) -> str:
+    low = [f"({type.signed(type.unsigned(x) + ' << 16')} >> 16)" for x in operands]
+    high = [f"({x} >> 16)" for x in operands]
+    return type.signed(" + ".join(type.unsigned(" * ".join(half)) for half in (low, high)))
+
+
+def _dot_quads(type: Type, operands: Sequence[str]) -> str:
+    a, b, addend = map(type.unsigned, operands)
+    lefts = [type.signed(f"({a} >> {at}) & 255") for at in (0, 8, 16, 24)]
+    rights = [type.signed(f"{b} << {by}") for by in (24, 16, 8, 0)]
+    products = [f"({x}) * ({y} >> 24)" for x, y in zip(lefts, rights, strict=True)]
+    return type.signed(" + ".join([addend, *map(type.unsigned, products)]))
 
 
 def _compare(predicate: str, type: Type, a: str, b: str) -> str:
     if type.dtype is DType.bool and not type.lanes:
         type, a, b = Type(DType.i32, None), f"-(int){a}", f"-(int){b}"
-    if predicate in ("ult", "ule"):
+    if predicate in UNSIGNED_COMPARISONS:
         a, b = type.unsigned(a), type.unsigned(b)
-    test = f"{a} {_RELATIONS[predicate[-2:]]} {b}"
+    test = f"{a} {RELATIONS[predicate]} {b}"
     same_size = not type.lanes or type.bits == f"int{type.width}"
     return test if same_size else f"convert_int{type.width}({test})"
 
 
 def _cast(kind: str, source: Type, target: Type, x: str) -> str:
-    if kind == "bits":
+    if kind == CastKind.BITS:
         return f"as_{target}({x})"
     if source.dtype is DType.bool:
         all_ones = x if source.lanes else f"-(int){x}"
-        return f"convert_{target}({all_ones if kind == 'signed' else f'-({all_ones})'})"
+        return f"convert_{target}({all_ones if kind == CastKind.SIGNED else f'-({all_ones})'})"
     if source.dtype.is_float and not target.dtype.is_float:
         x = f"{x} == {x} ? {x} : ({source})(0)"  # drivers differ on NaN
         unsigned = f"as_{target}(convert_u{target}_sat({x}))"
-        return f"convert_{target}_sat({x})" if kind == "signed" else unsigned
-    if kind == "unsigned" and not source.dtype.is_float:
+        return f"convert_{target}_sat({x})" if kind == CastKind.SIGNED else unsigned
+    if kind == CastKind.UNSIGNED and not source.dtype.is_float:
         x = f"as_u{source}({x})"
     if target.dtype.is_float or target.dtype.size > source.dtype.size:
         return f"convert_{target}({x})"

@@ -6,11 +6,11 @@ Arithmetic on floats is printed on whole vectors. All else goes lane by lane, fr
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
-from xdsl.dialects import arith
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -21,63 +21,77 @@ from ....dialects.core.ops import require
 from ....dialects.core.syntax import number_text
 from ....dialects.core.types import Shaped, as_scalar, dtype_of, lanes_of, shaped, split_type
 from ....dialects.index import NEVER, Expr, in_lane
+from ....dialects.loop.kinds import CastKind, Comparison
 from ...runtime.webgpu import KERNEL_MARK
 from ..lowering import not_lowered
-from .c_family import LANE_REDUCTIONS, KernelPrinter, grouped, print_kernels
+from .c_family import (
+    BOOLEAN_AND,
+    BOOLEAN_OR,
+    BOOLEAN_XOR,
+    LANE_REDUCTIONS,
+    RELATIONS,
+    KernelPrinter,
+    grouped,
+    print_kernels,
+)
 
-_WHOLE = {
-    "addf": "{0} + {1}",
-    "subf": "{0} - {1}",
-    "mulf": "{0} * {1}",
-    "divf": "{0} / {1}",
-    "negf": "-{0}",
-    "absf": "abs({0})",
-    "maximumf": "max({0}, {1})",
-    "minimumf": "min({0}, {1})",
-    "fma": "{0} * {1} + {2}",
-    **{name: name + "({0})" for name in ("floor", "ceil", "sqrt")},
+# In these templates, {0} and so on are the operands, and the other fields are a language's `words`.
+_ON_VECTORS: dict[Hashable, str] = {
+    arith.AddfOp: "{0} + {1}",
+    arith.SubfOp: "{0} - {1}",
+    arith.MulfOp: "{0} * {1}",
+    arith.DivfOp: "{0} / {1}",
+    arith.NegfOp: "-{0}",
+    arith.MaximumfOp: "max({0}, {1})",
+    arith.MinimumfOp: "min({0}, {1})",
+    math.AbsFOp: "abs({0})",
+    math.FmaOp: "{0} * {1} + {2}",
+    math.FloorOp: "floor({0})",
+    math.CeilOp: "ceil({0})",
+    math.SqrtOp: "sqrt({0})",
+    math.RoundEvenOp: "{round}({0})",
 }
-_BY_LANE = {
-    "addi": "{0} + {1}",
-    "subi": "{0} - {1}",
-    "muli": "{0} * {1}",
-    "andi": "{0} & {1}",
-    "ori": "{0} | {1}",
-    "xori": "{0} ^ {1}",
-    "shli": "{0} << {uint}({1})",
-    "shrsi": "{0} >> {uint}({1})",
-    "shrui": "{int}({uint}({0}) >> {uint}({1}))",
-    "divsi": "quotient({0}, {1})",
-    "divui": "{int}({uint}({0}) / {uint}({1}))",
-    "maxsi": "max({0}, {1})",
-    "minsi": "min({0}, {1})",
-    "maxui": "{int}(max({uint}({0}), {uint}({1})))",
-    "minui": "{int}(min({uint}({0}), {uint}({1})))",
-    "copysign": "from_bits((to_bits({0}) & 2147483647) | (to_bits({1}) & ~2147483647))",
-    **dict.fromkeys(("oeq", "eq"), "{0} == {1}"),
-    **dict.fromkeys(("une", "ne"), "{0} != {1}"),
-    **dict.fromkeys(("olt", "slt"), "{0} < {1}"),
-    **dict.fromkeys(("ole", "sle"), "{0} <= {1}"),
-    "ult": "{uint}({0}) < {uint}({1})",
-    "ule": "{uint}({0}) <= {uint}({1})",
-    "f32 signed i32": "to_signed({0})",
-    "f32 unsigned i32": "to_unsigned({0})",
-    "f32 bits i32": "to_bits({0})",
-    "i32 signed f32": "{float}({0})",
-    "i32 unsigned f32": "{float}({uint}({0}))",
-    "i32 bits f32": "from_bits({0})",
-    "bool signed i32": "-{int}({0})",
-    "bool unsigned i32": "{int}({0})",
-    "bool signed f32": "{float}(-{int}({0}))",
-    "bool unsigned f32": "{float}({0})",
+_ON_SCALARS: dict[Hashable, str] = {
+    **_ON_VECTORS,
+    arith.AddiOp: "{0} + {1}",
+    arith.SubiOp: "{0} - {1}",
+    arith.MuliOp: "{0} * {1}",
+    arith.AndIOp: "{0} & {1}",
+    arith.OrIOp: "{0} | {1}",
+    arith.XOrIOp: "{0} ^ {1}",
+    arith.ShLIOp: "{0} << {uint}({1})",
+    arith.ShRSIOp: "{0} >> {uint}({1})",
+    arith.ShRUIOp: "{int}({uint}({0}) >> {uint}({1}))",
+    arith.DivSIOp: "quotient({0}, {1})",
+    arith.DivUIOp: "{int}({uint}({0}) / {uint}({1}))",
+    arith.MaxSIOp: "max({0}, {1})",
+    arith.MinSIOp: "min({0}, {1})",
+    arith.MaxUIOp: "{int}(max({uint}({0}), {uint}({1})))",
+    arith.MinUIOp: "{int}(min({uint}({0}), {uint}({1})))",
+    math.CopySignOp: "from_bits((to_bits({0}) & 2147483647) | (to_bits({1}) & ~2147483647))",
+    **{comparison: "{0} " + relation + " {1}" for comparison, relation in RELATIONS.items()},
+    Comparison.ULT: "{uint}({0}) < {uint}({1})",
+    Comparison.ULE: "{uint}({0}) <= {uint}({1})",
+    (DType.f32, CastKind.SIGNED, DType.i32): "to_signed({0})",
+    (DType.f32, CastKind.UNSIGNED, DType.i32): "to_unsigned({0})",
+    (DType.f32, CastKind.BITS, DType.i32): "to_bits({0})",
+    (DType.i32, CastKind.SIGNED, DType.f32): "{float}({0})",
+    (DType.i32, CastKind.UNSIGNED, DType.f32): "{float}({uint}({0}))",
+    (DType.i32, CastKind.BITS, DType.f32): "from_bits({0})",
 }
-_BOOLEAN = {
-    **dict.fromkeys(("addi", "subi", "xori", "ne"), "{0} != {1}"),
-    **dict.fromkeys(("muli", "andi", "minui", "maxsi"), "{0} && {1}"),
-    **dict.fromkeys(("ori", "maxui", "minsi"), "{0} || {1}"),
-    "eq": "{0} == {1}",
+"""By the op's class, by a comparison's kind, or by a cast's source, kind and result."""
+
+_ON_BOOLEANS: dict[Hashable, str] = {
+    **dict.fromkeys((*BOOLEAN_XOR, Comparison.NE), "{0} != {1}"),
+    **dict.fromkeys(BOOLEAN_AND, "{0} && {1}"),
+    **dict.fromkeys(BOOLEAN_OR, "{0} || {1}"),
+    Comparison.EQ: "{0} == {1}",
+    (DType.bool, CastKind.SIGNED, DType.i32): "-{int}({0})",
+    (DType.bool, CastKind.UNSIGNED, DType.i32): "{int}({0})",
+    (DType.bool, CastKind.SIGNED, DType.f32): "{float}(-{int}({0}))",
+    (DType.bool, CastKind.UNSIGNED, DType.f32): "{float}({0})",
 }
-_MOST = 2**31 - 1
+_INT_MAX = 2**31 - 1
 
 
 def print_shaders(module: ModuleOp, start: str, text: Callable[[simt.KernelOp], str]) -> str:
@@ -96,11 +110,11 @@ class ShaderPrinter(KernelPrinter):
     def choice(self, condition: str, if_true: str, if_false: str) -> str: ...
 
     @abstractmethod
-    def element(self, memory: SSAValue, position: Expr) -> str: ...
+    def element(self, memory: SSAValue, offset: Expr) -> str: ...
 
-    def any_element(self, memory: SSAValue, position: Expr) -> str:
-        """The element, or, if the position lies outside the buffer, any value."""
-        return self.element(memory, position)
+    def any_element(self, memory: SSAValue, offset: Expr) -> str:
+        """The element, or, if the offset lies outside the buffer, any value."""
+        return self.element(memory, offset)
 
     def element_name(self, dtype: DType) -> str:
         legal = dtype.size == 4 or dtype is DType.bool
@@ -125,15 +139,14 @@ class ShaderPrinter(KernelPrinter):
         return super().name(f"the_{wish}" if reserved else wish)
 
     def index(self, index: Expr, wide: bool = False) -> str:
-        """No size reaches the largest word, so as a bound or a divisor that is as good as more."""
+        """Constants are clamped to 32 bits. No size is so large, so no comparison changes."""
         if index.constant is not None:
-            return str(max(min(index.constant, _MOST), -_MOST))
-        if index.constant_term < -_MOST and all(c == 1 for atoms, c in index.terms if atoms):
-            index += (
-                -_MOST - index.constant_term
-            )  # a size counted back from so far is negative either way
+            return str(max(min(index.constant, _INT_MAX), -_INT_MAX))
+        if index.constant_term < -_INT_MAX and all(c == 1 for atoms, c in index.terms if atoms):
+            # A size that is counted back from so far is negative either way.
+            index += -_INT_MAX - index.constant_term
         require(
-            all(abs(c) <= _MOST for _, c in index.terms),
+            all(abs(c) <= _INT_MAX for _, c in index.terms),
             f"{index} needs more than 32 bits",
             UnsupportedError,
         )
@@ -144,7 +157,7 @@ class ShaderPrinter(KernelPrinter):
         if dtype is DType.bool:
             return "true" if value else "false"
         if not dtype.is_float:
-            return f"~{_MOST}" if value < -_MOST else str(value)
+            return f"~{_INT_MAX}" if value < -_INT_MAX else str(value)
         if 2.0**-126 < abs(float(value)) < 2.0**127 or repr(float(value)) == "0.0":
             return number_text(value)
         return f"from_bits({self.literal(int(np.float32(value).view(np.int32)), DType.i32)})"
@@ -156,6 +169,7 @@ class ShaderPrinter(KernelPrinter):
         return f"{text}.{'xyzw'[lane]}" if (lanes_of(value) or 1) > 1 else text
 
     def by_lane(self, result: SSAValue, scalar: Callable[[int], str]) -> str:
+        """The result, put together from the text of each lane."""
         name, scalars = self.type_name(result.type), list(map(scalar, range(lanes_of(result) or 1)))
         if len(scalars) == 1:
             return scalars[0]
@@ -181,39 +195,39 @@ class ShaderPrinter(KernelPrinter):
             case loop.SelectOp():
                 return self.by_lane(result, lambda lane: self.choice(*self._lane_of(op, lane)))
             case loop.ReduceLanesOp():
-                name = LANE_REDUCTIONS[op.kind.data][not dtype_of(result.type).is_float]
-                total, *others = (
-                    self.component(op.value, i) for i in range(lanes_of(op.value) or 1)
-                )
-                for other in others:
-                    total = grouped(self._template(name, op).format(total, other, **self.words))
-                return total
+                return self._reduce_lanes(op)
             case loop.CastOp():
-                name = f"{dtype_of(op.value.type).name} {op.kind.data} {dtype_of(result.type).name}"
+                key = dtype_of(op.value.type), op.kind.data, dtype_of(result.type)
             case loop.CompareOp():
-                name = op.kind.data
+                key = op.kind.data
             case _:
-                name = op.name.partition(".")[2]
-        if name in _WHOLE or name == "roundeven":
-            return _WHOLE.get(name, "{round}({0})").format(*operands, **self.words)
-        template = self._template(name, op)
+                key = type(op)
+        if key in _ON_VECTORS:
+            return _ON_VECTORS[key].format(*operands, **self.words)
+        template = self._template(key, op)
         return self.by_lane(result, lambda i: template.format(*self._lane_of(op, i), **self.words))
 
     def constant(self, literal: str, value: SSAValue) -> str:
         return literal
 
-    def _template(self, name: str, op: Operation) -> str:
-        on_booleans = dtype_of(op.operands[0].type) is DType.bool and not isinstance(
-            op, loop.CastOp
-        )
-        if (template := (_BOOLEAN if on_booleans else _WHOLE | _BY_LANE).get(name)) is None:
+    def _reduce_lanes(self, op: loop.ReduceLanesOp) -> str:
+        combine = LANE_REDUCTIONS[op.kind.data][not dtype_of(op.result.type).is_float]
+        total, *others = (self.component(op.value, i) for i in range(lanes_of(op.value) or 1))
+        for other in others:
+            total = grouped(self._template(combine, op).format(total, other, **self.words))
+        return total
+
+    def _template(self, key: Hashable, op: Operation) -> str:
+        table = _ON_BOOLEANS if dtype_of(op.operands[0].type) is DType.bool else _ON_SCALARS
+        if key not in table:
             raise not_lowered(self.language, op)
-        return template
+        return table[key]
 
     def _lane_of(self, op: Operation, lane: int) -> list[str]:
         return [self.component(value, lane) for value in op.operands]
 
     def bind(self, op: loop.Access, lane: int) -> None:
+        """Give the loaded indices `%0`, `%1`, ... their values in one lane."""
         for number, value in enumerate(op.bound):
             self.variables[f"%{number}"] = self.component(value, lane)
 
@@ -225,9 +239,9 @@ class ShaderPrinter(KernelPrinter):
             self.bind(op, lane)
             if (mask := self.mask(op.conditions, lane)) == NEVER:
                 return fill
-            position = in_lane(op.offset, lane)
+            offset = in_lane(op.offset, lane)
             if not mask:
-                return self.element(op.source, position)
-            return self.choice(self.predicate(mask), self.any_element(op.source, position), fill)
+                return self.element(op.source, offset)
+            return self.choice(self.predicate(mask), self.any_element(op.source, offset), fill)
 
         return self.by_lane(op.result, scalar)

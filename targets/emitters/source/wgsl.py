@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -10,15 +11,16 @@ from xdsl.ir import SSAValue
 from ....dialects import loop, simt
 from ....dialects.core.ops import require
 from ....dialects.core.types import shaped
-from ....dialects.index import NEVER, Conditions, Expr, delinearize, in_lane, product, variable
+from ....dialects.index import NEVER, Expr, delinearize, in_lane, product, variable
 from ....dialects.loop.effects import writes
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
+from ...descriptions.record import WEBGPU
 from ...runtime.drivers import entry_name
 from ...runtime.webgpu import MAX_GROUPS
 from .shaders import ShaderPrinter, print_shaders
 
-# A constant expression may not be infinite, but a function of the shader's own makes none.
+# A constant expression may not be infinite. A call of `from_bits` is no constant expression.
 _FUNCTIONS = """\
 fn from_bits(x: i32) -> f32 { return bitcast<f32>(x); }
 fn to_bits(x: f32) -> i32 { return bitcast<i32>(x); }
@@ -32,7 +34,7 @@ _GROUP = "#group"  # no variable of the IR can have this name
 
 
 def emit_wgsl(module: ModuleOp) -> str:
-    require(target_of(module).family == "webgpu", "WGSL needs a pipeline for the target webgpu")
+    require(target_of(module).family == WEBGPU, "WGSL needs a pipeline for the target webgpu")
     return print_shaders(module, _FUNCTIONS, lambda kernel: _Printer(kernel).text())
 
 
@@ -80,6 +82,7 @@ class _Printer(ShaderPrinter):
         self._globals.append(f"@group(0) @binding({number}) {declaration};")
 
     def _define_ids(self) -> None:
+        """The runtime lays the blocks out in rows of `MAX_GROUPS`, so some may be spare."""
         blocks = self.kernel.block_axes[::-1]
         counts = [count for _, count in blocks]
         self.variables[_GROUP] = self.let("i32", "block", f"i32(group.y * {MAX_GROUPS}u + group.x)")
@@ -103,25 +106,23 @@ class _Printer(ShaderPrinter):
     def choice(self, condition: str, if_true: str, if_false: str) -> str:
         return f"select({if_false}, {if_true}, {condition})"
 
-    def predicate(self, conditions: Conditions) -> str:
+    def conjunction(self, tests: Sequence[str]) -> str:
         """Each `&&` is a branch, and a driver may take minutes over a hundred of those."""
-        tests = super().predicate(conditions).split(" && ")
         return " & ".join(f"({test})" for test in tests) if len(tests) > 1 else tests[0]
 
-    def element(self, memory: SSAValue, position: Expr) -> str:
-        return f"{self.values[memory]}[{self.index(position)}]"
+    def element(self, memory: SSAValue, offset: Expr) -> str:
+        return f"{self.values[memory]}[{self.index(offset)}]"
 
-    def any_element(self, memory: SSAValue, position: Expr) -> str:
+    def any_element(self, memory: SSAValue, offset: Expr) -> str:
         """WGSL lets a read outside a buffer end the invocation."""
         name, size = self.values[memory], shaped(memory).size.constant
         last = f"i32(arrayLength(&{name})) - 1" if size is None else max(size - 1, 0)
-        return f"{name}[clamp({self.index(position)}, 0, {last})]"
+        return f"{name}[clamp({self.index(offset)}, 0, {last})]"
 
     def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
         if isinstance(op, simt.BarrierOp):
-            self.line(
-                "storageBarrier(); " * (op.kind.data == AddressSpace.GLOBAL) + "workgroupBarrier();"
-            )
+            storage = "storageBarrier(); " if op.kind.data == AddressSpace.GLOBAL else ""
+            self.line(f"{storage}workgroupBarrier();")
         elif isinstance(op, simt.AllocOp):
             name, type = self.name(self.numbered("t")), op.result.type
             array = f"{name}: array<{self.element_name(type.dtype)}, {max(int(type.size), 1)}>;"

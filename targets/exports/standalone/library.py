@@ -14,7 +14,8 @@ from ....dialects.index import Expr, expr, names_in, variable
 from ...descriptions.record import Target
 from ...emitters.linker import link_shared
 from ...emitters.llvm.sizes import holds_exactly, saturating_product
-from ...emitters.llvm.writer import Unit, Writer
+from ...emitters.llvm.unit import Unit
+from ...emitters.llvm.writer import Writer
 from ...runtime.cpu import OUT_OF_MEMORY, Slot, watch_offset
 from ...runtime.encoding import Encoder
 from ...runtime.files import PREAMBLE, Chunk, container
@@ -128,14 +129,9 @@ class _Particulars:
         return self.unit.text()
 
     def _table(self, type: str, items: Iterable[object], name: str = "") -> str:
-        listed, name = (
-            [f"{type} {item}" for item in items],
-            "@" + (name or f"table.{len(self.unit.globals)}"),
-        )
-        self.unit.globals[name] = (
-            name,
-            f"{name} = private constant [{len(listed)} x {type}] [{', '.join(listed)}]",
-        )
+        listed = [f"{type} {item}" for item in items]
+        name = "@" + (name or f"table.{len(self.unit.globals)}")
+        self.unit.globals[name] = f"private constant [{len(listed)} x {type}] [{', '.join(listed)}]"
         return name
 
     def _string(self, text: str) -> str:
@@ -183,7 +179,7 @@ class _Particulars:
                 writer.do(f"store i64 {writer.index(dim)}, ptr {field(2, d)}")
             first += len(spec.dims)
         writer.do("ret void")
-        writer.finish("define internal void @describe(ptr %instance) noinline")
+        writer.finish("void", "describe", "ptr %instance", "noinline")
 
     def _refusal(self) -> None:
         """Gives the message of the first requirement that the sizes break, or null."""
@@ -208,7 +204,7 @@ class _Particulars:
         for holds, message in reversed(tests):
             result = writer.let(f"select i1 {holds}, ptr {result}, ptr {self._string(message)}")
         writer.do(f"ret ptr {result}")
-        writer.finish("define internal ptr @refusal(ptr %instance) noinline")
+        writer.finish("ptr", "refusal", "ptr %instance", "noinline")
 
     def _memory_needed(self) -> None:
         """Gives the bytes of the arena, and those with the threads' scratch."""
@@ -220,7 +216,7 @@ class _Particulars:
         first = writer.let(f"insertvalue {{ i64, i64 }} poison, i64 {writer.index(arena)}, 0")
         both = writer.let(f"insertvalue {{ i64, i64 }} {first}, i64 {total}, 1")
         writer.do(f"ret {{ i64, i64 }} {both}")
-        writer.finish("define internal { i64, i64 } @memory_needed(ptr %instance)")
+        writer.finish("{ i64, i64 }", "memory_needed", "ptr %instance", "")
 
     def _give_late_outputs(self) -> None:
         writer = Writer(self.unit)
@@ -234,4 +230,4 @@ class _Particulars:
         if self.signature.late_outputs:
             writer.do("call void @describe(ptr %instance)")
         writer.do("ret void")
-        writer.finish("define internal void @give_late_outputs(ptr %instance, ptr %outputs)")
+        writer.finish("void", "give_late_outputs", "ptr %instance, ptr %outputs", "")
