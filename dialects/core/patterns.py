@@ -11,7 +11,7 @@ from xdsl.traits import HasCanonicalizationPatternsTrait
 
 from .ops import derive_from
 
-P = TypeVar("P", bound=type[RewritePattern])
+P = TypeVar("P", bound=RewritePattern)
 
 
 def apply_patterns(root: Operation, patterns: Sequence[RewritePattern]) -> None:
@@ -62,13 +62,13 @@ class _HasRegisteredPatterns(HasCanonicalizationPatternsTrait):
         return ()
 
 
-def canonicalizes(*kinds: type[Operation]) -> Callable[[P], P]:
+def canonicalizes(*kinds: type[Operation]) -> Callable[[type[P]], type[P]]:
     """Make a pattern one of those that xDSL's `canonicalize` tries on these ops.
 
     The pattern names its ops, and not the other way round, so their files need not import it.
     """
 
-    def register(pattern: P) -> P:
+    def register(pattern: type[P]) -> type[P]:
         for kind in kinds:
             _CANONICALIZATIONS.setdefault(kind, []).append(pattern())
             kind.traits.add_trait(_HasRegisteredPatterns())

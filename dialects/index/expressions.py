@@ -123,7 +123,7 @@ class Expr:
         return str(atom) if atom is not None and atom.kind == "variable" else None
 
     def stride(self, name: str) -> Expr | None:
-        """How much the value grows with each step of `name`, or None if that is not uniform."""
+        """How much the value grows when `name` grows by 1, or None if that is not uniform."""
         terms: list[Term] = []
         for monomial, coefficient in self.terms:
             using = [atom for atom in monomial if name in atom.names]
@@ -372,14 +372,14 @@ def complexity(x: Expr) -> int:
 
 @remembered
 def needs_64_bits(index: Expr) -> bool:
-    """Even on a target whose indices have 32: it has a loaded value in it, or a large number."""
+    """Whether it does even where indices have 32: it has a loaded value or a large number in it."""
     inner = (arg for monomial, _ in index.terms for atom in monomial for arg in atom.args)
     large = any(abs(c) >= 2**30 for _, c in index.terms)
     return large or any(name[0] == "%" for name in index.names) or any(map(needs_64_bits, inner))
 
 
 def atoms_in(x: Expr) -> Iterator[Atom]:
-    """At any depth."""
+    """The atoms of an expression, and those inside their arguments."""
     for monomial, _ in x.terms:
         for atom in monomial:
             yield atom

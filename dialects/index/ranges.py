@@ -33,7 +33,7 @@ _PROOF_DEPTH = 6
 
 
 def bounds(x: Expr, extents: Extents = NO_LOOPS) -> Interval:
-    """An interval that holds every value of `x`. Its ends are integers or infinite."""
+    """An interval that contains every value of `x`. Its ends are integers or infinite."""
     low = high = 0
     for monomial, coefficient in x.terms:
         least = most = coefficient
@@ -129,7 +129,7 @@ def _atom_extreme(atom: Atom, extents: Extents, upper: bool) -> Expr | None:
         return None if atom not in extents else extents[atom] - 1 if upper else ZERO
     a, b = atom.args
     if atom.kind == "mod":
-        # A divisor that holds a loop variable's worth of elements is not 0.
+        # Where a loop variable is divided, the divisor is an extent of a loop that runs, so not 0.
         known = bounds(b, extents)[0] >= 1 or not a.names.isdisjoint(extents)
         return ZERO if not upper else b - 1 if known else None
     if atom.kind != "floordiv" or not b.names.isdisjoint(extents):
@@ -246,8 +246,7 @@ def simplify_conditions(conditions: Iterable[Expr], extents: Extents = NO_LOOPS)
             continue
         if is_nonnegative(-condition - 1, extents):
             return NEVER
-        varying = condition - condition.constant_term
-        strictest[varying] = min(
-            condition.constant_term, strictest.get(varying, condition.constant_term)
-        )
-    return tuple(varying + offset for varying, offset in strictest.items())
+        constant = condition.constant_term
+        varying = condition - constant
+        strictest[varying] = min(constant, strictest.get(varying, constant))
+    return tuple(varying + constant for varying, constant in strictest.items())

@@ -10,11 +10,18 @@ from ...dialects import graph
 from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr, TextAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import derive_from
-from ...dialects.core.rewriting import emit_before, insert_before
+from ...dialects.core.rewriting import emit_before, insert_before, replace
 from ...dialects.core.types import TensorType, as_scalar, scalar_type, shaped
 from ...dialects.graph.constants import known_scalar
-from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
-from ...dialects.loop import YieldOp
+from ...dialects.index import (
+    ZERO,
+    Conditions,
+    Expr,
+    Shape,
+    variable,
+    within,
+)
+from ...dialects.loop import LoadOp, YieldOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role
 from ...dialects.loop.kinds import Combiner
@@ -96,3 +103,9 @@ def check_in_the_run(op: graph.Named, shape: Shape, fails: Element, message: str
     )
     derive_from(check := CheckOp([failed], message=TextAttr(message)), op)
     insert_before(op, check)
+
+
+def replace_load(old: LoadOp, new: LoadOp) -> None:
+    insert_before(old, new)
+    simplify_indices(new)
+    replace(old, new.result)

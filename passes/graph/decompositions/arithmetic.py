@@ -11,16 +11,7 @@ from ....dialects.index import ONE
 from ....dialects.loop import DotPairsOp, DotQuadsOp
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
-from ..computes import (
-    Point,
-    axis_names,
-    compute_result,
-    emit_compute,
-    inside,
-    read,
-    reduce,
-    space,
-)
+from ..computes import Point, axis_names, compute_result, emit_compute, inside, read, reduce, space
 
 
 def decompose_elementwise(op: graph.ElementwiseOp) -> SSAValue:

@@ -7,30 +7,14 @@ from xdsl.ir import SSAValue
 from ....dialects import graph
 from ....dialects.core.dtypes import DType
 from ....dialects.core.types import shaped
-from ....dialects.index import (
-    ZERO,
-    Expr,
-    equal,
-    linearize,
-    minimum,
-    relocate,
-    variable,
-    within,
-)
+from ....dialects.index import ZERO, Expr, equal, linearize, minimum, relocate, variable, within
 from ....dialects.interpreter.named import GATHER_FAILURE
 from ....dialects.loop.kinds import CastKind, Comparison
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import costs_of
 from ...analysis.dataflow import module_around
 from ...analysis.kernel_limits import target_or_any
-from ..computes import (
-    Point,
-    check_in_the_run,
-    compute,
-    compute_result,
-    inside,
-    read,
-)
+from ..computes import Point, check_in_the_run, compute, compute_result, inside, read
 
 
 def _moved(op: graph.Named, source: Callable[[Point], list[Expr] | Point]) -> SSAValue:

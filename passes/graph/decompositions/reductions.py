@@ -10,26 +10,14 @@ from ....dialects.core.dtypes import DType
 from ....dialects.core.types import shaped
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ....dialects.graph.kinds import ElementwiseKind, ReduceKind
-from ....dialects.index import (
-    ONE,
-    ZERO,
-    product,
-)
+from ....dialects.index import ONE, ZERO, product
 from ....dialects.loop.floats import FORMATS
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import costs_of
 from ...analysis.dataflow import module_around
 from ...analysis.estimates import size_estimate
-from ..computes import (
-    Element,
-    Point,
-    axis_names,
-    compute,
-    compute_result,
-    read,
-    reduce,
-)
+from ..computes import Element, Point, axis_names, compute, compute_result, read, reduce
 
 
 def _along(

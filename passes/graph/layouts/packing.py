@@ -1,0 +1,77 @@
+"""Packing constant weights for a register tile."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ....dialects import graph
+from ....dialects.core.attributes import IntAttr, IntsAttr
+from ....dialects.core.rewriting import emit_before
+from ....dialects.core.types import TensorType, shaped
+from ....dialects.graph import ComputeOp
+from ....dialects.index import Expr, variable
+from ....dialects.loop import LoadOp
+from ....dialects.loop.roles import Packing
+from ....targets.descriptions.costs import Costs
+from ....targets.descriptions.record import Target
+from ...analysis.estimates import points, size_estimate
+from ...analysis.strides import axes_of, linearized_axes
+from ...scheduling.rules.gpu import panel_columns
+from ...scheduling.rules.register_tile import register_tile
+from ..computes import replace_load
+from .layers import Layer
+
+
+@dataclass
+class PackWeights(RewritePattern):
+    """sum(c) x[h, c] * w[k, c]  ->  p = pack(w); sum(c) x[h, c] * p[k floordiv 16, c, k mod 16]
+
+    The weights then lie in the order in which a register tile reads them.
+    """
+
+    layers: Mapping[ComputeOp, Layer]
+    constants: set[SSAValue]
+    target: Target
+    costs: Costs
+    packed: dict[Hashable, SSAValue] = field(default_factory=dict[Hashable, SSAValue])
+    """Layers that read the same weights in the same way share one packed copy."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ComputeOp, rewriter: PatternRewriter) -> None:
+        layer = self.layers.get(op)
+        if layer is None or layer.weights.source not in self.constants:
+            return
+        load, contraction = layer.weights, layer.contraction
+        used = tuple((name, n) for name, n in contraction.extents.items() if name in axes_of(load))
+        stored = linearized_axes(load.offset, used)
+        type = shaped(load.source)
+        if stored is None or load.conditions or points(used) != type.size or type.size == 0:
+            return
+        names = [name for name, _ in stored]
+        summed = [name for name, _ in contraction.reduction.axes if name in names]
+        outer = [name for name in names if name not in summed and name != layer.axis]
+        order = tuple(map(names.index, [*outer, layer.axis, *summed]))
+        if self.target.is_gpu:
+            block = panel_columns(size_estimate(contraction.extents[layer.axis]), self.target)
+        else:
+            block = register_tile(contraction, layer.operand, layer.axis, self.target).columns
+
+        key = (load.source, stored, order, block)
+        if key not in self.packed:
+            split = TensorType.of(type.dtype, [extent for _, extent in stored])
+            source = load.source
+            if split != type:
+                source = emit_before(layer.op, graph.ReshapeOp.of(source, type=split))
+            how = {"axis": IntAttr(names.index(layer.axis)), "block": IntAttr(block)}
+            pack = graph.PackOp.of(source, order=IntsAttr(order), type=None, **how)
+            self.packed[key] = emit_before(layer.op, pack)
+        axis: Expr = variable(layer.axis)
+        indices = [*map(variable, outer), axis // block, *map(variable, summed), axis % block]
+        replace_load(load, LoadOp.of(self.packed[key], indices))
+        assert layer.op.role is not None
+        layer.op.role = layer.op.role.with_packing(Packing(layer.operand, layer.axis, block))
+        rewriter.notify_op_modified(op)
