@@ -1,4 +1,4 @@
-"""Writing a schedule, with names for its loops that clash with nothing."""
+"""The schedule builder, with which a rule writes its directives."""
 
 from __future__ import annotations
 
@@ -6,96 +6,116 @@ import math
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ...dialects.graph import ComputeOp
-from ...dialects.index import Expr
-from ...dialects.loop import Scope
-from ...dialects.program.schedule import Collapse, Directive, Parallel, Spread, Tile
-from ..analysis.estimates import points, size_estimate
+from ...dialects.program.schedule import Collapse, Directive, Parallel, Schedule, Spread, Tile
+from ..analysis.estimates import size_estimate
 from ..analysis.names import fresh
+from .description import KernelDescription
 from .knobs import Knobs
-
-PARALLEL_WORK = 8192
-"""Below about this many vector operations, sharing a kernel out costs more than it saves."""
-
-ENOUGH_TASKS = 96
-"""Threads share work evenly when it comes in about this many pieces."""
 
 
 class ScheduleBuilder:
-    def __init__(self, stages: Sequence[ComputeOp]) -> None:
-        scopes = [op for stage in stages for op in stage.walk() if isinstance(op, Scope)]
-        self.extents: dict[str, Expr] = {name: n for op in scopes for name, n in op.axes}
-        self.directives: list[Directive] = []
-        self.loops: list[tuple[str, int]] = []
-        self._left = {name: size_estimate(extent) for name, extent in self.extents.items()}
-        self._taken = set(self.extents)
+    """It names the new loops and axes, and keeps track of what is left of each axis.
+
+    Loops are made from the outside in. With `m: 100`,
+
+        builder.tile("m", 24)       gives "m0", a loop of 5 iterations, and `size("m")` is 24
+        builder.tile("m", 6)        gives "m1", a loop of 4 iterations inside it
+    """
+
+    def __init__(self, kernel: KernelDescription) -> None:
+        self.loops: list[str] = []
+        """Those made by `tile` so far, outermost first."""
+        self._costs, self._extents = kernel.costs, dict(kernel.extents)
+        self._directives: list[Directive] = []
+        self._iterations: dict[str, int] = {}
+        self._left = {name: size_estimate(extent) for name, extent in self._extents.items()}
+        self._taken = set(self._extents)
         self._levels: dict[str, int] = {}
-        self._uneven: set[str] = set()
+        self._has_remainder: set[str] = set()
         self._ragged: set[str] = set()
         """The loops whose extents depend on another loop."""
 
+    def schedule(self) -> Schedule:
+        return Schedule.of(self._directives)
+
     def size(self, axis: str) -> int:
-        """How much of the axis is left inside the loops made so far."""
+        """The size estimate of what is left of the axis inside the loops made so far."""
         return self._left[axis]
 
-    @property
-    def turns(self) -> int:
-        """Of all loops so far."""
-        return math.prod(turns for _, turns in self.loops)
+    def is_symbolic(self, axis: str) -> bool:
+        return bool(self._extents[axis].names)
 
-    def fuse(self, axes: Sequence[str]) -> str:
+    def may_exceed(self, axis: str, size: int) -> bool:
+        """Whether tiles of this size could cut what is left of the axis."""
+        return self.size(axis) > size or self.is_symbolic(axis)
+
+    @property
+    def iterations(self) -> int:
+        """Of all loops so far together."""
+        return math.prod(self._iterations.values())
+
+    def add(self, *directives: Directive) -> None:
+        """For the directives that make no loop and no axis, such as `Vectorize` and `Unroll`."""
+        self._directives += directives
+
+    def collapse(self, axes: Sequence[str]) -> str:
+        """Make one axis of several, of which the last changes fastest, and give its name."""
         outer = axes[0]
         for inner in axes[1:]:
             name = fresh(f"{outer}_{inner}", self._taken)
-            self.directives.append(Collapse(name, outer, inner))
-            self.extents[name] = self.extents[outer] * self.extents[inner]
-            self._left[name] = size_estimate(self.extents[name])
+            self.add(Collapse(name, outer, inner))
+            self._extents[name] = self._extents[outer] * self._extents[inner]
+            self._left[name] = size_estimate(self._extents[name])
             outer = name
         return outer
 
-    def tile(self, axis: str, step: int) -> str:
+    def tile(self, axis: str, size: int) -> str:
+        """Make a loop that takes `size` points of the axis at a time, and give its name."""
         level = self._levels[axis] = self._levels.get(axis, -1) + 1
         loop = fresh(f"{axis}{level}", self._taken)
-        self.directives.append(Tile(loop, axis, step))
-        if axis in self._uneven:
+        self.add(Tile(loop, axis, size))
+        if axis in self._has_remainder:
             self._ragged.add(loop)
-        if self.extents[axis] % step != 0 or self._left[axis] % step:
-            self._uneven.add(axis)
-        self.loops.append((loop, -(-self._left[axis] // step)))
-        self._left[axis] = min(self._left[axis], step)
+        if self._extents[axis] % size != 0 or self._left[axis] % size:
+            self._has_remainder.add(axis)
+        self.loops.append(loop)
+        self._iterations[loop] = pieces(self._left[axis], size)
+        self._left[axis] = min(self._left[axis], size)
         return loop
 
-    def spread(self, axis: str, count: int) -> str:
+    def split_reduction(self, axis: str, count: int) -> str:
+        """Make a loop over `count` partial results of a reduction, and give its name."""
         loop = fresh(f"{axis}_part", self._taken)
-        self.directives.append(Spread(loop, axis, count))
+        self.add(Spread(loop, axis, count))
         return loop
 
     def parallelize_all(self) -> None:
-        self.directives += [Parallel(loop) for loop, _ in self.loops]
+        """Mark every loop so far as parallel, as a GPU's grid needs."""
+        self.add(*map(Parallel, self.loops))
 
-    def parallelize(self, work: float, at_most: int | None, choices: Knobs) -> None:
-        """Share out as few of the outer loops as give enough tasks."""
-        symbolic = any(extent.names for extent in self.extents.values())
-        usual = ENOUGH_TASKS if work >= PARALLEL_WORK or symbolic else 0
-        if not (tasks := choices.pick("tasks", usual, (usual, 2, 16, ENOUGH_TASKS))):
+    def parallelize(self, knobs: Knobs, work: float, at_most: int | None = None) -> None:
+        """Share the fewest outer loops that give a CPU's threads enough tasks.
+
+        `work` is the kernel's number of vector instructions, and `at_most` limits the loops.
+        """
+        # A symbolic extent may be far larger than its estimate, or it may well be 1.
+        symbolic, enough = any(map(self.is_symbolic, self._extents)), self._costs.parallel_tasks
+        usual = enough if work >= self._costs.min_parallel_work or symbolic else 0
+        if not (wanted := knobs.pick("tasks", usual, (usual, 2, 16, enough))):
             return
-        loops = list(takewhile(lambda each: each[0] not in self._ragged, self.loops[:at_most]))
-        for count in range(1, len(loops) + 1):
-            self.directives.append(Parallel(loops[count - 1][0]))
-            # A symbolic extent may well be 1, so it can't be counted on.
-            if math.prod(turns for _, turns in loops[:count]) >= tasks and not symbolic:
+        tasks = 1
+        for loop in takewhile(lambda loop: loop not in self._ragged, self.loops[:at_most]):
+            self.add(Parallel(loop))
+            tasks *= self._iterations[loop]
+            if tasks >= wanted and not symbolic:
                 return
 
 
-def operations(op: Scope) -> int:
-    """Roughly how many scalar operations a structured op does."""
-    each = sum(
-        operations(inner) if isinstance(inner, Scope) else 12 if "math." in inner.name else 1
-        for inner in op.block.ops
-    )
-    return size_estimate(points(op.axes)) * each
+def pieces(extent: int, size: int) -> int:
+    """How many pieces of `size` cover `extent`."""
+    return -(-extent // size)
 
 
 def even_piece(extent: int, most: int) -> int:
-    """The size of the fewest pieces of at most `most`, as equal as they can be."""
-    return max(-(-extent // max(-(-extent // most), 1)), 1)
+    """The size of the fewest pieces of at most `most`, when they are as equal as they can be."""
+    return max(pieces(extent, max(pieces(extent, most), 1)), 1)

@@ -146,7 +146,7 @@ class Scheduling(Decision):
 
     def choice(self, choices: Knobs) -> str:
         """A schedule that the kernel came with is its default."""
-        made = schedule_for(self.kernel, self.target, choices)
+        made = schedule_for(self.kernel, self.module, choices)
         return ((None if choices.fixed else self.kernel.schedule) or made or Schedule(())).text()
 
     def take(self, choice: str) -> None:

@@ -27,8 +27,8 @@ class Space:
             raise IndexError(index)
         return self._rule(Knobs(self.fixed(index)))
 
-    def fixed(self, index: int) -> dict[str, int]:
-        chosen: dict[str, int] = {}
+    def fixed(self, index: int) -> dict[str, float]:
+        chosen: dict[str, float] = {}
         for name, options in self.options.items():
             index, digit = divmod(index, len(options) + 1)
             chosen |= {name: options[digit - 1]} if digit else {}

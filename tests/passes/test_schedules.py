@@ -10,7 +10,6 @@ import stair
 from stair.dialects.program import kernels_of
 from stair.passes.scheduling.knobs import Knobs
 from stair.passes.scheduling.select_schedules import schedule_for
-from stair.targets.descriptions.attribute import target_of
 
 
 def scheduled(module, schedule):
@@ -59,9 +58,9 @@ def test_any_choices_of_the_rules_are_legal_and_right(seed):
     module = product(*(rng.choice([name, 37, 150, 300]) for name in "mnk"))
     kernels = lowered(module, up_to("outline-kernels"))
     (kernel,) = kernels_of(kernels).values()
-    schedule_for(kernel, target_of(kernels), offered := Knobs())
+    schedule_for(kernel, kernels, offered := Knobs())
     fixed = {name: rng.choice(each) for name, each in offered.options.items() if rng.random() < 0.5}
-    kernel.schedule = schedule_for(kernel, target_of(kernels), Knobs(fixed))
+    kernel.schedule = schedule_for(kernel, kernels, Knobs(fixed))
     feeds = feeds_for(module, m=41, n=77, k=270)
     expected = np.maximum(feeds["a"] @ feeds["b"] + feeds["c"], 0)
     assert_same(stair.compile(kernels, pipeline="to-cpu-loops").run(feeds), {"output": expected})

@@ -16,7 +16,7 @@ from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of
 from ...analysis.estimates import size_estimate
 from ...analysis.strides import axes_of, stride_estimate
-from ...scheduling.rules.general import contiguous_runs
+from ...scheduling.description import contiguous_runs
 from .dimensions import dims_with
 
 

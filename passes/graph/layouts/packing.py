@@ -20,8 +20,8 @@ from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
 from ...analysis.strides import axes_of, linearized_axes
-from ...scheduling.rules.gpu import panel_columns
-from ...scheduling.rules.register_tile import register_tile
+from ...scheduling.rules.cpu.register_tile import register_tile
+from ...scheduling.rules.gpu.blocks import panel_columns
 from ..computes import replace_load
 from .layers import Layer
 
@@ -55,10 +55,11 @@ class PackWeights(RewritePattern):
         summed = [name for name, _ in contraction.reduction.axes if name in names]
         outer = [name for name in names if name not in summed and name != layer.axis]
         order = tuple(map(names.index, [*outer, layer.axis, *summed]))
-        if self.target.is_gpu:
-            block = panel_columns(size_estimate(contraction.extents[layer.axis]), self.target)
+        target, costs = self.target, self.costs
+        if target.is_gpu:
+            block = panel_columns(size_estimate(contraction.extents[layer.axis]), target, costs)
         else:
-            block = register_tile(contraction, layer.operand, layer.axis, self.target).columns
+            block = register_tile(contraction, layer.operand, layer.axis, target, costs).columns
 
         key = (load.source, stored, order, block)
         if key not in self.packed:

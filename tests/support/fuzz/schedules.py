@@ -10,7 +10,6 @@ from stair.dialects.program import kernels_of
 from stair.dialects.program.schedule import IDS
 from stair.passes.scheduling.knobs import Knobs
 from stair.passes.scheduling.select_schedules import schedule_for
-from stair.targets.descriptions.attribute import target_of
 
 from .cases import Case, GraphCase
 
@@ -18,12 +17,12 @@ from .cases import Case, GraphCase
 def chosen_schedules(seed, target="cpu"):
     graph, rng = GraphCase(seed, target, most=4), random.Random(seed)
     graph.case = graph.case.lowered_to("merge-kernels")
-    record = target_of(graph.case.module)
-    for kernel in kernels_of(graph.case.module).values():
-        schedule_for(kernel, record, offered := Knobs())
+    module = graph.case.module
+    for kernel in kernels_of(module).values():
+        schedule_for(kernel, module, offered := Knobs())
         options = offered.options.items()
         fixed = {name: rng.choice(each) for name, each in options if each and rng.random() < 0.5}
-        kernel.schedule = schedule_for(kernel, record, Knobs(fixed))
+        kernel.schedule = schedule_for(kernel, module, Knobs(fixed))
     return graph
 
 

@@ -1,0 +1,54 @@
+"""How the rules for windows, transpositions and points begin and end."""
+
+from __future__ import annotations
+
+from .....dialects.program.schedule import Interleave, Schedule, Vectorize
+from ....analysis.strides import lane_stride
+from ...builder import ScheduleBuilder
+from ...description import KernelDescription
+from ...knobs import Knobs
+from ..taps import unroll_taps
+from .vector_axis import vector_axis
+
+VECTOR_COUNTS = (1, 2, 4, 8)
+"""The options of a knob for how many vectors are computed side by side."""
+
+
+def pick_lanes(kernel: KernelDescription, knobs: Knobs) -> int:
+    """Whole vectors by default. The tuner may try halves."""
+    return knobs.pick("lanes", kernel.lanes, (kernel.lanes, max(kernel.lanes // 2, 1)))
+
+
+class VectorLoops:
+    """A single op with each contiguous run collapsed, and an axis chosen for its vectors."""
+
+    def __init__(self, kernel: KernelDescription, knobs: Knobs) -> None:
+        self._kernel, self._knobs = kernel, knobs
+        self.builder, self.lanes = ScheduleBuilder(kernel), pick_lanes(kernel, knobs)
+        sizes = {run[-1]: kernel.size(run) for run in kernel.runs}
+        self.axis = vector_axis(kernel.root, sizes, self.lanes, kernel.costs)
+        """The op's own axis along which vectors run, if any. It may be a reduced one."""
+        self.collapsed = {run[-1]: self.builder.collapse(run) for run in kernel.runs}
+        """The axis that each run has become, by the run's innermost axis."""
+        self.inner = self.collapsed.get(self.axis) if self.axis else None
+        """The collapsed axis along which vectors run, if they run along a parallel one."""
+        self.outer = [name for name in self.collapsed.values() if name != self.inner]
+
+    def gathers_terms(self) -> bool:
+        """Whether a reduction loads lane by lane. More copies of that gain little, and are slow
+        to compile."""
+        op, extents = self._kernel.root, dict(self._kernel.root.axes)
+        return self.axis is not None and any(
+            lane_stride(load.offset, self.axis, self.lanes, extents) not in (0, 1)
+            for reduction in op.reductions()
+            for load in reduction.loads()
+        )
+
+    def finish(self, *jammed: Interleave) -> Schedule:
+        """Once the loops are made: share them, vectorise, unroll and jam, and unroll the taps."""
+        kernel, builder = self._kernel, self.builder
+        builder.parallelize(self._knobs, kernel.operations / kernel.lanes)
+        if self.axis:
+            builder.add(Vectorize(self.inner or self.axis, self.lanes))
+        builder.add(*jammed, *unroll_taps(kernel, self._knobs, self.axis))
+        return builder.schedule()

@@ -1,0 +1,1 @@
+"""The rules for a GPU: thousands of threads, of which neighbours should read neighbours."""

@@ -1,0 +1,39 @@
+"""The rule for any single op: elementwise arithmetic, copies, windows and short reductions."""
+
+from __future__ import annotations
+
+from .....dialects.loop.roles import AxisRole
+from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
+from ....analysis.strides import lane_stride
+from ...builder import ScheduleBuilder, even_piece
+from ...description import KernelDescription
+from ...knobs import Knobs
+from ..taps import unroll_taps
+
+
+def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
+    """A thread takes each vector of the result. For `y[i, j] = x[i, j] + 1`:
+
+        fuse(i_j, i, j), tile(i_j0, i_j, 4), parallel(i_j0), vectorize(i_j, 4)
+
+    Under a sliding window, it takes a few neighbours, which share their loads: `interleave(w, 2)`.
+    """
+    op, builder = kernel.root, ScheduleBuilder(kernel)
+    axes = [builder.collapse(run) for run in kernel.runs]
+    per_thread, in_thread = dict.fromkeys(axes, 1), list[Directive]()
+
+    lanes = knobs.pick("lanes", kernel.lanes, (1, 2, 4, 8))
+    fills_a_vector = bool(axes) and builder.size(axes[-1]) >= lanes > 1
+    if fills_a_vector and lane_stride(op.offset, kernel.axes[-1], lanes, dict(op.axes)) == 1:
+        per_thread[axes[-1]] = lanes
+        in_thread.append(Vectorize(axes[-1], lanes))
+    if sliding := [name for name in axes[:-1] if name in kernel.axes_with_role(AxisRole.SLIDING)]:
+        windows = knobs.pick("across", kernel.costs.windows_per_thread, (1, 2, 3, 4, 8))
+        per_thread[sliding[-1]] = even_piece(builder.size(sliding[-1]), windows)
+        in_thread.append(Interleave(sliding[-1], per_thread[sliding[-1]]))
+
+    for name, size in per_thread.items():
+        builder.tile(name, size)
+    builder.parallelize_all()
+    builder.add(*in_thread, *unroll_taps(kernel, knobs))
+    return builder.schedule()
