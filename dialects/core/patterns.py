@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from xdsl.ir import Operation
+from xdsl.irdl import traits_def
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import HasCanonicalizationPatternsTrait
@@ -71,7 +72,8 @@ def canonicalizes(*kinds: type[Operation]) -> Callable[[type[P]], type[P]]:
     def register(pattern: type[P]) -> type[P]:
         for kind in kinds:
             _CANONICALIZATIONS.setdefault(kind, []).append(pattern())
-            kind.traits.add_trait(_HasRegisteredPatterns())
+            # Ops that inherit their traits share one object, so this op gets a new one.
+            kind.traits = traits_def(*kind.traits, _HasRegisteredPatterns())
         return pattern
 
     return register

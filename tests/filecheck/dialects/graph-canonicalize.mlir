@@ -40,8 +40,10 @@ stair.main(%x: f32[3]) inputs ["x"] outputs ["y"] {
   %one = stair.constant [1.0] : f32[1, 1]
   %zero = stair.constant [0.0] : f32[]
   %a = graph.elementwise mul %x, %one : f32[1, 3]
-  %y = graph.elementwise add %a, %zero : f32[1, 3]
+  %b = graph.elementwise add %a, %zero : f32[1, 3]
+  %y = graph.softmax %b axes [1] : f32[1, 3]
   stair.return %y
 }
 // CHECK:      %a = graph.elementwise mul %x, %one
-// CHECK-NEXT: %y = graph.elementwise add %a, %zero
+// CHECK-NEXT: %b = graph.elementwise add %a, %zero
+// CHECK-NEXT: %y = graph.softmax %b
