@@ -16,6 +16,7 @@ from ..index import Expr, is_symbol, names_in
 from .attributes import Axes, Bare, IndexChange, TextsAttr
 from .errors import Error
 from .syntax import next_is, parse_operand
+from .tags import add_tags, tags_of
 from .types import Shaped, parse_type, type_text
 
 
@@ -194,8 +195,9 @@ def set_nodes(op: Operation, nodes: Iterable[str]) -> None:
 
 
 def derive_from(op: Operation, *sources: Operation) -> None:
-    """Record that `op` stands for `sources`: it takes their nodes, and the first known location."""
+    """Record that `op` stands for `sources`: it takes their nodes, their tags and a location."""
     set_nodes(op, nodes_of(*sources))
+    add_tags(op, tags_of(*sources))
     known = (each.location for each in sources if not isinstance(each.location, UnknownLoc))
     op.location = next(known, op.location)
 

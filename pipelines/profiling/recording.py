@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from ...dialects.core.interface.forks import cached_property
 from ...dialects.core.interface.packed import register_function
 from ...dialects.core.ops import nodes_of, require, symbols_in
 from ...dialects.core.rewriting import insert_after, insert_before
+from ...dialects.core.tags import tags_of
 from ...dialects.index import expr, variable
 from ...dialects.modules import context
 from ...dialects.program import InvokeOp, calls_of, kernels_of
@@ -51,6 +52,7 @@ class Event:
     operations: int
     bytes: int
     sizes: Mapping[str, int]
+    tags: Sequence[str]
 
 
 class Recorder:
@@ -137,6 +139,7 @@ class Recorder:
                 end - start,
                 *self._cost(place).at(given),
                 given,
+                tags_of(self._calls[place]),
             )
             for place, start, end, given in spans
         ]

@@ -22,6 +22,8 @@ Visitor = Callable[[str, Decision], None]
 
 @dataclass(frozen=True)
 class _Visit(ModulePass):
+    """Call `visitor` with each decision of one kind, and its key."""
+
     name = "visit-decisions"
 
     kind: type[Decision]
@@ -40,11 +42,12 @@ def visiting(passes: Pipeline, visitor: Visitor) -> Pipeline:
 
 
 def passes_from(passes: Pipeline, kind: type[Decision]) -> Pipeline:
+    """The rest of the pipeline, from the pass that takes this kind of decision."""
     return passes[[each.name for each in passes].index(kind.taken_by) :]
 
 
 def take_if_legal(decision: Decision, choice: str, passes: Pipeline) -> bool:
-    """A choice from another release, or from an edited file, is tried on a copy first."""
+    """A choice may come from another release or an edited file, so it is tried on a copy first."""
     try:
         (copy := decision.copy()).take(choice)
         if isinstance(copy, Scheduling):
@@ -57,7 +60,10 @@ def take_if_legal(decision: Decision, choice: str, passes: Pipeline) -> bool:
 
 
 class Applier:
-    """A file may serve many models, so records of other kernels are no cause for a warning."""
+    """Its `passes` are the given ones, with the choices that a file of records holds.
+
+    A file may serve many models, so records of other kernels are no cause for a warning.
+    """
 
     def __init__(
         self, passes: Pipeline, path: Path, threads: int, data: bytes | None = None
@@ -76,7 +82,7 @@ class Applier:
             self._skipped += not take_if_legal(decision, choice, self._plain)
 
     def finish(self) -> bool:
-        """Whether nothing had to be skipped."""
+        """Warn if no record was for this model, and give whether nothing had to be skipped."""
         if self._records and not any(self._met.values()):
             others = {(r.target, r.threads) for r in self._records if r.kernel in self._met}
             places = " or ".join(f"{target} with threads={n}" for target, n in sorted(others))

@@ -1,4 +1,8 @@
-"""The static filter: the intensities within which a candidate is worth timing."""
+"""The static filter: the intensities within which a candidate is worth timing.
+
+A kernel's *intensity* is the number of vector multiply-adds in its hottest loop, over that of the
+loads and stores there.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ class Band:
         return intensity is None or self.low <= intensity <= self.high
 
     def around(self, intensity: float | None) -> Band:
-        """Wide enough for a default that lies outside, as those bound by memory do."""
+        """Widened to admit a default that lies outside, as that of a memory-bound kernel does."""
         if intensity is None or self.admits(intensity):
             return self
         return Band(min(self.low, intensity / 2), max(self.high, intensity * 2))

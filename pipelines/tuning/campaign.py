@@ -9,20 +9,25 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from dataclasses import dataclass, field
 
 from ...dialects.core.errors import Error
-from .records import Journal, Record
+from .records import Journal, Record, Status
 from .search import Search
-from .trials import Outcome, Subject
+from .trials import Outcome, Subject, Unrecorded
 from .workers import Trial, processor_kind, run_trial
 
 MARGIN = 0.98
-"""A candidate has to be this much faster than the best so far."""
+"""A candidate must take at most this share of the best time so far. Less of a gain is noise."""
 
 _GRACE_SECONDS = 2
+"""How long after the deadline the trials that are under way may still finish."""
+
 _MOST_REFUSALS = 32
+"""For each job. If so many trials come back untimed, and none is timed, no worker is suitable."""
 
 
 @dataclass(eq=False)
 class Task:
+    """The search for one decision."""
+
     key: str
     label: str
     subject: Subject
@@ -30,15 +35,20 @@ class Task:
     seconds: float
     """What it takes in one run of the model."""
     best: float = 1.0
+    """The best candidate's time over the default's."""
     spent: float = 0.0
+    """The seconds that its trials have taken."""
     is_open: bool = True
+    """Whether it may have candidates left."""
     returned: list[tuple[int, str]] = field(default_factory=list[tuple[int, str]])
     """Candidates that went to a machine of the wrong kind."""
 
     def learn(self, record: Record) -> None:
         self.search.learn(record)
-        if record.status in ("chosen", "withdrawn"):
-            self.best = record.ratio or 1.0 if record.status == "chosen" else 1.0
+        if record.status == Status.CHOSEN:
+            self.best = record.ratio or 1.0
+        elif record.status == Status.WITHDRAWN:
+            self.best = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,8 @@ class _Started:
 
 @dataclass
 class Campaign:
+    """It keeps `jobs` trials under way, and writes what comes of each into the journal."""
+
     target: str
     journal: Journal
     executor: Executor
@@ -82,6 +94,8 @@ class Campaign:
     def _next(
         self, tasks: Sequence[Task], running: dict[Future[Outcome], _Started]
     ) -> _Started | None:
+        """A candidate of the task that has had the least, for what it takes in the model."""
+
         def served(task: Task) -> float:
             busy = sum(started.task is task for started in running.values())
             return (task.spent + busy + 1) / task.seconds
@@ -105,20 +119,24 @@ class Campaign:
         task, journal = started.task, self.journal
         task.spent += time.monotonic() - started.at
         lost = future.cancelled() or future.exception()
-        outcome = Outcome("elsewhere", note=f"it failed: {lost!r}") if lost else future.result()
-        if outcome.status == "elsewhere":
+        outcome = (
+            Outcome(Unrecorded.ELSEWHERE, note=f"it failed: {lost!r}") if lost else future.result()
+        )
+        if outcome.status == Unrecorded.ELSEWHERE:
             task.returned.append((started.index, started.choice))
             task.is_open, self._refusals = True, self._refusals + 1
             if self._refusals >= _MOST_REFUSALS * self.jobs and not self._has_worker:
                 raise Error(f"no worker can time {self.target}; of the last one, {outcome.note}")
             return
         self._has_worker = True
-        if outcome.status in ("unusable", "built"):
+        if isinstance(outcome.status, Unrecorded):
             warnings.warn(f"{task.label} can't be tuned: {outcome.note}", stacklevel=2)
             task.is_open = False
-        elif outcome.status != "failed" or time.monotonic() < deadline:  # or it was cut short
-            overtaken = outcome.status == "chosen" and (outcome.ratio or 1) >= task.best
-            status = "timed" if overtaken else outcome.status
+        # A failure after the deadline may only mean that the trial was cut short.
+        elif outcome.status != Status.FAILED or time.monotonic() < deadline:
+            # A trial that ran beside this one may have found something better meanwhile.
+            overtaken = outcome.status == Status.CHOSEN and (outcome.ratio or 1) >= task.best
+            status = Status.TIMED if overtaken else outcome.status
             figures = started.index, outcome.ratio, outcome.seconds, outcome.note
             record = Record(
                 task.key, journal.target, journal.threads, started.choice, status, *figures

@@ -5,24 +5,22 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from ...dialects import graph
-from ...dialects.core.attributes import IntAttr, IntsAttr, TextsAttr, WordAttr
-from ...dialects.core.constants import DataAttr, Weight
+from ...dialects.core.attributes import IntAttr, IntsAttr, WordAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import require, symbols_in
-from ...dialects.core.types import TensorType, shaped
+from ...dialects.core.types import shaped
 from ...dialects.graph.kinds import ElementwiseKind
-from ...dialects.index import variable
 from ...dialects.modules import context, new_module
-from ...dialects.program import CallOp, ConstantOp, KernelOp, MainOp, ReturnOp, kernels_of, main_of
+from ...dialects.program import CallOp, KernelOp, kernels_of, main_of
 from ...dialects.program.schedule import Schedule
 from ...passes.analysis.dataflow import constant_values, ops_of
 from ...passes.graph import winograd
@@ -31,10 +29,15 @@ from ...passes.scheduling.select_schedules import schedule_for
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.record import Target
 from ..cache.fingerprints import digest
+from .rig import Rig
 
 
 class Decision(ABC):
-    """One that stands in a module, at all the places that are equal in structure."""
+    """Something that a pass decides, for all places in a model that have the same structure.
+
+    `op` is the kernel or the convolution. `places` are the kernel's calls, or all of the equal
+    convolutions. A *choice* is one outcome of the decision, as the text that records hold.
+    """
 
     taken_by: ClassVar[str]
     """The pass that takes it, unless a choice has been written into the IR."""
@@ -47,20 +50,24 @@ class Decision(ABC):
     @staticmethod
     @abstractmethod
     def all_in(module: ModuleOp) -> dict[str, Decision]:
-        """By structural hash."""
+        """By structural hash, which is the key in tuning records."""
 
     @property
     @abstractmethod
-    def label(self) -> str: ...
+    def label(self) -> str:
+        """How a report names it."""
 
     @abstractmethod
-    def choice(self, choices: Knobs) -> str: ...
+    def choice(self, knobs: Knobs) -> str:
+        """What the pass would choose with the knobs in this position."""
 
     @abstractmethod
-    def take(self, choice: str) -> None: ...
+    def take(self, choice: str) -> None:
+        """Write the choice into the IR, where the pass will respect it."""
 
     @abstractmethod
-    def _repeat(self, rig: Rig, copies: int) -> SSAValue: ...
+    def _repeat(self, rig: Rig, copies: int) -> SSAValue:
+        """Add copies of the op, each with weights of its own, and give a result."""
 
     @property
     def target(self) -> Target:
@@ -72,19 +79,15 @@ class Decision(ABC):
         return sum(int(shaped(x).size) * shaped(x).dtype.size for x, weight in pairs if weight)
 
     def copy(self) -> Decision:
-        """One that later passes leave as it is."""
+        """The same decision in a module of its own, which later passes will not change."""
         (made,) = self.all_in(self.alone(1)).values()
         return made
 
     def alone(self, copies: int) -> ModuleOp:
-        """A model that does just this, several times, each with other weights that have no data."""
+        """A model that does just this several times, so that no weights stay in the cache."""
         rig = Rig()
         result = self._repeat(rig, copies)
-        for symbol in sorted(symbols_in(self.op) | _symbols_of(self.places[0].operands)):
-            rig.argument(TensorType.of(DType.u8, [0, variable(symbol)]))
-        rig.block.add_op(ReturnOp([result]))
-        names = TextsAttr(tuple(f"x{number}" for number in range(len(rig.block.args))))
-        main = MainOp(blocks=[rig.block], inputs=names, outputs=TextsAttr(("y",)))
+        main = rig.main(result, symbols_in(self.op) | _symbols_of(self.places[0].operands))
         module = new_module(*([self.op.clone()] if isinstance(self.op, KernelOp) else []), main)
         module.attributes |= self.module.attributes
         return module
@@ -94,34 +97,9 @@ def _symbols_of(values: Sequence[SSAValue]) -> set[str]:
     return {name for value in values for dim in shaped(value).shape for name in dim.names}
 
 
-class Rig:
-    """The body of a `stair.main` around what is timed."""
-
-    def __init__(self) -> None:
-        self.block, self._weights = Block(), 0
-
-    def add(self, op: Operation) -> SSAValue:
-        self.block.add_op(op)
-        return op.results[0]
-
-    def argument(self, type: TensorType) -> SSAValue:
-        return self.block.insert_arg(type, len(self.block.args))
-
-    def input(self, dtype: DType, shape: Sequence[Any]) -> SSAValue:
-        """A model's input can't have computed dimensions, so it comes flat."""
-        type = TensorType.of(dtype, shape)
-        size = variable(f"{FLAT}{len(self.block.args)}") if type.size.names else type.size
-        return self.add(graph.ReshapeOp.of(self.argument(TensorType.of(dtype, [size])), type=type))
-
-    def weight(self, like: SSAValue) -> SSAValue:
-        self._weights += 1
-        return self.add(ConstantOp(types=[like.type], kind=DataAttr(Weight(f"w{self._weights}"))))
-
-
-FLAT = "?flat_input_"
-
-
 class Scheduling(Decision):
+    """The schedule of a kernel."""
+
     taken_by = "select-schedules"
 
     @staticmethod
@@ -144,10 +122,10 @@ class Scheduling(Decision):
     def label(self) -> str:
         return self.kernel.symbol
 
-    def choice(self, choices: Knobs) -> str:
+    def choice(self, knobs: Knobs) -> str:
         """A schedule that the kernel came with is its default."""
-        made = schedule_for(self.kernel, self.module, choices)
-        return ((None if choices.fixed else self.kernel.schedule) or made or Schedule(())).text()
+        made = schedule_for(self.kernel, self.module, knobs)
+        return ((None if knobs.fixed else self.kernel.schedule) or made or Schedule(())).text()
 
     def take(self, choice: str) -> None:
         try:
@@ -170,16 +148,20 @@ class Scheduling(Decision):
 
 
 def _kernel_hash(kernel: Operation) -> str:
+    """Records of version 1 have this key, so it leaves out what the IR has gained since."""
     plain = kernel.clone()
     plain.properties["sym_name"] = StringAttr("kernel")
     for op in plain.walk():
-        op.properties.pop("role", None)  # records of version 1 were made without roles
+        op.properties.pop("role", None)
+        op.attributes = {name: each for name, each in op.attributes.items() if name == "nodes"}
         for value in (*op.results, *(arg for region in op.regions for arg in region.block.args)):
             value.name_hint = None
     return digest([str(plain).encode()])
 
 
 class Algorithm(Decision):
+    """Whether a convolution is direct or takes Winograd's algorithm, and with which tile."""
+
     taken_by = "winograd"
 
     @staticmethod
@@ -201,10 +183,10 @@ class Algorithm(Decision):
         data, filters = shaped(self.op.operands[0]).shape, shaped(self.op.operands[1]).shape[0]
         return f"conv {'x'.join(map(str, data))} to {filters}".replace("?", "")
 
-    def choice(self, choices: Knobs) -> str:
+    def choice(self, knobs: Knobs) -> str:
         assert isinstance(self.op, graph.ConvOp)
         usual = winograd.tile_for(self.op, self.target)
-        return f"winograd {choices.pick('winograd', usual, winograd.TILES)}"
+        return f"winograd {knobs.pick('winograd', usual, winograd.TILES)}"
 
     def take(self, choice: str) -> None:
         found = re.fullmatch(r"winograd ([0-9])", choice)

@@ -7,8 +7,9 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ...dialects.core.errors import os_errors
 from ...dialects.core.ops import require
@@ -16,7 +17,21 @@ from ...targets.descriptions.record import Target
 
 FORMAT_VERSION = 1
 
-Status = Literal["filtered", "failed", "wrong", "timed", "chosen", "withdrawn"]
+
+class Status(StrEnum):
+    """What became of a candidate."""
+
+    FILTERED = auto()
+    """The static filter rejected it, so it was not timed."""
+    FAILED = auto()
+    """It did not compile, crashed or took too long."""
+    WRONG = auto()
+    """Its outputs differ from the default's."""
+    TIMED = auto()
+    CHOSEN = auto()
+    """It was the fastest so far."""
+    WITHDRAWN = auto()
+    """It had been chosen, but was no faster in the whole model."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +45,17 @@ class Record:
     index: int = 0
     """The candidate's number in its search space."""
     ratio: float | None = None
-    """Its time over that of the default, which took turns with it."""
+    """Its time over that of the default, which was timed in alternation with it."""
     seconds: float | None = None
     note: str = ""
 
 
 _TYPES = (str, str, int, str, str, int, float | int | None, float | int | None, str)
+"""Of the fields of `Record`, as JSON gives them."""
 
 
 def target_key(target: Target) -> str:
-    """Of facts that no later release will change, so that records stay valid."""
+    """It is made of facts that no later release will change, so that records stay valid."""
     return f"{target.family}:{target.cpu}/{8 * target.vector_bytes}{'/gpu' * target.is_gpu}"
 
 
@@ -50,6 +66,7 @@ def read_records(path: Path, data: bytes | None = None) -> list[Record]:
         data = path.read_bytes() if data is None else data
     lines = [line for line in data.splitlines() if line.strip()]
     records = [record for line in lines if (record := _parse(line, path))]
+    # A file with no whole record is ours only if each line starts as a record does.
     torn = all(line.startswith(b'{"version"'[: len(line)]) for line in lines)
     require(records or torn, f"{path} is not a file of tuning records")
     if count := len(lines) - len(records):
@@ -63,6 +80,7 @@ def _parse(line: bytes, path: Path) -> Record | None:
         version = entries.pop("version")
         newer = f"{path} has format version {version}, but this Stair reads up to {FORMAT_VERSION}"
         require(version <= FORMAT_VERSION, newer)
+        entries["status"] = Status(entries["status"])
         record = Record(**entries)
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
@@ -74,9 +92,9 @@ def winners(records: Iterable[Record]) -> dict[str, str]:
     """For each kernel, the last choice that was made, unless it has been withdrawn since."""
     chosen: dict[str, str] = {}
     for record in records:
-        if record.status == "chosen":
+        if record.status == Status.CHOSEN:
             chosen[record.kernel] = record.choice
-        elif record.status == "withdrawn":
+        elif record.status == Status.WITHDRAWN:
             chosen.pop(record.kernel, None)
     return chosen
 
@@ -101,6 +119,7 @@ class Journal:
         if self.path is not None:
             with os_errors(self.path), self.path.open("a+b") as file:
                 file.seek(max(file.tell() - 1, 0))
-                file.write(b"\n" * (file.read(1) not in b"\n") + line)  # a torn line stays alone
+                ends_torn = file.read(1) not in (b"", b"\n")  # as a kill may have left it
+                file.write(b"\n" + line if ends_torn else line)
                 file.flush()
                 os.fsync(file.fileno())

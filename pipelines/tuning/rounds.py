@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.core.ops import nodes_of, set_nodes
+from ...dialects.core.tags import add_tags
 from ...targets.runtime.model import Model
 from ...targets.runtime.programs import Program
 from .. import building
@@ -23,15 +23,26 @@ from .applying import take_if_legal, visiting
 from .bands import Band
 from .campaign import Campaign, Task
 from .decisions import KINDS, Algorithm, Decision
-from .records import Record, winners
+from .lock import machine_lock
+from .records import Record, Status, winners
 from .search import Search
 from .space import Space
-from .timing import machine
 from .trials import Subject, agree
 
 _ALGORITHMS_SHARE = 0.25
+"""Of the budget. A convolution has few algorithms, and a kernel has very many schedules."""
+
+_PROFILE_SECONDS, _PROFILE_ROUNDS = 0.5, 3
+"""The least that the whole model runs to show where its time goes."""
+
 _CHECK_SECONDS, _CHECK_ROUNDS = 2.0, 7
-_STREAMED_BYTES, _MOST_COPIES, _RUN_SECONDS = 64 << 20, 16, 0.03
+"""The least that it runs with and without the winners, whose gains may be small."""
+
+_STREAMED_BYTES = 64 << 20
+"""Weights of this size come from main memory on most machines, so more would change nothing."""
+
+_MOST_COPIES, _RUN_SECONDS = 16, 0.03
+"""The limits on a subject, which keep a trial short."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +58,22 @@ class Change:
 
 @dataclass(frozen=True)
 class _Build:
-    """The whole model. Each call has, among its nodes, the keys of the decisions behind it."""
+    """The whole model. Each call is tagged with the keys of the decisions behind it."""
 
     recorder: Recorder
     decisions: dict[str, Decision]
     """Copies, as they were before any choice."""
     weight_bytes: int
     seconds: float
+    """What it took to build."""
 
 
 Runs = list[list[Event]]
 
 
 def _times(runs: Runs, key: str | None = None) -> list[float]:
-    return [sum(e.seconds for e in run if key is None or key in e.nodes) for run in runs]
+    """The seconds in each run of the calls behind one decision, or else of all calls."""
+    return [sum(e.seconds for e in run if key is None or key in e.tags) for run in runs]
 
 
 def _ratio(before: Sequence[float], after: Sequence[float]) -> float:
@@ -68,6 +81,8 @@ def _ratio(before: Sequence[float], after: Sequence[float]) -> float:
 
 
 class Tuner:
+    """It makes one round for the algorithms, and then one for the schedules."""
+
     def __init__(
         self,
         module: ModuleOp,
@@ -84,10 +99,11 @@ class Tuner:
     def run(self, deadline: float) -> list[Change]:
         changes, build, gain, total = list[Change](), self._build({}), 1.0, 0.0
         for kind in KINDS.values():
-            (runs,) = self._take_turns([build], _CHECK_SECONDS / 4, 3)
+            (runs,) = self._alternate([build], _PROFILE_SECONDS, _PROFILE_ROUNDS)
             total = statistics.median(_times(runs))
             if not (tasks := self._tasks(build, kind, runs)):
                 continue
+            # The check and the final model each need a build.
             left = deadline - time.monotonic() - 2 * build.seconds - _CHECK_SECONDS
             share = _ALGORITHMS_SHARE if kind is Algorithm else 1
             self._campaign.run(tasks, time.monotonic() + max(left * share, 1))
@@ -99,6 +115,8 @@ class Tuner:
         return [*changes, Change("total", total / gain, total, None)]
 
     def program(self) -> Program:
+        """The model with the choices that were kept."""
+
         def take(key: str, decision: Decision) -> None:
             if key in self._choices:
                 decision.take(self._choices[key])
@@ -112,19 +130,20 @@ class Tuner:
             decisions[key] = decision.copy()
             weights.append(decision.weight_bytes * len(decision.places))
             for op in decision.places:
-                set_nodes(op, (*nodes_of(op), key))
+                add_tags(op, [key])
             if key in choices:
                 decision.take(choices[key])
 
-        with building.collector_paused(), machine(alone=False):
+        with building.collector_paused(), machine_lock(exclusive=False):
             passes = visiting(self._passes, visit)
             recorder = Recorder(self._module.clone(), passes, self._journal.threads)
             recorder.record(self._feeds)
         return _Build(recorder, decisions, sum(weights), time.monotonic() - start)
 
-    def _take_turns(self, builds: Sequence[_Build], seconds: float, rounds: int) -> list[Runs]:
+    def _alternate(self, builds: Sequence[_Build], seconds: float, rounds: int) -> list[Runs]:
+        """Run the builds one after another, again and again, so that drift affects all alike."""
         runs: list[Runs] = [[] for _ in builds]
-        with machine(alone=True):
+        with machine_lock(exclusive=True):
             end = time.monotonic() + seconds
             while len(runs[0]) < rounds or time.monotonic() < end:
                 for each, own in zip(builds, runs, strict=True):
@@ -134,7 +153,7 @@ class Tuner:
     def _tasks(self, build: _Build, kind: type[Decision], runs: Runs) -> list[Task]:
         tasks: list[Task] = []
         for key, decision in build.decisions.items():
-            events = [event for event in runs[0] if key in event.nodes]
+            events = [event for event in runs[0] if key in event.tags]
             if not (isinstance(decision, kind) and events):
                 continue
             seconds = max(statistics.median(_times(runs, key)), 1e-9)
@@ -152,8 +171,11 @@ class Tuner:
     def _check(
         self, before: _Build, tasks: Sequence[Task]
     ) -> tuple[list[Change], float, _Build | None]:
-        """Keep the winners that also win among their neighbours. Gives the ratio of the model's
-        times too, and the model with all that were kept, if that is the one that was built."""
+        """Keep the winners that are also faster in the whole model, and withdraw the others.
+
+        Gives the changes, the model's new time over its old one, and the new build if it has just
+        the choices that were kept.
+        """
         known, ratios, whole = winners(self._journal), dict[str, float](), 1.0
         new = {
             task.key: known[task.key]
@@ -163,8 +185,9 @@ class Tuner:
         }
         after = self._build(self._choices | new) if new else None
         if after is not None:
-            old, now = self._take_turns([before, after], _CHECK_SECONDS, _CHECK_ROUNDS)
+            old, now = self._alternate([before, after], _CHECK_SECONDS, _CHECK_ROUNDS)
             ratios = {key: _ratio(_times(old, key), _times(now, key)) for key in new}
+            # The model's time is estimated with the defaults back in place of those that lost.
             totals = np.array(_times(now))
             for key in [key for key in new if ratios[key] >= 1]:
                 totals += np.subtract(_times(old, key), _times(now, key))
@@ -174,7 +197,7 @@ class Tuner:
                 ratios, whole = {}, 1.0
         journal = self._journal
         for key in new.keys() - ratios.keys():
-            journal.add(Record(key, journal.target, journal.threads, new[key], "withdrawn"))
+            journal.add(Record(key, journal.target, journal.threads, new[key], Status.WITHDRAWN))
         self._choices |= {key: new[key] for key in ratios}
         changes = [
             Change(t.label, t.seconds, t.seconds * ratios.get(t.key, 1), self._choices.get(t.key))

@@ -10,8 +10,11 @@ from ...passes.scheduling.knobs import Knobs
 
 
 class Space:
-    """A number has a digit for each choice that the rule offers. The digit 0 leaves that choice to
-    the rule, so the candidate 0 is the default."""
+    """A candidate's number is in mixed radix, with a digit for each tuning knob.
+
+    The digit 0 leaves a knob to the rule, so candidate 0 is the default. The first knob has the
+    least significant digit, so a knob that is added after the others changes no earlier number.
+    """
 
     def __init__(self, rule: Callable[[Knobs], str]) -> None:
         self._rule, usual = rule, Knobs()
@@ -28,6 +31,7 @@ class Space:
         return self._rule(Knobs(self.fixed(index)))
 
     def fixed(self, index: int) -> dict[str, float]:
+        """The value of each knob that the candidate does not leave to the rule."""
         chosen: dict[str, float] = {}
         for name, options in self.options.items():
             index, digit = divmod(index, len(options) + 1)
@@ -35,9 +39,9 @@ class Space:
         return chosen
 
     def near(self, index: int, random: Random) -> int:
-        """A candidate that differs in one choice."""
+        """A candidate that differs in at most one knob."""
         radices = [len(options) + 1 for options in self.options.values()]
-        position = random.randrange(len(radices))
-        place = math.prod(radices[:position])
-        digit = index // place % radices[position]
-        return index + (random.randrange(radices[position]) - digit) * place
+        knob = random.randrange(len(radices))
+        place = math.prod(radices[:knob])
+        digit = index // place % radices[knob]
+        return index + (random.randrange(radices[knob]) - digit) * place

@@ -1,28 +1,25 @@
-"""Timing that survives noise, and the lock that keeps it apart from other work on a machine."""
+"""Timing a candidate against the default, in a way that survives noise."""
 
 from __future__ import annotations
 
-import os
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-from filelock import ReadWriteLock
 
 SPREAD = 0.05
+"""Samples are steady once their deviation is under this share of their mean."""
+
 _HOPELESS = 1.5
-"""A candidate that takes this many times as long as the default gets no more turns."""
+"""A candidate that takes this many times as long as the default gets no more rounds."""
 
 Sampler = Callable[[], Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Effort:
-    """The least and the most that a measurement takes."""
+    """A measurement takes at least `rounds`. It then ends when it has `samples` that are steady, or
+    when `seconds` have passed."""
 
     rounds: int
     samples: int
@@ -38,6 +35,7 @@ def faster_half(samples: Sequence[float]) -> list[float]:
 
 
 def settled(samples: Sequence[float]) -> float:
+    """The time that the samples stand for."""
     return statistics.fmean(faster_half(samples))
 
 
@@ -48,27 +46,17 @@ def is_steady(samples: Sequence[float]) -> bool:
 
 def alternate(default: Sampler, candidate: Sampler, effort: Effort) -> tuple[float, float]:
     """The candidate's seconds, and their ratio to the default's. A machine's speed drifts, so
-    the two take turns, and the ratio is the worse of that of the totals and that of the turns."""
-    ours, theirs, turns = list[float](), list[float](), list[float]()
+    the two alternate. The ratio is that of all samples or the rounds' median, whichever is worse.
+    """
+    ours, theirs, ratios = list[float](), list[float](), list[float]()
     end = time.perf_counter() + effort.seconds
     while True:
-        order = (default, candidate) if len(turns) % 2 else (candidate, default)
+        order = (default, candidate) if len(ratios) % 2 else (candidate, default)
         taken = {sampler: sampler() for sampler in order}
         ours += taken[candidate]
         theirs += taken[default]
-        turns.append(settled(taken[candidate]) / settled(taken[default]))
+        ratios.append(settled(taken[candidate]) / settled(taken[default]))
         steady = len(ours) >= effort.samples and is_steady(ours) and is_steady(theirs)
-        done = len(turns) >= effort.rounds and (steady or time.perf_counter() > end)
-        if done or min(turns) > _HOPELESS:
-            return settled(ours), max(settled(ours) / settled(theirs), statistics.median(turns))
-
-
-@contextmanager
-def machine(alone: bool) -> Generator[None]:
-    """All of a user's tuners on a machine may build at once, but one that times has it alone."""
-    path = Path(tempfile.gettempdir(), f"stair-timing-{os.getuid()}.lock")
-    with (
-        closing(ReadWriteLock(path, is_singleton=False)) as lock,
-        lock.write_lock() if alone else lock.read_lock(),
-    ):
-        yield
+        done = len(ratios) >= effort.rounds and (steady or time.perf_counter() > end)
+        if done or min(ratios) > _HOPELESS:
+            return settled(ours), max(settled(ours) / settled(theirs), statistics.median(ratios))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -29,11 +29,13 @@ from ..pipeline import Pipeline
 from ..profiling.recording import Recorder
 from .applying import passes_from
 from .bands import EVERYTHING, Band, default_bands
-from .decisions import FLAT, KINDS, Decision, Scheduling
+from .decisions import KINDS, Decision, Scheduling
 from .records import Status
+from .rig import FLAT_SIZE
 from .timing import QUICK, THOROUGH, alternate
 
 TOLERANCE = 1e-4
+"""Schedules may add in another order, and algorithms round differently."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,18 @@ class Subject:
     """A decision in a model of its own, in a form that can be sent to another machine."""
 
     text: str
+    """The model's IR."""
     passes: str
-    """They start with the one that takes the decision."""
+    """The text of the pipeline, from the pass that takes the decision."""
     copies: int
+    """How many times the model repeats the op."""
     default: str
+    """The choice that candidates are compared with."""
     threads: int
     sizes: tuple[tuple[str, int], ...] = ()
+    """The values of the symbols."""
     bands: tuple[Band | None, Band | None] = (None, None)
+    """For LLVM IR and for assembly. None stands for the target's own."""
 
     @staticmethod
     def of(decision: Decision, passes: Pipeline, threads: int, copies: int = 1) -> Subject:
@@ -55,9 +62,20 @@ class Subject:
         return Subject(text, str(rest), copies, decision.choice(Knobs()), threads)
 
 
+class Unrecorded(StrEnum):
+    """The answers of a worker that say nothing of the candidate, and so go into no record."""
+
+    BUILT = auto()
+    """It is right, and ready to be timed."""
+    ELSEWHERE = auto()
+    """This worker can't time it, but another may."""
+    UNUSABLE = auto()
+    """Not even the default runs, so the decision can't be tuned."""
+
+
 @dataclass(frozen=True)
 class Outcome:
-    status: Status | Literal["built", "elsewhere", "unusable"]
+    status: Status | Unrecorded
     ratio: float | None = None
     seconds: float | None = None
     note: str = ""
@@ -95,7 +113,7 @@ class Bench:
         signature = main.signature()
         sizes = dict.fromkeys(signature.symbols, SYMBOL_ESTIMATE) | dict(self.subject.sizes)
         for op in (op for op in main.block.ops if isinstance(op, graph.ReshapeOp)):
-            if (flat := shaped(op.inputs[0]).size.variable or "").startswith(FLAT):
+            if (flat := shaped(op.inputs[0]).size.variable or "").startswith(FLAT_SIZE):
                 sizes[flat] = int(op.type.size.evaluate(sizes))
         return {
             spec.name: self._made_up(spec.element, list(spec.shape_at(sizes)))
@@ -123,9 +141,10 @@ class Bench:
         return given[0] or usual[0].around(llvm), given[1] or usual[1].around(assembly)
 
     def rejection(self, candidate: Recorder) -> str | None:
-        """Assembly is generated only for what passes the first stage."""
-        stages = {"LLVM IR": candidate.llvm_counts, "assembly": candidate.assembly_counts}
-        for (name, counts), band in zip(stages.items(), self.bands, strict=True):
+        """Why the static filter rejects it, if it does. Assembly is slow to generate, so it comes
+        second."""
+        counters = {"LLVM IR": candidate.llvm_counts, "assembly": candidate.assembly_counts}
+        for (name, counts), band in zip(counters.items(), self.bands, strict=True):
             if band != EVERYTHING and not band.admits(found := counts(self.kernel).intensity):
                 return f"{found:.2f} multiply-adds for each access in {name}"
         return None
@@ -136,14 +155,15 @@ class Bench:
         return agree(candidate.model.run(self._feeds, self._outputs), self._expected)
 
     def timed(self, candidate: Recorder, to_beat: float) -> Outcome:
-        """One that seems to beat `to_beat`, a ratio to the default's time, has to do so again."""
+        """`to_beat` is a ratio to the default's time. One that beats it must do so twice."""
         old, new = (functools.partial(self._samples, each) for each in (self.default, candidate))
         seconds, ratio = alternate(old, new, QUICK)
         if ratio < to_beat:
             seconds, ratio = alternate(old, new, THOROUGH)
-        return Outcome("chosen" if ratio < to_beat else "timed", ratio, seconds)
+        return Outcome(Status.CHOSEN if ratio < to_beat else Status.TIMED, ratio, seconds)
 
     def _samples(self, recorder: Recorder) -> list[float]:
+        """Run the model once, and give the time of each copy of the op."""
         seconds = [event.seconds for event in recorder.record(self._feeds, self._outputs)]
         copies = self.subject.copies if len(seconds) % self.subject.copies == 0 else 1
         each = np.reshape(seconds, (copies, -1)).sum(1) * copies / self.subject.copies

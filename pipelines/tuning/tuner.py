@@ -1,4 +1,4 @@
-"""`stair.tune`."""
+"""`stair.tune`, and the model that it gives."""
 
 from __future__ import annotations
 
@@ -36,9 +36,12 @@ if TYPE_CHECKING:
 
 
 class TunedModel(Model):
+    """A compiled model that knows what tuning changed in it."""
+
     changes: Sequence[Change]
 
     def report(self) -> str:
+        """A table of each kernel's time before and after, and of the choices that were kept."""
         rows = [("kernel", "before, ms", "after, ms", "")]
         for each in self.changes:
             before, after = (f"{1e3 * seconds:.3f}" for seconds in (each.before, each.after))

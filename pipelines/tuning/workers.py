@@ -21,12 +21,18 @@ from ...targets.descriptions.record import OPENCL, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
 from ..building import collector_paused
-from .timing import machine
-from .trials import Bench, Outcome, Subject
+from .lock import machine_lock
+from .records import Status
+from .trials import Bench, Outcome, Subject, Unrecorded
 
 _START_SECONDS = 120
+"""How long a child may take to import Stair, on a busy machine."""
+
 _IDLE_SECONDS = 30
+"""A child that gets no trial for so long ends, since nothing else stops one on another machine."""
+
 _BENCHES = 12
+"""How many subjects a child keeps, each with its data and its compiled default."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Trial:
     subject: Subject
     choice: str
     to_beat: float
+    """The ratio to the default's time below which the candidate is chosen."""
     seconds: float
     """The limit for building it, and again for timing it."""
     target: str
@@ -42,6 +49,7 @@ class Trial:
 
 
 def processor_kind(target: str) -> str:
+    """A text that is equal on two machines only if timings on one hold for the other."""
     record: Target = find_target(target)
     on_host = family_of(target) != OPENCL or not record.is_gpu
     return f"{record} on {host_processor().cpu if on_host else record.cpu}"
@@ -62,6 +70,7 @@ class _Child:
         _children.add(self)
 
     def ask(self, request: Trial | None, seconds: float) -> Outcome:
+        """None asks for the next step: to start up, or to time what was built."""
         try:
             self.connection.send(request)
             if self.connection.poll(seconds):
@@ -70,7 +79,7 @@ class _Child:
         except (EOFError, OSError):
             cause = "its process ended"
         self.stop()
-        return Outcome("failed", note=cause)
+        return Outcome(Status.FAILED, note=cause)
 
     def stop(self) -> None:
         _children.discard(self)
@@ -83,13 +92,13 @@ _idle: list[_Child] = []
 
 
 def run_trial(trial: Trial) -> Outcome:
-    with machine(alone=False):
+    with machine_lock(exclusive=False):
         child = (idle := _idle_child()) or _Child()
-        if not idle and child.ask(None, _START_SECONDS).status == "failed":
-            return Outcome("unusable", note="a worker process could not be started")
+        if not idle and child.ask(None, _START_SECONDS).status == Status.FAILED:
+            return Outcome(Unrecorded.UNUSABLE, note="a worker process could not be started")
         outcome = child.ask(trial, trial.seconds)
-    if outcome.status == "built":
-        with machine(alone=True):
+    if outcome.status == Unrecorded.BUILT:
+        with machine_lock(exclusive=True):
             outcome = child.ask(None, trial.seconds)
     _idle.append(child)
     return outcome
@@ -104,13 +113,13 @@ def _idle_child() -> _Child | None:
 
 
 def stop_workers() -> None:
-    """Those of this process. Others end by themselves when they have been idle for a while."""
+    """End the children of this process. Those of other processes end when they are idle."""
     for child in list(_children):
         child.stop()
 
 
 def serve(descriptor: int) -> None:
-    """A trial comes as two requests: one to build it, and one to time it."""
+    """A child's main loop. Each trial comes as two requests: to build it, and to time it."""
     connection, bench_for = Connection(descriptor), functools.lru_cache(_BENCHES)(Bench)
 
     def answer(outcome: Outcome) -> None:
@@ -121,12 +130,12 @@ def serve(descriptor: int) -> None:
         faulthandler.dump_traceback_later(trial.seconds + 5, exit=True)  # if the parent is gone
 
     connection.recv()
-    answer(Outcome("built"))
+    answer(Outcome(Unrecorded.BUILT))
     while connection.poll(_IDLE_SECONDS):
         trial: Trial = connection.recv()
         limit(trial)
         if cause := _mismatch(trial):
-            answer(Outcome("elsewhere", note=cause))
+            answer(Outcome(Unrecorded.ELSEWHERE, note=cause))
             continue
         bench = None
         try:
@@ -134,13 +143,13 @@ def serve(descriptor: int) -> None:
                 bench = bench_for(trial.subject)
                 candidate = bench.lowered(trial.choice)
                 if rejection := bench.rejection(candidate):
-                    answer(Outcome("filtered", note=rejection))
+                    answer(Outcome(Status.FILTERED, note=rejection))
                     continue
                 right = bench.is_right(candidate)
         except Error as error:
-            answer(Outcome("failed" if bench else "unusable", note=str(error)))
+            answer(Outcome(Status.FAILED if bench else Unrecorded.UNUSABLE, note=str(error)))
             continue
-        answer(Outcome("built" if right else "wrong"))
+        answer(Outcome(Unrecorded.BUILT if right else Status.WRONG))
         if right:
             connection.recv()
             limit(trial)
@@ -148,6 +157,7 @@ def serve(descriptor: int) -> None:
 
 
 def _mismatch(trial: Trial) -> str | None:
+    """Why this machine can't time the trial, if it can't."""
     try:
         if processor_kind(trial.target) != trial.processor:
             return f"it has another kind of processor ({find_target(trial.target).cpu})"

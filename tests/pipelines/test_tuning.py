@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import os
 import signal
 import subprocess
@@ -20,11 +21,15 @@ import pytest
 from checks import assert_same, count, feeds_for, lowered, matching, onnx_model, up_to
 
 import stair
-from stair.dialects.program import kernels_of
+from stair.dialects.core.ops import nodes_of
+from stair.dialects.core.tags import add_tags, tags_of
+from stair.dialects.program import calls_of, kernels_of
 from stair.dialects.program.schedule import Schedule
 from stair.pipelines.tuning import timing, workers
+from stair.pipelines.tuning.applying import visiting
 from stair.pipelines.tuning.bands import Band, default_bands
 from stair.pipelines.tuning.decisions import Algorithm, Scheduling
+from stair.pipelines.tuning.lock import machine_lock
 from stair.pipelines.tuning.records import Journal, Record, read_records, target_key, winners
 from stair.pipelines.tuning.search import Search
 from stair.pipelines.tuning.space import Space
@@ -86,9 +91,40 @@ def test_the_space_starts_at_the_default_and_the_search_is_seeded():
     assert first("a") == first("a") != first("b") and len({space[0], *first("a")}) == 9
 
 
+def test_some_candidates_come_from_other_costs():
+    model = onnx_model("(float[960,256] x) => (float[] y) { y = MatMul(x, w) }", w=(256, 768))
+    space = Space(decision_of(model, "cpu:x86-64-v3")[1].choice)
+    assert space.options["weight_share_of_l2"] == (3 / 16, 3 / 8, 3 / 4)
+    # The costs have the highest digits, so the numbers in records of version 1 mean what they did.
+    knobs = list(space.options.items())
+    names = [name for name, _ in knobs]
+    assert names[names.index("weight_share_of_l2") - 1] == "unroll"
+    first = math.prod(len(each) + 1 for _, each in knobs[: names.index("weight_share_of_l2")])
+    assert space.fixed(first) == {"weight_share_of_l2": 3 / 16}
+    assert len({space[0], space[first], space[3 * first]}) == 3
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda:sm_80"])
+def test_a_tag_follows_a_convolution_to_its_calls(target):
+    text = "(float[1,4,6,6] x) => (float[] y, float[] z) { y = Conv(x, w) z = Softmax(x) }"
+    tagged = {}
+
+    def tag(key, decision):
+        if isinstance(decision, Algorithm):
+            decision.take("winograd 2")
+            add_tags(decision.op, ["mine"])
+            tagged["nodes"] = nodes_of(decision.op)
+
+    passes = visiting(stair.pipeline(target), tag)
+    calls = calls_of(lowered(onnx_model(text, w=(8, 4, 3, 3)), passes))
+    found = [tags_of(call) for call in calls]
+    assert found == [["mine"] if nodes_of(call) == tagged["nodes"] else [] for call in calls]
+    assert found.count(["mine"]) >= 3 and [] in found
+
+
 def test_the_search_learns():
     wanted = dict(zip("abcdef", Random(0).choices(range(1, 6), k=6), strict=True))
-    space = Space(lambda choices: json.dumps({n: choices.pick(n, 0, range(6)) for n in wanted}))
+    space = Space(lambda knobs: json.dumps({n: knobs.pick(n, 0, range(6)) for n in wanted}))
     search, ratios = Search(space, "seed"), []
     for _ in range(120):  # of 46,656
         index, choice = search.propose()
@@ -98,7 +134,7 @@ def test_the_search_learns():
 
 
 def test_a_small_space_runs_out():
-    search = Search(Space(lambda choices: str(choices.pick("a", 1, (1, 2, 4)))), "")
+    search = Search(Space(lambda knobs: str(knobs.pick("a", 1, (1, 2, 4)))), "")
     assert {search.propose()[1], search.propose()[1]} == {"2", "4"} and search.propose() is None
 
 
@@ -169,10 +205,10 @@ def test_nothing_is_built_while_something_is_timed():
     order = []
 
     def build():
-        with timing.machine(alone=False):
+        with machine_lock(exclusive=False):
             order.append("built")
 
-    with timing.machine(alone=True):
+    with machine_lock(exclusive=True):
         (other := threading.Thread(target=build)).start()
         time.sleep(0.2)
         order.append("timed")
