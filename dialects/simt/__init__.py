@@ -4,6 +4,7 @@ Threads come in blocks. Those of one block can share local memory and wait for o
 can do neither. Ids are index variables like any loop's, so the body is `loop` ops, vectors too.
 """
 
+from . import canonicalization as canonicalization  # importing it registers the patterns
 from .ops import (
     LOCAL_ALIGNMENT,
     SIMT,

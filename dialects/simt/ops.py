@@ -8,7 +8,15 @@ from collections.abc import Iterable
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr
 from xdsl.ir import Block, Dialect, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, result_def, traits_def
-from xdsl.traits import MemoryAllocEffect, NoTerminator, RecursiveMemoryEffect
+from xdsl.traits import (
+    EffectInstance,
+    MemoryEffect,
+    MemoryEffectKind,
+    MemoryReadEffect,
+    MemoryWriteEffect,
+    NoTerminator,
+    RecursiveMemoryEffect,
+)
 from xdsl.utils.hints import isa
 
 from .. import loop
@@ -22,6 +30,7 @@ from ..index import (
     Conditions,
     Expr,
     delinearize,
+    is_symbol,
     linearize,
     names_in,
     product,
@@ -34,12 +43,28 @@ from ..program import Call, InvokeOp, Kernel, is_buffer
 from .kinds import AddressSpace
 
 LOCAL_ALIGNMENT = 16
+"""In bytes, of every buffer that a kernel allocates."""
+
+_SYNCHRONIZES = (MemoryReadEffect(), MemoryWriteEffect())
+"""While a thread waits, others may read and write any buffer. With these traits, `dce` keeps the
+op, and `cse` merges no loads across it."""
+
+
+class _AllocatesResult(MemoryEffect):
+    """`cse` keeps two such ops apart, and `dce` erases one whose result is unused."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        return {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
 
 
 @irdl_op_definition
 class KernelOp(Kernel):
-    """`blocks` and `threads` name the ids along x, y and z, with their counts. `given` names the
-    variables of the loops around its launches. Its arguments are in global memory."""
+    """A kernel that each thread of a grid runs. Its arguments are in global memory.
+
+    `blocks` and `threads` name the ids along x, y and z, with their counts. `given` names the
+    variables of the loops around its launches.
+    """
 
     name = "simt.kernel"
 
@@ -74,7 +99,7 @@ class KernelOp(Kernel):
         return linearize([variable(name) for name, _ in axes], [count for _, count in axes])
 
     def variables(self) -> tuple[str, ...]:
-        """What it must be told besides its buffers: its symbols, and then what is `given`."""
+        """Its parameters after the buffers: its symbols, and then the variables in `given`."""
         return (*sorted(symbols_in(self)), *dict(self.given_axes))
 
     def exchanged(self) -> set[SSAValue]:
@@ -97,13 +122,13 @@ class KernelOp(Kernel):
         for name, count in self.thread_axes:
             require((count.constant or 0) > 0, f"the count of {name} must be a positive number")
         used = names_in(count for _, count in self.given_axes + self.block_axes)
-        unknown = {name for name in used if name[0] != "?"} - dict(self.given_axes).keys()
+        unknown = {name for name in used if not is_symbol(name)} - dict(self.given_axes).keys()
         require(not unknown, f"the size of its grid can't depend on {', '.join(sorted(unknown))}")
         require(not any(isinstance(op, InvokeOp) for op in self.walk()), "it can't call Python")
         self.check_limits()
 
     def check_limits(self) -> None:
-        """Against the target's record, if the module has one."""
+        """Raise `Error` if it exceeds a limit in the target's record, if the module has one."""
         depth = math.prod(int(count) for _, count in self.thread_axes[2:])
         needs = [
             (self.thread_count, self._limit("max_threads"), "threads in a block"),
@@ -125,6 +150,7 @@ class KernelOp(Kernel):
 
 
 def bytes_of(type: BufferType) -> int:
+    """The room that a `simt.alloc` of this type takes."""
     return -(-int(type.size) * type.dtype.size // LOCAL_ALIGNMENT) * LOCAL_ALIGNMENT
 
 
@@ -133,6 +159,8 @@ class LaunchOp(Call):
     """Run a kernel on its whole grid. A launch sees all that earlier launches wrote."""
 
     name = "simt.launch"
+
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
 
     def check(self) -> None:
         require(
@@ -157,7 +185,7 @@ class AllocOp(Op):
     kind = prop_def(one_of([AddressSpace.LOCAL, AddressSpace.PRIVATE]))
     result = result_def(BufferType)
 
-    traits = traits_def(MemoryAllocEffect())
+    traits = traits_def(_AllocatesResult())
 
     def check(self) -> None:
         require(self.result.type.is_static, "its size must be a number")
@@ -166,8 +194,8 @@ class AllocOp(Op):
 
 @irdl_op_definition
 class PointOp(loop.Scope):
-    """Run the body once, at the point of the axes whose row-major position is `at`, if there is
-    one. This is what is left of a loop whose turns went to blocks or threads."""
+    """Run the body once, at the point of the axes whose row-major number is `at`, if there is
+    one. This is what is left of a loop whose iterations went to blocks or threads."""
 
     name = "simt.point"
 
@@ -181,12 +209,13 @@ class PointOp(loop.Scope):
         return PointOp(blocks=[block or Block()], over=AxesAttr(axes), at=IndexAttr(at))
 
     def guard(self) -> Conditions:
-        """Where the body runs."""
+        """The conditions under which the body runs."""
         size = product(extent for _, extent in self.axes)
         return simplify_conditions(within(self.at.data, size), extents_around(self))
 
-    def coordinates(self, position: Expr) -> dict[str, Expr]:
-        indices = delinearize(position, [extent for _, extent in self.axes])
+    def coordinates(self, number: Expr) -> dict[str, Expr]:
+        """The delinearised indices of the point with this number."""
+        indices = delinearize(number, [extent for _, extent in self.axes])
         return dict(zip(dict(self.axes), indices, strict=True))
 
     def check(self) -> None:
@@ -203,6 +232,8 @@ class BarrierOp(Op):
 
     kind = prop_def(one_of([AddressSpace.LOCAL, AddressSpace.GLOBAL]))
 
+    traits = traits_def(*_SYNCHRONIZES)
+
     def check(self) -> None:
         _check_uniform(self)
 
@@ -215,7 +246,7 @@ class PhaseOp(Op):
 
     body = region_def("single_block")
 
-    traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect(), *_SYNCHRONIZES)
 
     @staticmethod
     def of(*ops: Operation) -> PhaseOp:
@@ -247,10 +278,10 @@ def _check_uniform(op: Operation) -> None:
     for outer in around(op):
         if isinstance(outer, KernelOp):
             continue
-        steering: Iterable[Expr] = (
+        deciding: Iterable[Expr] = (
             outer.guard() if isinstance(outer, PointOp) else indices_of(outer)
         )
-        culprits = sorted(names_in(steering) & varying)
+        culprits = sorted(names_in(deciding) & varying)
         require(
             not culprits,
             f"it is under divergent control flow: {describe(outer)} depends on "

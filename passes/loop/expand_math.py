@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, ModuleOp
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.utils.hints import isa
 
 from ...dialects.core.dtypes import DType
-from ...dialects.core.rewriting import replace
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.loop import BroadcastOp
 from ...dialects.loop.cleanup import erase_unused
-from ...dialects.loop.scalar import Body, Value
+from ...dialects.loop.kinds import Comparison
+from ...dialects.loop.scalar import Value
 from ...dialects.program import Kernel
 from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
+from .derived import DerivedBody
 from .functions import angles, exponentials
 
 
@@ -24,7 +27,7 @@ class ExpandMath(KernelPass):
     """Expand `exp`, `log`, `tanh`, `sin` and the like into polynomials, scalar or vector.
 
     No target then needs a maths library, and all give the same results. A maximum or minimum with
-    a constant, as in ReLU, becomes a comparison and a choice.
+    a constant, as in ReLU, becomes a comparison and a select.
 
         %y = math.exp %x : vector<8xf32>
 
@@ -34,42 +37,77 @@ class ExpandMath(KernelPass):
     name = "expand-math"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        bodies: dict[Block | None, Body] = {}  # one for each block, so that constants are shared
-        expansions = dict(_EXPANSIONS)
-        if has_target(module) and target_of(module).word_bytes:  # it has no f64
-            expansions[math.PowFOp] = functools.partial(exponentials.power, precision=DType.f32)
-        for op in [op for op in kernel.walk() if type(op) in expansions]:
-            body = bodies.setdefault(op.parent, Body(before=op))
-            body.before = op
-            if (expanded := expansions[type(op)](*map(body, op.operands))) is not None:
-                replace(op, expanded.ssa)
-        if bodies:
+        candidates = [op for op in kernel.walk() if type(op) in _FUNCTIONS or type(op) in _SIGNS]
+        if candidates:
+            has_doubles = not (has_target(module) and target_of(module).word_bytes)
+            bodies = _Bodies()
+            rewrite_ops(candidates, [ExpandFunction(bodies, has_doubles), ClampByConstant(bodies)])
             erase_unused(kernel.block)
 
 
-def _number(x: Value) -> float:
-    """The value of a constant in every lane, or NaN."""
-    op = x.ssa.owner
+class _Bodies:
+    """One body for each block, so that the expansions in it share their constants."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[Block | None, DerivedBody] = {}
+
+    def operands_of(self, op: Operation) -> list[Value]:
+        """Arithmetic on these values is built just before the op."""
+        body = self._bodies.setdefault(op.parent, DerivedBody(op))
+        body.before = body.source = op
+        return [body(operand) for operand in op.operands]
+
+
+@dataclass(frozen=True)
+class ExpandFunction(RewritePattern):
+    """exp(x) -> 2^n * polynomial(x - n ln 2), and likewise for the other functions"""
+
+    bodies: _Bodies
+    has_doubles: bool
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if (expand := _FUNCTIONS.get(type(op))) is None:
+            return
+        if isinstance(op, math.PowFOp) and not self.has_doubles:
+            expand = functools.partial(exponentials.power, precision=DType.f32)
+        rewriter.replace(op, [], [expand(*self.bodies.operands_of(op)).ssa])
+
+
+@dataclass(frozen=True)
+class ClampByConstant(RewritePattern):
+    """maximumf(x, 6.0) -> select(x < 6.0, 6.0, x), and likewise for minimumf
+
+    Against a constant, one comparison keeps NaN and orders the zeros as these ops must.
+    """
+
+    bodies: _Bodies
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if (sign := _SIGNS.get(type(op))) is None:
+            return
+        number = _constant_of(op.operands[1])
+        # Up to LLVM 15, which drivers have inside, `x < -0.0 ? -0.0 : x` loses the sign of 0.0.
+        if number is None or numbers.isnan(number) or repr(number) == "-0.0":
+            return
+        x, limit = self.bodies.operands_of(op)
+        ties_go_to_limit = number == 0 and sign > 0
+        low, high = (x, limit) if sign > 0 else (limit, x)
+        beyond = low.compare(Comparison.OLE if ties_go_to_limit else Comparison.OLT, high)
+        rewriter.replace(op, [], [x.where(beyond, limit).ssa])
+
+
+def _constant_of(value: SSAValue) -> float | None:
+    """The number in every lane, if the value is a constant."""
+    op = value.owner
     op = op.value.owner if isinstance(op, BroadcastOp) else op
     if isinstance(op, arith.ConstantOp) and isa(op.value, FloatAttr):
         return op.value.value.data
-    return numbers.nan
+    return None
 
 
-def _clamp(x: Value, limit: Value, sign: int) -> Value | None:
-    """Against a constant, one comparison keeps NaN and orders the zeros as `maximumf` must."""
-    number = _number(limit)
-    # Up to LLVM 15, which drivers have inside, `x < -0.0 ? -0.0 : x` loses the sign of 0.0.
-    if numbers.isnan(number) or repr(number) == "-0.0":
-        return None
-    ties_go_to_limit = number == 0 and numbers.copysign(1, number) == sign
-    low, high = (x, limit) if sign > 0 else (limit, x)
-    return x.where(low.compare("ole" if ties_go_to_limit else "olt", high), limit)
+_SIGNS: dict[type[Operation], int] = {arith.MaximumfOp: 1, arith.MinimumfOp: -1}
 
-
-_EXPANSIONS: dict[type[Operation], Callable[..., Value | None]] = {
-    arith.MaximumfOp: functools.partial(_clamp, sign=1),
-    arith.MinimumfOp: functools.partial(_clamp, sign=-1),
+_FUNCTIONS: dict[type[Operation], Callable[..., Value]] = {
     math.PowFOp: exponentials.power,
     math.ExpM1Op: exponentials.expm1,
     math.Log1pOp: exponentials.log1p,

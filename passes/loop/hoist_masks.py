@@ -1,20 +1,21 @@
-from collections import defaultdict
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects.core.attributes import IndexAttr, NumberAttr
 from ...dialects.core.ops import extents_around
-from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import LANE, ONE, Expr, bounds, names_in
 from ...dialects.loop import ForOp, LoadOp, WindowOp
 from ...dialects.program import Kernel
+from ...targets.descriptions.costs import costs_of
 from ..base import KernelPass
-
-MAX_WINDOW = 1 << 14
-"""A window that is masked out reads a constant row of its size, in elements."""
 
 
 @dataclass(frozen=True)
@@ -32,32 +33,44 @@ class HoistMasks(KernelPass):
     name = "hoist-masks"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        groups: dict[_Row, list[tuple[LoadOp, Expr, int]]] = defaultdict(list)
-        for op in kernel.walk():
-            if isinstance(op, LoadOp) and op.conditions and (found := _split(op)) is not None:
-                groups[found[0]].append((op, *found[1:]))
-        for row, loads in groups.items():
-            first = min(offset.constant_term for _, offset, _ in loads)
-            size = max(last for _, _, last in loads) - first + 1
-            if size > MAX_WINDOW:
-                continue
-            type = BufferType.of(shaped(row.source).dtype, [size])
-            window = WindowOp(
-                [row.source],
-                [type],
-                position=IndexAttr(row.start + first),
-                when=loads[0][0].mask,
-                fill=row.fill,
-            )
-            insert_before(row.loop, window)
-            for load, offset, _ in loads:
-                plain = LoadOp.of(window.result, [offset - first], lanes=load.lanes)
-                insert_before(load, plain)
-                replace(load, plain.result)
+        if masked := [op for op in kernel.walk() if isinstance(op, LoadOp) and op.conditions]:
+            rewrite_ops(masked, [LoadThroughWindow(masked, costs_of(module).max_window_elements)])
+
+
+class LoadThroughWindow(RewritePattern):
+    """for c { load x[start + c] if mask } -> w = window x at start when mask; for c { load w[c] }
+
+    Loads of the same row share one window, which is wide enough for all of them.
+    """
+
+    def __init__(self, loads: list[LoadOp], max_elements: int) -> None:
+        self.max_elements = max_elements
+        self.reads = {load: read for load in loads if (read := _read_of(load, max_elements))}
+        self.spans: dict[_Row, range] = {}
+        self.windows: dict[_Row, WindowOp] = {}
+        for read in self.reads.values():
+            span = self.spans.get(read.row, read.span)
+            start, stop = min(span.start, read.span.start), max(span.stop, read.span.stop)
+            self.spans[read.row] = range(start, stop)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: LoadOp, rewriter: PatternRewriter) -> None:
+        read = self.reads.get(op)
+        if read is None or len(span := self.spans[read.row]) > self.max_elements:
+            return
+        if (row := read.row) not in self.windows:
+            type = BufferType.of(shaped(row.source).dtype, [len(span)])
+            start = IndexAttr(row.start + span.start)
+            window = WindowOp([row.source], [type], position=start, when=op.mask, fill=row.fill)
+            self.windows[row] = rewriter.insert(window, InsertPoint.before(row.loop))
+        index = read.offset - span.start
+        rewriter.replace(op, LoadOp.of(self.windows[row].result, [index], lanes=op.lanes))
 
 
 @dataclass(frozen=True)
 class _Row:
+    """The elements of `source` near the offset `start`, under a mask that `loop` can't change."""
+
     loop: ForOp
     source: SSAValue
     start: Expr
@@ -65,24 +78,31 @@ class _Row:
     fill: NumberAttr
 
 
-def _split(load: LoadOp) -> tuple[_Row, Expr, int] | None:
-    """The row that the load reads in the loops that its mask ignores, its offset from the row's
-    start, and the largest value of that offset."""
+@dataclass(frozen=True)
+class _Read:
+    row: _Row
+    offset: Expr
+    """From the row's start."""
+    span: range
+    """The values that the offset takes."""
+
+
+def _read_of(load: LoadOp, max_elements: int) -> _Read | None:
+    """The load as a read of a row, for as many of the loops around it as its mask ignores."""
     masked_by = names_in(load.conditions)
     if LANE in masked_by or load.bound:
         return None
     extents = {**extents_around(load), LANE: ONE * (load.lanes or 1)}
-    position, inner, found = load.offset, {LANE}, None
-    parent = load.parent_op()
-    while isinstance(parent, ForOp) and parent.variable not in masked_by:
-        inner.add(parent.variable)
-        offset = position.part_with(inner)
-        low, high = bounds(offset, extents)
-        defined_outside = not parent.is_ancestor(load.source.owner)
-        if low < 0 or high >= MAX_WINDOW or not defined_outside:
+    whole, inner, found = load.offset, {LANE}, None
+    constant, fill = whole.constant_term, load.fill or NumberAttr.of(0)
+    loop = load.parent_op()
+    while isinstance(loop, ForOp) and loop.variable not in masked_by:
+        inner.add(loop.variable)
+        varying = whole.part_with(inner)
+        low, high = bounds(varying, extents)
+        if low < 0 or high >= max_elements or loop.is_ancestor(load.source.owner):
             break
-        start, fill = position - offset - position.constant_term, load.fill or NumberAttr.of(0)
-        row = _Row(parent, load.source, start, frozenset(load.conditions), fill)
-        found = row, offset + position.constant_term, int(high) + position.constant_term
-        parent = parent.parent_op()
+        row = _Row(loop, load.source, whole - varying - constant, frozenset(load.conditions), fill)
+        found = _Read(row, varying + constant, range(constant, constant + int(high) + 1))
+        loop = loop.parent_op()
     return found

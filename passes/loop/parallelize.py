@@ -1,10 +1,12 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.core.attributes import AxesAttr
-from ...dialects.core.ops import around, require
-from ...dialects.core.rewriting import erase, insert_before
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import around
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.loop import ForOp, ParallelOp
 from ...dialects.program import Kernel
 from ...dialects.program.schedule import Bind, Parallel
@@ -36,23 +38,36 @@ class Parallelize(KernelPass):
         blocks = schedule.bound(threads=False)
         if blocks and target_of(module).max_threads:
             blocks = {}
-        chains: list[list[ForOp]] = []
-        for loop in [op for op in kernel.walk() if isinstance(op, ForOp)]:
-            if loop.variable not in names and loop.variable not in blocks:
+        if wanted := {*names, *blocks}:
+            loops = [op for op in kernel.walk() if isinstance(op, ForOp) and op.variable in wanted]
+            rewrite_ops(loops, [MakeParallel(wanted, optional=set(blocks))])
+
+
+@dataclass(frozen=True)
+class MakeParallel(RewritePattern):
+    """for i { for j { ... } } -> parallel over [i, j] { ... }"""
+
+    wanted: set[str]
+    optional: set[str]
+    """Those of the wanted loops that may stay serial if they can't join the loop around them."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ForOp, rewriter: PatternRewriter) -> None:
+        inside = list(op.body.walk())
+        nested = any(isinstance(each, ParallelOp) for each in (*around(op), *inside))
+        if op.variable not in self.wanted or nested:
+            return
+        chain = [op]
+        for loop in inside:
+            if not isinstance(loop, ForOp) or loop.variable not in self.wanted:
                 continue
-            if not (chains and chains[-1][0].is_ancestor(loop)):
-                if not any(isinstance(op, ParallelOp) for op in (*around(loop), *loop.walk())):
-                    chains.append([loop])
-            elif joins(loop, chains[-1]):
-                chains[-1].append(loop)
-            else:
-                require(
-                    loop.variable in blocks,
+            if joins(loop, chain):
+                chain.append(loop)
+            elif loop.variable not in self.optional:
+                raise Error(
                     f"the loop {loop.variable} can't be parallel together with "
-                    f"{chains[-1][-1].variable}: it must be all that that loop holds, and its "
-                    "extent may not depend on it",
+                    f"{chain[-1].variable}: it must be the only op in that loop, and its extent "
+                    "may not depend on that loop's variable"
                 )
-        for chain in chains:
-            axes = AxesAttr(tuple(loop.axes[0] for loop in chain))
-            insert_before(chain[0], ParallelOp(blocks=[chain[-1].body.detach_block(0)], over=axes))
-            erase(chain[0])
+        axes = AxesAttr(tuple(loop.axes[0] for loop in chain))
+        rewriter.replace(op, ParallelOp(blocks=[chain[-1].body.detach_block(0)], over=axes))

@@ -6,22 +6,23 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects.core.attributes import IndexAttr, IntAttr
 from ...dialects.core.ops import around, require
-from ...dialects.index import ZERO, Expr, ceildiv, is_nonnegative, is_symbol, maximum, simplify
+from ...dialects.index import ZERO, Expr, ceildiv, is_nonnegative, maximum, simplify
 from ...dialects.loop import AllocOp, ParallelOp, ResizeOp, ViewOp, WindowOp, enclosing
 from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import has_target, target_of
 from ...targets.runtime.memory import ALIGNMENT
 from ..analysis.estimates import size_estimate
 from ..base import MainPass
+from ..checks.buffers import require_invariant_size
 
 
 @dataclass(frozen=True)
 class PlanMemory(MainPass):
     """Give each buffer an offset: in one arena, or, inside a kernel, in the thread's scratch.
 
-    Buffers whose lifetimes do not overlap share memory, and a view keeps its buffer alive. One
-    whose size is found only during the run gets a block of the heap, which grows as needed. So
-    do all where a kernel can't both read and write parts of one buffer, as in a browser.
+    Buffers whose lifetimes do not overlap share memory, and a view keeps its buffer alive. A buffer
+    of a data-dependent size gets a block of the heap, which grows as needed. So does every buffer
+    on a target whose kernels can't read one part of a buffer and write another, as in a browser.
 
         %a = loop.alloc : buffer f32[64]    // last used before %c is written
         %b = loop.alloc : buffer f32[64]
@@ -38,11 +39,12 @@ class PlanMemory(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         require(main.is_bufferized, "run bufferize before plan-memory")
-        buffers, late = lifetimes(main), set(main.data_dependent_symbols())
-        apart = has_target(module) and target_of(module).word_bytes > 0
+        buffers, dependent = lifetimes(main), set(main.data_dependent_symbols())
+        no_arena = has_target(module) and target_of(module).word_bytes > 0
         heap, arena = list[Lifetime](), list[Lifetime]()
         for each in buffers:
-            (heap if apart or each.resizes or late & each.size.names else arena).append(each)
+            can_grow = each.resizes or dependent & each.size.names
+            (heap if no_arena or can_grow else arena).append(each)
         end = _place_static([each for each in arena if not each.size.names])
         main.arena = IndexAttr(_place_symbolic([each for each in arena if each.size.names], end))
         _place_in_heap(heap, main)
@@ -59,8 +61,11 @@ class PlanMemory(MainPass):
 
 @dataclass(frozen=True)
 class Lifetime:
+    """When a buffer is allocated, first used and last used. A time is an op's number in a walk."""
+
     op: AllocOp
     size: Expr
+    """In bytes."""
     made: int
     first: int
     last: int
@@ -69,7 +74,7 @@ class Lifetime:
     def resizes(self) -> list[ResizeOp]:
         return _resizes(self.op.result)
 
-    def meets(self, other: "Lifetime") -> bool:
+    def overlaps(self, other: "Lifetime") -> bool:
         return self.first <= other.last and other.first <= self.last
 
 
@@ -102,13 +107,13 @@ def lifetimes(main: MainOp) -> list[Lifetime]:
 
 def _bytes(op: AllocOp) -> Expr:
     type = op.result.type
-    require(all(map(is_symbol, type.size.names)), "a buffer's size can't depend on a loop")
+    require_invariant_size(op)
     size = ceildiv(type.size * type.dtype.size, ALIGNMENT) * ALIGNMENT
     return size if is_nonnegative(size) else maximum(size, 0)
 
 
 def _place_static(buffers: list[Lifetime]) -> int:
-    """Largest first, each in the lowest gap that is free throughout its life."""
+    """Put the largest first, each in the lowest gap that is free all its life. Gives the end."""
     live: dict[int, list[tuple[int, int]]] = {}
     end = 0
     for buffer in sorted(buffers, key=lambda each: -int(each.size)):
@@ -138,10 +143,10 @@ def _place_in_heap(buffers: list[Lifetime], main: MainOp) -> None:
 
 
 def _slots(buffers: list[Lifetime]) -> list[list[Lifetime]]:
-    """Gaps can't be measured, so buffers share whole slots, each as large as its largest buffer."""
+    """Symbolic gaps can't be compared, so buffers share whole slots of the largest one's size."""
     slots: list[list[Lifetime]] = []
     for buffer in sorted(buffers, key=lambda each: -size_estimate(each.size)):
-        free = (slot for slot in slots if not any(map(buffer.meets, slot)))
+        free = (slot for slot in slots if not any(map(buffer.overlaps, slot)))
         if (slot := next(free, None)) is None:
             slots.append(slot := [])
         slot.append(buffer)

@@ -1,11 +1,14 @@
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects.core.attributes import IndexAttr
 from ...dialects.core.ops import extents_around, require
-from ...dialects.core.rewriting import insert_before
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.types import shaped
 from ...dialects.index import (
     LANE,
@@ -24,6 +27,7 @@ from ...dialects.loop import Access, ForOp, LoadOp, PrefetchOp
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
 from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.estimates import size_estimate
 from ..base import KernelPass
@@ -31,10 +35,11 @@ from ..base import KernelPass
 
 @dataclass(frozen=True)
 class Prefetch(KernelPass):
-    """Apply a schedule's `prefetch` directives: fetch the next turn's part of a buffer bit by bit.
+    """Apply a schedule's `prefetch` and `anticipate` directives.
 
-    The fetches are spread over all the inner loops, so that memory is busy while the arithmetic
-    runs. With `prefetch(n0, 1)`, where a turn of `n0` reads 1024 elements of argument 1,
+    The first fetches what a loop's next iteration will read. The fetches are distributed over the
+    inner loops, so that memory is busy while the arithmetic runs. With `prefetch(n0, 1)`, where an
+    iteration of `n0` reads 1024 elements of argument 1,
 
         loop.for [n0: 8] { loop.for [m0: 4] { loop.for [k: 64] { ... %w[n0, k, lane] ... } } }
 
@@ -42,71 +47,120 @@ class Prefetch(KernelPass):
 
         loop.prefetch %w position n0 * 1024 + m0 * 256 + k * 4 + 1024
 
-    With `anticipate(k)`, the lines that the epilogue touches are fetched before the loop over `k`.
+    `anticipate(k)` is an epilogue prefetch: the cache lines that the ops after the loop over `k`
+    touch are fetched before that loop.
     """
 
     name = "prefetch"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        if not any(isinstance(op, ForOp) for op in kernel.walk()):
+        if not (loops := [op for op in kernel.walk() if isinstance(op, ForOp)]):
             return
-        target = target_of(module)
-        axes = {
-            directive.axis
-            for directive in kernel.take(directives.Anticipate).all(directives.Anticipate)
-        }
-        for op in [op for op in kernel.walk() if isinstance(op, ForOp) and op.variable in axes]:
-            _anticipate(op, target)
-        for directive in kernel.take(directives.Prefetch).all(directives.Prefetch):
-            require(directive.argument < len(kernel.block.args), f"{directive} names no argument")
+        target, schedule = (
+            target_of(module),
+            kernel.take(directives.Anticipate, directives.Prefetch),
+        )
+        axes = {directive.axis for directive in schedule.all(directives.Anticipate)}
+        patterns: list[RewritePattern] = [PrefetchEpilogue(axes, target)]
+        for directive in schedule.all(directives.Prefetch):
+            count = len(kernel.block.args)
+            require(directive.argument < count, f"{directive} names none of the {count} arguments")
             buffer = kernel.block.args[directive.argument]
-            first: dict[Operation | None, LoadOp] = {}
-            for op in kernel.walk():
-                if isinstance(op, LoadOp) and op.source is buffer and not op.bound:
-                    first.setdefault(op.parent_op(), op)
-            line = max(target.line_bytes // shaped(buffer).dtype.size, 1)
-            for parent, load in first.items():
-                if isinstance(parent, ForOp) and not any(op.regions for op in parent.block.ops):
-                    _prefetch(load, buffer, directive.loop, line)
+            max_lines = costs_of(module).max_prefetched_lines
+            patterns.append(PrefetchNextIteration(directive.loop, buffer, target, max_lines))
+        rewrite_ops(loops, patterns)
 
 
-def _prefetch(load: LoadOp, buffer: SSAValue, loop: str, line: int) -> None:
-    extents = extents_around(load)
-    names, position = list(extents), load.offset
-    stride = position.stride(loop)
-    if loop not in names or stride is None or not stride.constant:
-        return
-    inner = names[names.index(loop) + 1 :]
-    turns = [_turns(extents[name], inner, extents) for name in inner]
-    if (
-        usual := size_estimate((total := product(turns)).substitute(dict.fromkeys(names, ZERO)))
-    ) <= 0:
-        return
-    share = ceildiv(stride, maximum(total, 1))
-    start = position - position.part_with([*inner, LANE]) - position.constant_term + stride
-    at = start + linearize([variable(name) for name in inner], turns) * share
-    for offset in range(0, min(-(-stride.constant // usual), 8 * line), line):
-        insert_before(load, PrefetchOp([buffer], position=IndexAttr(at + offset)))
+@dataclass(frozen=True)
+class PrefetchNextIteration(RewritePattern):
+    """for n { for k { load w[n, k] } } -> for n { for k { prefetch w[n + 1, k]; load w[n, k] } }
+
+    It matches an innermost loop, and fetches ahead of the first load of the buffer in it.
+    """
+
+    variable: str
+    buffer: SSAValue
+    target: Target
+    max_lines: int
+    done: set[ForOp] = field(default_factory=set[ForOp])
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ForOp, rewriter: PatternRewriter) -> None:
+        if op in self.done or any(inner.regions for inner in op.block.ops):
+            return
+        self.done.add(op)
+        loads = (each for each in op.block.ops if isinstance(each, LoadOp) and not each.bound)
+        if load := next((each for each in loads if each.source is self.buffer), None):
+            for offset in self._offsets(load):
+                prefetch = PrefetchOp([self.buffer], position=IndexAttr(offset))
+                rewriter.insert(prefetch, InsertPoint.before(load))
+
+    def _offsets(self, load: LoadOp) -> list[Expr]:
+        """The next iteration reads `stride` elements, and each iteration of the inner loops
+        fetches an equal share of them, a cache line at a time."""
+        extents, offset = extents_around(load), load.offset
+        names, stride = list(extents), offset.stride(self.variable)
+        if self.variable not in names or stride is None or not stride.constant:
+            return []
+        inner = names[names.index(self.variable) + 1 :]
+        counts = [_iteration_count(extents[name], inner, extents) for name in inner]
+        total = product(counts)
+        if (estimate := size_estimate(total.substitute(dict.fromkeys(names, ZERO)))) <= 0:
+            return []
+        share = ceildiv(stride, maximum(total, 1))
+        start = offset - offset.part_with([*inner, LANE]) - offset.constant_term + stride
+        first = start + linearize([variable(name) for name in inner], counts) * share
+        line = _line_elements(self.buffer, self.target)
+        length = min(-(-stride.constant // estimate), self.max_lines * line)
+        return [first + ahead for ahead in range(0, length, line)]
 
 
-def _turns(extent: Expr, inner: list[str], extents: Extents) -> Expr:
-    """A loop's extent, or its limit if that is all that depends on other loops."""
-    follows_sizes = any(map(is_symbol, extent.names)) and extent.names.isdisjoint(inner)
-    return extent if follows_sizes else ZERO + (largest(extent, extents) or 0)
+@dataclass(frozen=True)
+class PrefetchEpilogue(RewritePattern):
+    """for k { ... }; store y[m] -> prefetch y[m]; for k { ... }; store y[m]"""
+
+    axes: set[str]
+    target: Target
+    done: set[ForOp] = field(default_factory=set[ForOp])
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ForOp, rewriter: PatternRewriter) -> None:
+        if op.variable not in self.axes or op in self.done:
+            return
+        self.done.add(op)
+        # The epilogue follows the outermost of the loops that carry the sums.
+        while isinstance(outer := op.parent_op(), ForOp) and outer.results:
+            op = outer
+        fetched: dict[SSAValue, list[Expr]] = {}
+        for access in _accesses_after(op):
+            buffer, offset = access.memory, access.offset.substitute({LANE: ZERO})
+            line, earlier = _line_elements(buffer, self.target), fetched.setdefault(buffer, [])
+            gaps = ((offset - each).constant for each in earlier)
+            is_fetched = any(gap is not None and 0 <= gap < line for gap in gaps)
+            if not is_fetched and not self._stays_in_cache(buffer):
+                earlier.append(offset)
+                prefetch = PrefetchOp([buffer], position=IndexAttr(offset))
+                rewriter.insert(prefetch, InsertPoint.before(op))
+
+    def _stays_in_cache(self, buffer: SSAValue) -> bool:
+        type, room = shaped(buffer), self.target.l1_bytes
+        return (type.size.constant or room) * type.dtype.size < room
 
 
-def _anticipate(loop: ForOp, target: Target) -> None:
-    while isinstance(blocks := loop.parent_op(), ForOp) and blocks.results:  # of a long sum
-        loop = blocks
-    fetched: dict[SSAValue, list[Expr]] = {}
+def _accesses_after(loop: ForOp) -> Iterator[Access]:
+    """The accesses to the kernel's arguments from the end of this loop to the start of the next."""
     op = loop.next_op
     while op is not None and not op.regions:
         if isinstance(op, Access) and not op.bound and isinstance(op.memory.owner, Block):
-            type, at = shaped(op.memory), op.offset.substitute({LANE: ZERO})
-            line, earlier = target.line_bytes // type.dtype.size, fetched.setdefault(op.memory, [])
-            stays = (type.size.constant or target.l1_bytes) * type.dtype.size < target.l1_bytes
-            gaps = ((at - each).constant for each in earlier)
-            if not stays and not any(gap is not None and 0 <= gap < line for gap in gaps):
-                earlier.append(at)
-                insert_before(loop, PrefetchOp([op.memory], position=IndexAttr(at)))
+            yield op
         op = op.next_op
+
+
+def _line_elements(buffer: SSAValue, target: Target) -> int:
+    return max(target.line_bytes // shaped(buffer).dtype.size, 1)
+
+
+def _iteration_count(extent: Expr, inner: list[str], extents: Extents) -> Expr:
+    """A loop's extent if it is a symbolic size, and otherwise the most that it can be."""
+    is_symbolic = any(map(is_symbol, extent.names)) and extent.names.isdisjoint(inner)
+    return extent if is_symbolic else ZERO + (largest(extent, extents) or 0)

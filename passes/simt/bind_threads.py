@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -6,13 +7,14 @@ from xdsl.ir import Block, Operation
 from ...dialects import simt
 from ...dialects.core.attributes import AxesAttr
 from ...dialects.core.errors import Error
-from ...dialects.core.ops import extents_around, require
+from ...dialects.core.ops import derive_from, extents_around, require
 from ...dialects.core.rewriting import erase, insert_before
 from ...dialects.index import ONE, Expr, ceildiv, expr, is_symbol, largest, product, variable
 from ...dialects.loop import ForOp, IfOp, ParallelOp, Scope
 from ...dialects.loop.effects import writes
-from ...dialects.program.schedule import Bind, Pack
+from ...dialects.program.schedule import IDS, Bind, Pack
 from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.estimates import points
 from ..analysis.names import fresh
@@ -20,8 +22,9 @@ from ..loop.nests import index_names, require_independent
 from .base import DevicePass
 from .phases import make_phases
 
-WARPS_IN_BLOCK = 4
-"""Of a parallel loop whose schedule says nothing of threads."""
+_BLOCK_IDS, _THREAD_IDS = IDS[:3], IDS[3:]
+_VARIABLES = dict(zip(IDS, ("bx", "by", "bz", "tx", "ty", "tz"), strict=True))
+"""The index variable for each id, unless the kernel already uses that name."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,13 @@ class BindThreads(DevicePass):
     def rewrite_device(self, kernel: simt.KernelOp, module: ModuleOp) -> None:
         if kernel.blocks or kernel.threads:
             return
-        schedule, target = kernel.take(Bind), target_of(module)
-        require_independent(kernel, [directive.loop for directive in schedule.all(Bind)])
-        grid = _Grid(
-            kernel, {directive.loop: directive.id for directive in schedule.all(Bind)}, target
-        )
+        schedule, target, costs = kernel.take(Bind), target_of(module), costs_of(module)
+        ids = {directive.loop: directive.id for directive in schedule.all(Bind)}
+        require_independent(kernel, list(ids))
+        grid = _Grid(kernel, ids, target, costs)
         grid.bind_blocks()
         grid.bind_threads(kernel.block, [])
-        kernel.blocks, kernel.threads = grid.axes("block"), grid.axes("thread")
+        kernel.blocks, kernel.threads = grid.axes(_BLOCK_IDS), grid.axes(_THREAD_IDS)
         try:
             kernel.check_limits()
         except Error as error:
@@ -61,23 +63,26 @@ class BindThreads(DevicePass):
             raise error.reworded(
                 f"with the loops {loops} bound, {error}" if loops else str(error)
             ) from None
-        make_phases(kernel, {directive.loop for directive in schedule.all(Pack)}, target)
+        make_phases(kernel, {directive.loop for directive in schedule.all(Pack)}, target, costs)
 
 
 class _Grid:
-    def __init__(self, kernel: simt.KernelOp, ids: dict[str, str], target: Target) -> None:
-        self.kernel, self.ids, self.target = kernel, ids, target
-        taken = index_names(kernel) | set(dict(kernel.given_axes))
-        self.names = {
-            f"{level}.{dim}": fresh(level[0] + dim, taken)
-            for level in ("block", "thread")
-            for dim in "xyz"
-        }
-        self.counts: dict[str, Expr] = {}
-        self.bound: dict[str, None] = {}
+    """The grid of one kernel, as its loops are bound. `ids` has the id for each loop's name."""
 
-    def axes(self, level: str) -> AxesAttr | None:
-        ids = [f"{level}.{dim}" for dim in "xyz"]
+    def __init__(
+        self, kernel: simt.KernelOp, ids: dict[str, str], target: Target, costs: Costs
+    ) -> None:
+        self.kernel, self.ids, self.target, self.costs = kernel, ids, target, costs
+        taken = index_names(kernel) | set(dict(kernel.given_axes))
+        self.names = {id: fresh(name, taken) for id, name in _VARIABLES.items()}
+        self.counts: dict[str, Expr] = {}
+        """How many blocks or threads each id needs."""
+        self.bound: dict[str, None] = {}
+        """The loops that are bound so far, for an error to list."""
+
+    def axes(self, level: Sequence[str]) -> AxesAttr | None:
+        """The axes for these three ids, up to the last that is in use."""
+        ids = list(level)
         while ids and ids[-1] not in self.counts:
             ids.pop()
         axes = tuple((self.names[id], self.counts.get(id, ONE)) for id in ids)
@@ -87,10 +92,10 @@ class _Grid:
         return self.ids.get(op.variable, "") if isinstance(op, ForOp) else ""
 
     def bind_blocks(self) -> None:
-        """Follow the loops that are all there is to the kernel."""
+        """Bind the outer loops to blocks, for as long as each is the only statement in its body."""
         block, wanted = self.kernel.block, {self._id(op) for op in self.kernel.walk()}
         while (op := _sole_statement(block)) is not None:
-            free = [id for id in self.names if "block" in id and id not in {*wanted, *self.counts}]
+            free = [id for id in _BLOCK_IDS if id not in {*wanted, *self.counts}]
             if isinstance(op, IfOp) and not op.otherwise.block.ops:
                 block = op.then.block
             elif isinstance(op, ParallelOp) and wanted == {""} and self.target.is_gpu:
@@ -98,19 +103,24 @@ class _Grid:
             elif isinstance(op, ParallelOp) and free:
                 block = self._bind(op, free[0]).block
             elif (
-                isinstance(op, ForOp) and "block" in (id := self._id(op)) and id not in self.counts
+                isinstance(op, ForOp)
+                and (id := self._id(op)) in _BLOCK_IDS
+                and id not in self.counts
             ):
                 block = self._bind(op, id).block
             else:
                 return
 
     def _bind_both(self, op: ParallelOp) -> None:
-        total = points(op.axes)
-        warps = min(WARPS_IN_BLOCK, -(-(total.constant or 2**31) // self.target.warp))
+        """Give each iteration of a loop without a schedule a thread of its own."""
+        total, warps = points(op.axes), self.costs.unscheduled_block_warps
+        if total.constant:
+            warps = min(warps, -(-total.constant // self.target.warp))
         count = min(warps * self.target.warp, self.target.max_threads)
-        self.counts |= {"block.x": ceildiv(total, count), "thread.x": expr(count)}
-        at = variable(self.names["block.x"]) * count + variable(self.names["thread.x"])
-        _replace(op, at)
+        block, thread = _BLOCK_IDS[0], _THREAD_IDS[0]
+        self.counts |= {block: ceildiv(total, count), thread: expr(count)}
+        at = variable(self.names[block]) * count + variable(self.names[thread])
+        _to_point(op, at)
 
     def bind_threads(self, block: Block, outer: list[str]) -> None:
         for op in list(block.ops):
@@ -119,7 +129,7 @@ class _Grid:
                 refusal = f"the loop {op.variable} can't be bound to {id}"
                 require(id not in outer, f"{refusal}: a loop around it already is")
                 require(
-                    "thread" in id,
+                    id in _THREAD_IDS,
                     f"{refusal}: loops of blocks must be outside all loops of threads, "
                     "hold nothing but one another, and differ in their ids",
                 )
@@ -128,7 +138,7 @@ class _Grid:
                 self.bind_threads(region.block, [*outer, id])
 
     def _bind(self, op: ForOp | ParallelOp, id: str) -> simt.PointOp:
-        """Loops that nest directly may share an id. Gives what is left of the innermost."""
+        """Loops that nest directly may share an id. Gives the innermost one's point."""
         chain: list[Scope] = [op]
         while (
             self._id(inner := chain[-1].block.first_op) == id and inner is chain[-1].block.last_op
@@ -141,16 +151,16 @@ class _Grid:
         point = None
         for number, loop in enumerate(chain):
             at = variable(self.names[id]) // product(counts[number + 1 :])
-            point = _replace(loop, at % counts[number] if number else at)
+            point = _to_point(loop, at % counts[number] if number else at)
         assert point is not None
         return point
 
     def _count(self, loop: Scope, id: str) -> Expr:
-        """The most turns that the loop takes."""
+        """The most iterations that the loop takes."""
         count, given = ONE, dict(self.kernel.given_axes)
         for name, extent in loop.axes:
             most = largest(extent, extents_around(loop))
-            if "block" in id and all(is_symbol(each) or each in given for each in extent.names):
+            if id in _BLOCK_IDS and all(is_symbol(each) or each in given for each in extent.names):
                 count *= extent
             elif most is not None:
                 count *= max(most, 1)
@@ -163,8 +173,9 @@ class _Grid:
         return count
 
 
-def _replace(loop: Scope, at: Expr) -> simt.PointOp:
+def _to_point(loop: Scope, at: Expr) -> simt.PointOp:
     insert_before(loop, point := simt.PointOp.of(loop.axes, at, loop.body.detach_block(0)))
+    derive_from(point, loop)
     erase(loop)
     return point
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import simt
 from ...dialects.core.attributes import WordAttr
-from ...dialects.core.ops import around
-from ...dialects.core.rewriting import erase
+from ...dialects.core.ops import around, derive_from
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.loop import ForOp, IfOp, ParallelOp, YieldOp
 from ...dialects.loop.effects import reads, writes
-from ...dialects.loop.scalar import Body
 from ...dialects.program import ReturnOp
 from ...dialects.simt.kinds import AddressSpace
 from .base import DevicePass
@@ -25,7 +25,7 @@ Pending = frozenset[tuple[SSAValue, bool]]
 class InsertBarriers(DevicePass):
     """Dissolve the phases, with a barrier only where one touches what another wrote or read.
 
-    A loop's next turn counts too, so
+    A loop's next iteration counts too, so
 
         for k0 { phase { write %a }  phase { write %b }  phase { read %a, %b } }
 
@@ -44,39 +44,47 @@ class InsertBarriers(DevicePass):
         phases = [op for op in kernel.walk() if isinstance(op, simt.PhaseOp)]
         if phases:
             _separate(kernel.block, frozenset(), {o for op in phases for o in around(op)})
-        for phase in phases:
-            Rewriter.inline_block(phase.body.block, InsertPoint.before(phase))
-            erase(phase)
+            rewrite_ops(phases, [InlinePhase()])
+
+
+class InlinePhase(RewritePattern):
+    """phase { A } -> A, once the barriers that it needs are in place"""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: simt.PhaseOp, rewriter: PatternRewriter) -> None:
+        rewriter.inline_block(op.body.block, InsertPoint.before(op))
+        rewriter.erase(op)
 
 
 def _space(buffer: SSAValue) -> str:
-    return buffer.owner.kind.data if isinstance(buffer.owner, simt.AllocOp) else "global"
+    return buffer.owner.kind.data if isinstance(buffer.owner, simt.AllocOp) else AddressSpace.GLOBAL
 
 
 def _after(barrier: simt.BarrierOp, pending: Pending) -> Pending:
-    unfenced = "global" if barrier.kind.data == AddressSpace.LOCAL else None
+    unfenced = AddressSpace.GLOBAL if barrier.kind.data == AddressSpace.LOCAL else None
     return frozenset(each for each in pending if _space(each[0]) == unfenced)
 
 
 def _touched(op: Operation) -> Pending:
     touched = {(each, False) for each in reads(op)} | {(each, True) for each in writes(op)}
-    return frozenset(each for each in touched if _space(each[0]) != "private")
+    return frozenset(each for each in touched if _space(each[0]) != AddressSpace.PRIVATE)
 
 
 def _clashes(touched: Pending, pending: Pending) -> set[str]:
+    """The address spaces of the buffers that both touch, and that at least one writes."""
     return {_space(b) for b, write in touched if (b, True) in pending or (b, not write) in pending}
 
 
-def _wait(body: Body, spaces: set[str], pending: Pending) -> Pending:
-    body.insert(
-        barrier := simt.BarrierOp(
-            kind=WordAttr(AddressSpace.GLOBAL if "global" in spaces else "local")
-        )
-    )
+def _wait(point: InsertPoint, source: Operation, spaces: set[str], pending: Pending) -> Pending:
+    """Add a barrier that fences the address spaces, and give what is pending after it."""
+    space = AddressSpace.GLOBAL if AddressSpace.GLOBAL in spaces else AddressSpace.LOCAL
+    Rewriter.insert_op(barrier := simt.BarrierOp(kind=WordAttr(space)), point)
+    derive_from(barrier, source)
     return _after(barrier, pending)
 
 
 def _separate(block: Block, pending: Pending, holding: set[Operation]) -> Pending:
+    """Add the barriers that the block needs. `holding` are the ops with a phase inside."""
     for op in list(block.ops):
         if isinstance(op, simt.BarrierOp):
             pending = _after(op, pending)
@@ -84,7 +92,7 @@ def _separate(block: Block, pending: Pending, holding: set[Operation]) -> Pendin
             pending = _separate_inside(op, pending, holding)
         else:
             if spaces := _clashes(_touched(op), pending):
-                pending = _wait(Body(before=op), spaces, pending)
+                pending = _wait(InsertPoint.before(op), op, spaces, pending)
             pending |= _touched(op)
     return pending
 
@@ -92,8 +100,8 @@ def _separate(block: Block, pending: Pending, holding: set[Operation]) -> Pendin
 def _separate_inside(op: Operation, pending: Pending, holding: set[Operation]) -> Pending:
     if isinstance(op, simt.PointOp) and not op.guard():
         return _separate(op.block, pending, holding)
-    if spaces := _clashes(_touched(op), pending):  # here it is passed once, and not in each turn
-        pending = _wait(Body(before=op), spaces, pending)
+    if spaces := _clashes(_touched(op), pending):  # once, and not in each iteration
+        pending = _wait(InsertPoint.before(op), op, spaces, pending)
     repeats = isinstance(op, ForOp | ParallelOp)
     ends = [_separate(region.block, pending, holding) for region in op.regions]
     carried = _clashes(_touched(op), ends[0]) if repeats else set[str]()
@@ -101,12 +109,12 @@ def _separate_inside(op: Operation, pending: Pending, holding: set[Operation]) -
     if waits and (repeats or not _is_last(op)):
         for number, region in enumerate(op.regions):
             last = region.block.last_op
-            body = Body(region.block, last if isinstance(last, YieldOp) else None)
-            ends[number] = _wait(body, carried, ends[number])
+            end = InsertPoint(region.block, last if isinstance(last, YieldOp) else None)
+            ends[number] = _wait(end, op, carried, ends[number])
     if waits and isinstance(op, ForOp) and op.extent.names and _starts_with_loop(op.block):
-        _wait(Body(before=op.block.first_op), set(), pending)  # without it, PoCL 3.1 aborts
+        _wait(InsertPoint.at_start(op.block), op, set(), pending)  # without it, PoCL 3.1 aborts
     if waits and _follows_work(op):
-        pending = _wait(Body(before=op), set(), pending)
+        pending = _wait(InsertPoint.before(op), op, set(), pending)
     return pending.union(*ends)
 
 
@@ -126,6 +134,7 @@ def _starts_with_loop(block: Block) -> bool:
 
 
 def _follows_work(op: Operation) -> bool:
+    """Whether a loop or a branch comes before the op, with no barrier in between."""
     before = op.prev_op
     while before is not None and not before.regions and not isinstance(before, simt.BarrierOp):
         before = before.prev_op

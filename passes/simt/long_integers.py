@@ -10,10 +10,18 @@ from xdsl.dialects import math
 from ...dialects.core.dtypes import DType
 from ...dialects.index import expr
 from ...dialects.loop import ForOp, YieldOp
-from ...dialects.loop.kinds import CastKind
+from ...dialects.loop.kinds import CastKind, Combiner, Comparison, LoopKind
 from ...dialects.loop.scalar import Body, Value
 
 _WORD = 2.0**32
+
+_WORD_COMPARISONS: dict[str, tuple[Comparison, Comparison]] = {
+    Comparison.SLT: (Comparison.SLT, Comparison.ULT),
+    Comparison.SLE: (Comparison.SLT, Comparison.ULE),
+    Comparison.ULT: (Comparison.ULT, Comparison.ULT),
+    Comparison.ULE: (Comparison.ULT, Comparison.ULE),
+}
+"""How to compare the high words, and how to compare the low ones if those are equal."""
 
 
 def _bit(condition: Value) -> Value:
@@ -30,6 +38,8 @@ def _high_product(a: Value, b: Value) -> Value:
 
 @dataclass(frozen=True)
 class Long:
+    """Its methods mirror those of `Value`."""
+
     low: Value
     high: Value
 
@@ -50,7 +60,7 @@ class Long:
                 x < 0, whole.like(0)
             )
         inside = whole.negated_where(x < 0).where(x < -(2.0**63), whole.like(-(2**63)))
-        return inside.where(x.like(2.0**63).compare("ole", x), whole.like(2**63 - 1))
+        return inside.where(x.like(2.0**63).compare(Comparison.OLE, x), whole.like(2**63 - 1))
 
     def like(self, number: int) -> Long:
         return Long(self.low.like(number), self.low.like(number >> 32))
@@ -66,9 +76,9 @@ class Long:
         return total.where(self.is_negative, -total) if signed else total
 
     def to_index(self) -> Value:
-        """Beyond any buffer it stays so, with room left for sums that don't wrap."""
+        """One word. A value beyond every buffer stays so, and is small enough to be added to."""
         word = self.low.where(self.high.differs(self.low >> 31), (self.high >> 31) ^ (2**31 - 1))
-        return word.combine("min", 2**30).combine("max", -(2**30))
+        return word.combine(Combiner.MIN, 2**30).combine(Combiner.MAX, -(2**30))
 
     def where(self, condition: Value, instead: Long) -> Long:
         return self.each(lambda own, other: own.where(condition, other), instead)
@@ -78,10 +88,10 @@ class Long:
 
     def __add__(self, other: Long) -> Long:
         low = self.low + other.low
-        return Long(low, self.high + other.high + _bit(low.compare("ult", self.low)))
+        return Long(low, self.high + other.high + _bit(low.compare(Comparison.ULT, self.low)))
 
     def __sub__(self, other: Long) -> Long:
-        borrow = _bit(self.low.compare("ult", other.low))
+        borrow = _bit(self.low.compare(Comparison.ULT, other.low))
         return Long(self.low - other.low, self.high - other.high - borrow)
 
     def __mul__(self, other: Long) -> Long:
@@ -92,13 +102,14 @@ class Long:
         return self.where(condition, self.like(0) - self)
 
     def compare(self, predicate: str, other: Long) -> Value:
-        if predicate == "ne":
+        if predicate == Comparison.NE:
             return self.low.differs(other.low) | self.high.differs(other.high)
         tied = self.high.equals(other.high)
-        if predicate == "eq":
+        if predicate == Comparison.EQ:
             return tied & self.low.equals(other.low)
-        by_low = tied & self.low.compare("u" + predicate[1:], other.low)
-        return self.high.compare(predicate[0] + "lt", other.high) | by_low
+        of_high, of_low = _WORD_COMPARISONS[predicate]
+        by_low = tied & self.low.compare(of_low, other.low)
+        return self.high.compare(of_high, other.high) | by_low
 
     def shifted_left(self, count: Value) -> Long:
         """Words can't be shifted by 32, so what crosses over goes in two steps."""
@@ -119,12 +130,14 @@ class Long:
             a, b = (x.negated_where(x.is_negative) for x in (self, divisor))
             return a.divided(b, False, name).negated_where(self.is_negative ^ divisor.is_negative)
         zero = self.low.like(0).ssa
-        loop = ForOp.of(name, expr(64), "reduction", [self.low.ssa, self.high.ssa, zero, zero])
+        loop = ForOp.of(
+            name, expr(64), LoopKind.REDUCTION, [self.low.ssa, self.high.ssa, zero, zero]
+        )
         body = Body(loop.block)
         words = [body(each) for each in (*loop.block.args, divisor.low.ssa, divisor.high.ssa)]
         bits, rest, by = Long(*words[:2]), Long(*words[2:4]), Long(*words[4:])
         doubled = rest + rest + Long.of_word(_bit(bits.is_negative))
-        fits = rest.is_negative | by.compare("ule", doubled)
+        fits = rest.is_negative | by.compare(Comparison.ULE, doubled)
         bits, rest = bits + bits + Long.of_word(_bit(fits)), doubled.where(fits, doubled - by)
         body.insert(YieldOp([x.ssa for x in (bits.low, bits.high, rest.low, rest.high)]))
         self.low.body.insert(loop)

@@ -8,7 +8,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ...dialects.core.attributes import Axes
-from ...dialects.core.ops import require
+from ...dialects.core.errors import Error
+from ...dialects.core.ops import describe, require
 from ...dialects.core.rewriting import insert_before
 from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import variable
@@ -18,9 +19,9 @@ from ...dialects.program import is_buffer
 
 
 def recompute_values(block: Block, changing: Set[SSAValue], refusal: str) -> None:
-    """Copy to the start of the block what makes the values that it uses and can no longer see.
+    """Recompute, at the start of the block, the values that it uses and that are out of scope.
 
-    That is refused for a value which comes from a buffer in `changing`: it may be another by now.
+    A value that was loaded from a buffer in `changing` may differ by now, so it raises `refusal`.
     """
     copies: dict[SSAValue, SSAValue] = {}
 
@@ -50,9 +51,10 @@ def _is_visible(value: SSAValue, user: Operation) -> bool:
 
 def accesses_of(buffer: SSAValue) -> Sequence[Access]:
     users = [use.operation for use in buffer.uses]
-    accesses = [op for op in users if isinstance(op, Access)]
-    require(len(accesses) == len(users), "a buffer of a simt.kernel can only be loaded and stored")
-    return accesses
+    for op in users:
+        if not isinstance(op, Access):
+            raise Error(f"{describe(op)} uses a simt.kernel's buffer; only loads and stores may")
+    return [op for op in users if isinstance(op, Access)]
 
 
 def replicate_buffer(buffer: SSAValue, ids: Axes) -> SSAValue:

@@ -3,10 +3,13 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import loop, program, simt
 from ...dialects.core.attributes import AxesAttr
 from ...dialects.core.ops import derive_from, extents_around, require
+from ...dialects.core.patterns import apply_patterns, rewrite_ops
 from ...dialects.core.rewriting import erase, insert_before
 from ...dialects.core.types import shaped
 from ...dialects.index import delinearize
@@ -30,7 +33,7 @@ _HOST_OPS = (
 class OutlineLaunches(MainPass):
     """Divide each kernel between the host and the device, which gets `simt.kernel`s of one thread.
 
-    Blocks can't wait for one another, so each loop whose turns are meant for blocks needs a launch
+    Blocks can't wait for one another, so each loop that is meant for blocks needs a launch
     of its own. The loops around those, packed calls, and the buffers between launches move to
     `stair.main`.
 
@@ -53,17 +56,66 @@ class OutlineLaunches(MainPass):
         for name, kernel in kernels.items():
             _Divider(kernel, kernel.schedule, name).divide(main, names)
         _Divider(main, None, "main").divide(main, names)
-        for call in [op for op in main.walk() if isinstance(op, CallOp)]:
-            _inline(call, kernels[call.callee_name])
+        apply_patterns(main, [InlineHostCode(kernels)])
         for kernel in kernels.values():
             erase(kernel)
-        for op in [op for op in main.walk() if isinstance(op, loop.AllocOp)]:
-            if (top := loop.outside_loops(op)) is not op:
-                op.detach()
-                insert_before(top, op)
+        apply_patterns(main, [HoistAlloc()])
+
+
+@dataclass(frozen=True)
+class InlineHostCode(RewritePattern):
+    """call @k(%a) -> the launches, and the loops around them, that are left in @k"""
+
+    kernels: dict[str, KernelOp]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CallOp, rewriter: PatternRewriter) -> None:
+        body = self.kernels[op.callee_name].block
+        copies: dict[SSAValue, SSAValue] = dict(zip(body.args, op.operands, strict=True))
+        for original in list(body.ops)[:-1]:
+            insert_before(op, copy := original.clone(copies))
+            # These can fail in a run, and the message should name this call's node.
+            for inner in copy.walk():
+                if isinstance(inner, simt.LaunchOp | program.InvokeOp):
+                    derive_from(inner, inner, op)
+        rewriter.erase(op)
+
+
+class HoistAlloc(RewritePattern):
+    """for i { %t = alloc ... } -> %t = alloc  for i { ... }"""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AllocOp, rewriter: PatternRewriter) -> None:
+        if (top := loop.outside_loops(op)) is not op:
+            op.detach()
+            rewriter.insert(op, InsertPoint.before(top))
+
+
+@dataclass(frozen=True)
+class FoldViewIntoAccess(RewritePattern):
+    """load (view x)[i] -> load x[the delinearised indices of i], and likewise for a store
+
+    A device's kernel can make no view. It also must not take one buffer under two names, since
+    barriers are placed by comparing names.
+    """
+
+    piece: simt.KernelOp
+    aliases: Counter[SSAValue]
+    """Under how many names the piece uses each buffer."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.Access, rewriter: PatternRewriter) -> None:
+        if not isinstance(view := op.memory.owner, loop.ViewOp):
+            return
+        if self.piece.is_ancestor(view) or self.aliases[origin(view.source)] > 1:
+            op.indices = delinearize(op.offset, shaped(view.source).shape)
+            op.operands[op.leading() - 1] = view.source
+            rewriter.notify_op_modified(op)
 
 
 class _Divider:
+    """Cuts one function into pieces for the device, and leaves launches in their places."""
+
     def __init__(self, function: Function, schedule: Schedule | None, name: str) -> None:
         self.function, self.schedule, self.name = function, schedule, name
         self.block_loops = schedule.bound(threads=False) if schedule else {}
@@ -92,20 +144,21 @@ class _Divider:
         bound = isinstance(op, loop.ForOp) and op.variable in self.block_loops
         return bound or isinstance(op, loop.ParallelOp)
 
-    def _is_steered_by_host(self, op: Operation) -> bool:
+    def _stays_on_host(self, op: Operation) -> bool:
         if any(isinstance(inner, _HOST_OPS) for inner in op.walk()):
             return True
         for_threads = isinstance(op, loop.ForOp) and op.variable in self.thread_loops
         return not for_threads and not self._is_grid(op) and any(map(self._is_grid, op.walk()))
 
     def _cut(self, block: Block) -> None:
+        """Each loop of blocks becomes a piece, and so does each run of other ops for the device."""
         piece: simt.KernelOp | None = None
         for op in list(block.ops):
             if isinstance(op, loop.AllocOp | loop.ViewOp):
                 if piece is not None:
                     op.detach()
                     insert_before(piece, op)
-            elif self._is_steered_by_host(op):
+            elif self._stays_on_host(op):
                 if isinstance(op, loop.ForOp):
                     what = "a packed call or a loop of blocks, so it can't carry values"
                     require(not op.initial, f"in @{self.name}, the loop {op.variable} holds {what}")
@@ -122,6 +175,7 @@ class _Divider:
         loops = tuple(extents_around(anchor).items())
         given = AxesAttr(loops) if loops else None
         piece = simt.KernelOp(blocks=[Block()], schedule=self.schedule, given=given)
+        piece.location = anchor.location
         insert_before(anchor, piece)
         self.pieces.append(piece)
         return piece
@@ -129,7 +183,10 @@ class _Divider:
 
 def _launch(piece: simt.KernelOp, name: str) -> None:
     """Put a launch in the piece's place. The buffers that it uses become its arguments."""
-    _see_through_views(piece)
+    accesses = [op for op in piece.walk() if isinstance(op, loop.Access)]
+    aliases = Counter(map(origin, {op.memory for op in accesses}))
+    rewrite_ops(accesses, [FoldViewIntoAccess(piece, aliases)])
+    erase_unused(piece.block)
     arguments: dict[SSAValue, SSAValue] = {}
     for op in piece.walk():
         for position, value in enumerate(op.operands):
@@ -140,29 +197,7 @@ def _launch(piece: simt.KernelOp, name: str) -> None:
                 op.operands[position] = arguments[value]
     piece.block.add_op(program.ReturnOp())
     piece.sym_name = StringAttr(name)
-    insert_before(piece, simt.LaunchOp(list(arguments), callee=SymbolRefAttr(piece.sym_name)))
+    launch = simt.LaunchOp(list(arguments), callee=SymbolRefAttr(piece.sym_name))
+    launch.location = piece.location
+    insert_before(piece, launch)
     piece.detach()
-
-
-def _see_through_views(piece: simt.KernelOp) -> None:
-    """Address the viewed buffer itself where a view is made in the piece, or where the piece would
-    take one buffer under two names: barriers are placed by comparing names."""
-    accesses = [op for op in piece.walk() if isinstance(op, loop.Access)]
-    names = Counter(map(origin, {op.memory for op in accesses}))
-    for access in accesses:
-        while isinstance(view := access.memory.owner, loop.ViewOp) and (
-            piece.is_ancestor(view) or names[origin(view.source)] > 1
-        ):
-            access.indices = delinearize(access.offset, shaped(view.source).shape)
-            access.operands[access.leading() - 1] = view.source
-    erase_unused(piece.block)
-
-
-def _inline(call: CallOp, kernel: KernelOp) -> None:
-    copies: dict[SSAValue, SSAValue] = dict(zip(kernel.block.args, call.operands, strict=True))
-    for op in list(kernel.block.ops)[:-1]:
-        insert_before(call, copy := op.clone(copies))
-        for inner in copy.walk():
-            if isinstance(inner, simt.LaunchOp | program.InvokeOp):
-                derive_from(inner, inner, call)
-    erase(call)

@@ -1,22 +1,25 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import loop, simt
 from ...dialects.core.attributes import WordAttr
-from ...dialects.core.ops import require
-from ...dialects.core.rewriting import erase, insert_before, replace
+from ...dialects.core.patterns import rewrite_ops
+from ...dialects.core.remarks import remark
+from ...dialects.core.rewriting import emit_before
 from ...dialects.core.types import BufferType
-from ...dialects.index import is_symbol, variable
+from ...dialects.index import variable
 from ...dialects.program import mains_of
+from ...dialects.simt.kinds import AddressSpace
 from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import costs_of
 from ..analysis.estimates import size_estimate
+from ..checks.buffers import require_invariant_size
 from ..loop.nests import room_for
 from .base import DevicePass
 from .moving import accesses_of, replicate_buffer
-
-PRIVATE_BYTES = 512
-"""About what a thread's registers hold."""
 
 
 @dataclass(frozen=True)
@@ -36,41 +39,86 @@ class PlaceBuffers(DevicePass):
     name = "place-buffers"
 
     def rewrite_device(self, kernel: simt.KernelOp, module: ModuleOp) -> None:
-        ids = [variable(name) for name, count in reversed(kernel.thread_axes) if count != 1]
-        allocs = [op for op in kernel.walk() if isinstance(op, loop.AllocOp)]
-        for op in sorted(allocs, key=lambda op: size_estimate(op.result.type.size)):
-            type, accesses = op.result.type, accesses_of(op.result)
-            require(all(map(is_symbol, type.size.names)), "a buffer's size can't depend on a loop")
-            own = BufferType.of(type.dtype, type.shape[len(ids) :])
-            apart = all(list(access.indices[: len(ids)]) == ids for access in accesses)
-            free = target_of(module).local_bytes - kernel.local_bytes()
-            if apart and own.is_static and simt.bytes_of(own) <= PRIVATE_BYTES:
-                for access in accesses:
-                    access.indices = access.indices[len(ids) :]
-                _place(op, kernel, "private", own)
-            elif type.is_static and simt.bytes_of(type) <= free:
-                _place(op, kernel, "local", type)
-            else:
-                _pass_from_outside(op, kernel, module)
+        if not (allocs := [op for op in kernel.walk() if isinstance(op, loop.AllocOp)]):
+            return
+        for op in allocs:
+            require_invariant_size(op)
+        patterns = [
+            PlaceInPrivateMemory(kernel, costs_of(module).max_private_bytes),
+            PlaceInLocalMemory(kernel, target_of(module).local_bytes),
+            PlaceInGlobalMemory(kernel, module),
+        ]
+        # The smallest come first, so that as many as possible fit in local memory.
+        rewrite_ops(sorted(allocs, key=lambda op: size_estimate(op.result.type.size)), patterns)
 
 
-def _place(op: loop.AllocOp, kernel: simt.KernelOp, kind: str, type: BufferType) -> None:
-    placed = simt.AllocOp(types=[type], kind=WordAttr(kind))
-    placed.result.name_hint = op.result.name_hint
-    insert_before(next(op for op in kernel.block.ops if not isinstance(op, simt.AllocOp)), placed)
-    replace(op, placed.result)
+@dataclass(frozen=True)
+class PlaceInPrivateMemory(RewritePattern):
+    """%t = loop.alloc [16, 4] ... %t[tx, i] -> %t = simt.alloc private [4] ... %t[i]"""
+
+    kernel: simt.KernelOp
+    max_bytes: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AllocOp, rewriter: PatternRewriter) -> None:
+        ids = [variable(name) for name, count in reversed(self.kernel.thread_axes) if count != 1]
+        type, accesses = op.result.type, accesses_of(op.result)
+        own = BufferType.of(type.dtype, type.shape[len(ids) :])
+        is_unshared = all(list(access.indices[: len(ids)]) == ids for access in accesses)
+        if is_unshared and own.is_static and simt.bytes_of(own) <= self.max_bytes:
+            for access in accesses:
+                access.indices = access.indices[len(ids) :]
+            _place(op, self.kernel, AddressSpace.PRIVATE, own, rewriter)
 
 
-def _pass_from_outside(op: loop.AllocOp, kernel: simt.KernelOp, module: ModuleOp) -> None:
-    blocks = kernel.block_axes[::-1]
-    buffer = replicate_buffer(
-        op.result, tuple(zip(dict(blocks), room_for(blocks, op), strict=True))
-    )
-    buffer.replace_all_uses_with(kernel.block.insert_arg(buffer.type, len(kernel.block.args)))
-    erase(op)
-    for main in mains_of(module):
-        for launch in [each for each in main.walk() if isinstance(each, simt.LaunchOp)]:
-            if launch.callee_name == kernel.symbol:
-                alloc = loop.AllocOp(types=[buffer.type])
-                insert_before(loop.outside_loops(launch), alloc)
-                launch.operands = [*launch.operands, alloc.result]
+@dataclass(frozen=True)
+class PlaceInLocalMemory(RewritePattern):
+    """%t = loop.alloc [16, 4] -> %t = simt.alloc local [16, 4]"""
+
+    kernel: simt.KernelOp
+    capacity: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AllocOp, rewriter: PatternRewriter) -> None:
+        type, free = op.result.type, self.capacity - self.kernel.local_bytes()
+        if type.is_static and simt.bytes_of(type) <= free:
+            _place(op, self.kernel, AddressSpace.LOCAL, type, rewriter)
+        else:
+            remark(op, f"{type.text()} is not sure to fit the {free} free bytes of local memory")
+
+
+@dataclass(frozen=True)
+class PlaceInGlobalMemory(RewritePattern):
+    """kernel() { %t = loop.alloc [999] ... %t[i] } -> kernel(%t: [blocks, 999]) { ... %t[bx, i] }
+
+    Each launch allocates the new argument.
+    """
+
+    kernel: simt.KernelOp
+    module: ModuleOp
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AllocOp, rewriter: PatternRewriter) -> None:
+        blocks, body = self.kernel.block_axes[::-1], self.kernel.block
+        ids = tuple(zip(dict(blocks), room_for(blocks, op), strict=True))
+        type = replicate_buffer(op.result, ids).type
+        for launch in (each for main in mains_of(self.module) for each in list(main.walk())):
+            if isinstance(launch, simt.LaunchOp) and launch.callee_name == self.kernel.symbol:
+                # Not through the rewriter, which would offer the host's buffer to these patterns.
+                buffer = emit_before(loop.outside_loops(launch), loop.AllocOp(types=[type]), op)
+                launch.operands = [*launch.operands, buffer]
+        rewriter.replace(op, [], [body.insert_arg(type, len(body.args))])
+
+
+def _place(
+    op: loop.AllocOp,
+    kernel: simt.KernelOp,
+    space: AddressSpace,
+    type: BufferType,
+    rewriter: PatternRewriter,
+) -> None:
+    """A `simt.alloc` stands at the top of its kernel."""
+    first = next(each for each in kernel.block.ops if not isinstance(each, simt.AllocOp))
+    placed = simt.AllocOp(types=[type], kind=WordAttr(space))
+    rewriter.insert(placed, InsertPoint.before(first))
+    rewriter.replace(op, [], [placed.result])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...dialects import simt
-from ...dialects.core.ops import extents_around
+from ...dialects.core.ops import derive_from, extents_around
 from ...dialects.core.rewriting import insert_before, substitute
 from ...dialects.core.types import shaped
 from ...dialects.index import ceildiv, expr, simplify, variable
@@ -23,7 +23,7 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
     known, extents = extents_around(nest), dict(nest.axes)
     taken = index_names(kernel) | set(known)
     accesses = [op for op in nest.walk() if isinstance(op, Access)]
-    lead = max(accesses, key=_weight)
+    lead = max(accesses, key=_importance)
     order = sorted(
         by_stride(lead.offset, extents), key=lambda n: stride_estimate(lead.offset, n) != 0
     )
@@ -37,15 +37,16 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
         nest.axes, extents[last] = ((lane, expr(lanes)),), extents[last] // lanes
         kernel.schedule = Schedule.of([Vectorize(lane, lanes), *kernel.take().data])
     axes = tuple((name, extents[name]) for name in order)
-    turn, count = fresh("turn", taken), kernel.thread_count
-    turns = ForOp.of(turn, simplify(ceildiv(points(axes), count), known))
-    turns.block.add_op(
-        point := simt.PointOp.of(axes, variable(turn) * count + kernel.thread_number)
-    )
-    insert_before(nest, simt.PhaseOp.of(turns))
+    name, count = fresh("turn", taken), kernel.thread_count
+    loop = ForOp.of(name, simplify(ceildiv(points(axes), count), known))
+    loop.block.add_op(point := simt.PointOp.of(axes, variable(name) * count + kernel.thread_number))
+    insert_before(nest, phase := simt.PhaseOp.of(loop))
+    for op in (phase, loop, point):
+        derive_from(op, nest)
     move_into(point.block, [nest])
-    simplify_indices(turns)
+    simplify_indices(loop)
 
 
-def _weight(access: Access) -> tuple[bool, int]:
+def _importance(access: Access) -> tuple[bool, int]:
+    """The largest buffer in global memory decides the order of the axes."""
     return not isinstance(access.memory.owner, AllocOp), size_estimate(shaped(access.memory).size)

@@ -1,19 +1,22 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import simt
-from ...dialects.core.attributes import AxesAttr
-from ...dialects.core.ops import around, extents_around, indices_of, require
-from ...dialects.core.rewriting import insert_before, replace
+from ...dialects.core.attributes import Axes, AxesAttr
+from ...dialects.core.ops import around, derive_from, extents_around, indices_of, require
+from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.types import shaped
-from ...dialects.index import names_in, plain_conditions, variable
-from ...dialects.loop import AllocOp, IfOp, LoadOp, NestOp, StoreOp
+from ...dialects.index import Conditions, names_in, plain_conditions, variable
+from ...dialects.loop import AllocOp, IfOp, LoadOp, NestOp, ReduceOp, StoreOp
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.effects import writes
 from ...dialects.program.schedule import Pack, Vectorize
 from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.record import Target
 from ..loop.nests import nests_of, room_for
 from .base import DevicePass
 from .sharing import share_out
@@ -21,7 +24,7 @@ from .sharing import share_out
 
 @dataclass(frozen=True)
 class StageLocally(DevicePass):
-    """Apply the `stage` directives inside loops of threads: the block copies what they will read.
+    """Apply the `stage` directives in loops of threads: pack an operand into local memory.
 
     The copy has an axis for each variable that the operand's load uses, those of the threads among
     them. So a convolution's operand is unfolded on the way, padding and all, and no pass needs to
@@ -43,21 +46,54 @@ class StageLocally(DevicePass):
         schedule, nests = kernel.take(Pack), nests_of(kernel)
         vectorized = {directive.axis for directive in schedule.all(Vectorize)}
         for directive in schedule.all(Pack):
-            for nest in nests:
-                phase = next((op for op in around(nest) if isinstance(op, simt.PhaseOp)), None)
-                contraction = Contraction.of(nest)
-                if phase and contraction and directive.loop in extents_around(nest):
-                    source = contraction.operands[directive.operand].source
-                    require(
-                        source not in writes(kernel), f"{directive} names what the kernel writes"
-                    )
-                    copy = _stage(phase, contraction, directive.operand, vectorized)
-                    share_out(copy, kernel, target_of(module))
+            rewrite_ops(nests, [PackOperand(directive, kernel, target_of(module), vectorized)])
 
 
-def _stage(phase: simt.PhaseOp, product: Contraction, operand: int, last: set[str]) -> NestOp:
-    load, outside = product.operands[operand], extents_around(phase)
-    extents = extents_around(load)
+@dataclass(frozen=True)
+class PackOperand(RewritePattern):
+    """phase { ... a[i] ... } -> phase { tile[i] = a[i] }  phase { ... tile[i] ... }"""
+
+    directive: Pack
+    kernel: simt.KernelOp
+    target: Target
+    vectorized: set[str]
+    tiles: set[SSAValue] = field(default_factory=set[SSAValue])
+    """The copies that this directive has made."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: NestOp, rewriter: PatternRewriter) -> None:
+        phase = next((each for each in around(op) if isinstance(each, simt.PhaseOp)), None)
+        contraction = Contraction.of(op)
+        if not (phase and contraction and self.directive.loop in extents_around(op)):
+            return
+        load = contraction.operands[self.directive.operand]
+        if load.source in self.tiles:
+            return
+        require(
+            load.source not in writes(self.kernel), f"{self.directive} names what the kernel writes"
+        )
+        axes, mask = _region_read(load, phase, contraction.reduction, self.vectorized)
+        tile = AllocOp.of(shaped(load.source).dtype, [extent for _, extent in axes])
+        indices = [variable(name) for name, _ in axes]
+        read = LoadOp.of(load.source, load.indices, mask, load.fill)
+        body = Block([read, StoreOp.of(read.result, tile.result, indices)])
+        copy = NestOp(blocks=[body], over=AxesAttr(axes))
+        for each in copy.walk():
+            derive_from(each, load, op)
+        rewriter.insert([tile, copy], InsertPoint.before(phase))
+        rewriter.replace(load, LoadOp.of(tile.result, indices))
+        share_out(copy, self.kernel, self.target)
+        self.tiles.add(tile.result)
+
+
+def _region_read(
+    load: LoadOp, phase: simt.PhaseOp, reduction: ReduceOp, last: set[str]
+) -> tuple[Axes, Conditions]:
+    """The axes over which the load varies within the phase, and the mask for a copy over them.
+
+    The reduction's axes come first and those in `last` last, which is the order of their reading.
+    """
+    outside, extents = extents_around(phase), extents_around(load)
     inside = [name for name in extents if name not in outside]
     branches = [op for op in around(load) if isinstance(op, IfOp) and phase.is_ancestor(op)]
     guards = [condition for op in branches for condition in op.kind.data]
@@ -67,16 +103,8 @@ def _stage(phase: simt.PhaseOp, product: Contraction, operand: int, last: set[st
         if name in used:
             own = [extents[name] - variable(name) - 1, *(c for c in guards if name in c.names)]
             mask, used = mask + own, used | names_in(own)
-    summed = dict(product.reduction.axes)
+    summed = dict(reduction.axes)
     names = sorted(filter(used.__contains__, inside), key=lambda n: (n in last, n not in summed))
     shape = room_for(tuple((name, extents[name]) for name in names), load)
-    axes, point = tuple(zip(names, shape, strict=True)), [variable(name) for name in names]
-
-    tile = AllocOp.of(shaped(load.source).dtype, shape)
-    conditions = plain_conditions(mask, outside | dict(axes))
-    read = LoadOp.of(load.source, load.indices, conditions, load.fill)
-    body = Block([read, StoreOp.of(read.result, tile.result, point)])
-    insert_before(phase, tile, copy := NestOp(blocks=[body], over=AxesAttr(axes)))
-    insert_before(load, staged := LoadOp.of(tile.result, point))
-    replace(load, staged.result)
-    return copy
+    axes = tuple(zip(names, shape, strict=True))
+    return axes, plain_conditions(mask, outside | dict(axes))

@@ -27,7 +27,7 @@ stair.main(%x: f32[4]) inputs ["x"] outputs ["y"] {
   }
   stair.return %y
 }
-// CHECK: the turns of the loop i can't run at the same time
+// CHECK: the iterations of the loop i can't run at the same time
 
 // -----
 stair.main(%x: buffer f32[?n], %y: buffer f32[4]) inputs ["x"] outputs ["y"] {
@@ -35,3 +35,19 @@ stair.main(%x: buffer f32[?n], %y: buffer f32[4]) inputs ["x"] outputs ["y"] {
   stair.return
 }
 // CHECK: the access to %x at [i] can't be proved in bounds
+
+// -----
+// A divisor that may be 0 is guarded. A positive constant is not.
+stair.main(%x: buffer i32[2], %y: buffer i32[1]) inputs ["x"] outputs ["y"] {
+  %a = loop.load %x[0] : i32
+  %b = loop.load %x[1] : i32
+  %three = arith.constant 3 : i32
+  %third = arith.divui %a, %three : i32
+  %q = arith.divui %third, %b : i32
+  loop.store %q, %y[0]
+  stair.return
+}
+// CHECK:     %third = arith.divui %a, %three
+// CHECK:     loop.compare {{eq|ne}} %b,
+// CHECK-NOT: arith.divui %third, %b
+// CHECK:     loop.store %q

@@ -13,3 +13,17 @@ stair.kernel @k(%x: buffer f32[8]) {
 // CHECK:     math.fma {{.*}} : vector<8xf32>
 // CHECK-NOT: {{math\.(exp|log|tanh|erf|powf)}}
 // CHECK:     loop.store
+
+// Only a maximum with a constant becomes a select.
+stair.kernel @clamp(%x: buffer f32[8]) {
+  %v = loop.load %x[0] : f32
+  %zero = arith.constant 0.0 : f32
+  %relu = arith.maximumf %v, %zero : f32
+  %least = arith.minimumf %relu, %v : f32
+  loop.store %least, %x[0]
+  stair.return
+}
+// CHECK:      @clamp
+// CHECK:      [[BELOW:%\w+]] = loop.compare ole %v, %zero
+// CHECK-NEXT: %relu = loop.select [[BELOW]], %zero, %v
+// CHECK-NEXT: arith.minimumf %relu, %v

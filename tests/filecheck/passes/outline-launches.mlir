@@ -1,4 +1,4 @@
-// RUN: stair-opt %s -p outline-launches | filecheck %s
+// RUN: stair-opt %s -p outline-launches --split-input-file | filecheck %s
 
 stair.kernel @k(%x: buffer f32[8], %y: buffer f32[8]) schedule [bind(j, block.x)] {
   %one = arith.constant 1.0 : f32
@@ -25,3 +25,14 @@ stair.main(%a: buffer f32[8], %b: buffer f32[8]) inputs ["a"] outputs ["b"] {
 // CHECK-NEXT: simt.launch @k(%t) from ["node"]
 // CHECK-NEXT: stair.invoke "log" %t indices [step]
 // CHECK-NEXT: simt.launch @k_2(%t, %b)
+
+// -----
+// A kernel takes a buffer under one name only, so its accesses see through the view.
+stair.main(%y: buffer f32[2, 4]) inputs [] outputs ["y"] {
+  %flat = loop.view %y : buffer f32[8]
+  %v = loop.load %flat[6] : f32
+  loop.store %v, %y[0, 0]
+  stair.return
+}
+// CHECK:      simt.kernel @main(%y: buffer f32[2, 4])
+// CHECK-NEXT: loop.load %y[1, 2]

@@ -46,13 +46,13 @@ from ...dialects.index import (
 )
 from ...dialects.program import BindOp, Call, Kernel, MainOp, RepeatOp, RequireOp
 from ...dialects.program.symbols import bound_in
-from .estimates import points
+from ..analysis.estimates import points
 
 Assumption = tuple[Iterable[Expr], str]
 """Conditions on the symbols, and the message for a run that breaks them."""
 
-_USUAL_SIZE = 1 << 28
-"""An index that can't overflow at this size is left unchecked: a run would need two far larger."""
+_LARGE_SIZE = 1 << 28
+"""An index is checked for overflow only if it could overflow with all symbols at this size."""
 
 
 def require_assumptions(main: MainOp, kernels: Mapping[str, Kernel]) -> None:
@@ -61,21 +61,23 @@ def require_assumptions(main: MainOp, kernels: Mapping[str, Kernel]) -> None:
 
 
 def _require_in(block: Block, facts: dict[Expr, None], kernels: Mapping[str, Kernel]) -> None:
+    """`facts` is an ordered set of the conditions that are known to hold."""
     for op in list(block.ops):
-        steers = isinstance(op, graph.Control | loop.IfOp | RepeatOp)
-        inner = [op] if steers else list(op.walk())
+        is_control = isinstance(op, graph.Control | loop.IfOp | RepeatOp)
+        inner = [op] if is_control else list(op.walk())
         inner += [x for c in inner if isinstance(c, Call) for x in kernels[c.callee_name].walk()]
         for conditions, message in (each for part in inner for each in _assumptions(part)):
             _require(op, conditions, message, facts)
         if isinstance(op, RequireOp):
             facts |= dict.fromkeys(op.kind.data)
-        if (steers or isinstance(op, Binder)) and (changed := bound_in(op)):
+        if (is_control or isinstance(op, Binder)) and (changed := bound_in(op)):
             facts = {fact: None for fact in facts if changed.isdisjoint(fact.names)}
-        for number, region in enumerate(op.regions if steers else ()):
+        for number, region in enumerate(op.regions if is_control else ()):
             _require_in(region.block, facts | dict.fromkeys(_on_entry(op, number)), kernels)
 
 
 def _on_entry(op: Operation, region: int) -> Conditions:
+    """What holds at the start of a region of a branch or a loop."""
     conditions = op.when if isinstance(op, graph.LoopOp) else op.properties["kind"]
     assert isinstance(conditions, ConditionsAttr)
     if region == 0:
@@ -132,7 +134,7 @@ def _assumptions(op: Operation) -> Iterator[Assumption]:
             yield _unless(inside, -count), f"a copy reaches outside {shaped(op.target).text()}"
         case _:
             pass
-    if isinstance(op, Op) and op.name.startswith("loop.") and not isinstance(op, loop.AllocOp):
+    if isinstance(op, Op) and op.dialect_name() == "loop" and not isinstance(op, loop.AllocOp):
         yield from _index_assumptions(op)
 
 
@@ -151,9 +153,9 @@ def _unless(conditions: Iterable[Expr], *excuses: Expr) -> list[Expr]:
 def _slice_is_inside(op: graph.SliceOp) -> list[Expr]:
     columns = (shaped(op.inputs[0]).shape, op.starts.data, op.steps.data, op.type.shape)
     conditions: list[Expr] = []
-    for dim, start, step, count in zip(*columns, strict=True):
-        last = start + (count - 1) * step
-        low, high = (start, last) if step > 0 else (last, start)
+    for dim, start, stride, count in zip(*columns, strict=True):
+        last = start + (count - 1) * stride
+        low, high = (start, last) if stride > 0 else (last, start)
         conditions += (within(low, dim)[0], within(high, dim)[1])
     return _unless(conditions, -product(op.type.shape))
 
@@ -186,7 +188,7 @@ def _index_assumptions(op: Op) -> Iterator[Assumption]:
             if matters and _are_sizes([divisor]) and not follows(divisor - 1, facts, extents):
                 yield _unless([divisor - 1], *unreached), f"the index {index} divides by 0"
         largest = magnitude(index, extents)
-        if largest.evaluate(dict.fromkeys(largest.names, _USUAL_SIZE)) > MAX_INDEX:
+        if largest.evaluate(dict.fromkeys(largest.names, _LARGE_SIZE)) > MAX_INDEX:
             yield _unless([MAX_INDEX - largest], *unreached), f"the index {index} overflows"
 
 
