@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import warnings
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
+from ..dialects.core.attributes import WordAttr
 from ..dialects.core.errors import Error
 from ..dialects.core.limits import MAX_TRANSFORM_OUTPUTS
 from ..dialects.core.ops import indices_of
@@ -15,26 +17,44 @@ from ..dialects.index import names_in
 from ..dialects.loop import Computation, PredicateOp
 from ..dialects.loop.contraction import assign_reduction_role, window_in_indices
 from ..dialects.loop.roles import AxisRole, Role, RoleAttr
-from ..dialects.program import kernels_of
-from ..dialects.program.schedule import Pack
+from ..dialects.program import Call, Kernel
+from ..dialects.program.schedule import Pack, Schedule
 
 
 def from_version_1(module: ModuleOp) -> None:
+    _make_symbols(module)
+    _recognize_roles(module)
+
+
+def _make_symbols(module: ModuleOp) -> None:
+    """In the generic form of version 1, a kernel's `symbol` and a call's `callee` are words."""
+    for op in module.walk():
+        if isinstance(op, Kernel) and isinstance(name := op.properties.get("symbol"), WordAttr):
+            del op.properties["symbol"]
+            op.sym_name = StringAttr(name.data)
+        if isinstance(op, Call) and isinstance(name := op.properties.get("callee"), WordAttr):
+            op.callee = SymbolRefAttr(name.data)
+
+
+def _recognize_roles(module: ModuleOp) -> None:
     """Version 1 has no roles, so they are recognised from the bodies, as its passes did."""
     for op in module.walk():
         if isinstance(op, Computation) and op.role is None and _is_well_formed(op):
             assign_reduction_role(op, window_in_indices(op))
             op.role = op.role or _transform_role(op)
-    for name, kernel in kernels_of(module).items():
+    for kernel in (op for op in module.ops if isinstance(op, Kernel)):
         roles = (
             op.has_role(Role.CONTRACTION) for op in kernel.walk() if isinstance(op, Computation)
         )
-        if kernel.schedule and kernel.schedule.all(Pack) and not any(roles):
+        schedule = kernel.properties.get("schedule")
+        packs = isinstance(schedule, Schedule) and schedule.all(Pack)
+        if packs and not any(roles) and _is_well_formed(kernel):
             kernel.take(Pack)
-            warnings.warn(f"@{name} has no contraction, so `stage` is left out", stacklevel=1)
+            message = f"@{kernel.symbol} has no contraction, so `stage` is left out"
+            warnings.warn(message, stacklevel=1)
 
 
-def _is_well_formed(op: Computation) -> bool:
+def _is_well_formed(op: Operation) -> bool:
     """What is not is left for the verifier to report."""
     try:
         op.verify()

@@ -12,20 +12,19 @@ import safetensors
 import safetensors.numpy
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
-from xdsl.parser import Parser
-from xdsl.utils.exceptions import ParseError
 from xdsl.utils.hints import isa
 
 from ..dialects.core.attributes import TextAttr
 from ..dialects.core.constants import DataAttr, Weight
+from ..dialects.core.diagnostics import blame, diagnostics
 from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error, os_errors
 from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
-from ..dialects.modules import short_diagnostics
 from ..dialects.program import FORMAT_VERSION, ConstantOp
 from ..targets.descriptions.attribute import has_target, target_of
 from .migration import from_version_1
+from .parser import parse_module
 
 WEIGHTS_SUFFIX = ".safetensors"
 
@@ -42,21 +41,26 @@ def file_errors(path: Path | str) -> Generator[None]:
 def read_text(context: Context, path: Path) -> ModuleOp:
     with file_errors(path):
         data = path.read_bytes()
-    try:
-        return parse_text(context, data, str(path), path.parent)
-    except ParseError as error:
-        raise Error(str(error).rstrip()) from None
+    return parse_text(context, data, str(path), path.parent)
 
 
 def parse_text(
-    context: Context, data: bytes, name: str, folder: Path, implicit_module: bool = True
+    context: Context,
+    data: bytes,
+    name: str,
+    folder: Path,
+    implicit_module: bool = True,
+    lines_before: int = 0,
 ) -> ModuleOp:
-    """Parse IR whose weight files are named relative to `folder`. They are read when needed."""
+    """Parse IR whose weight files are named relative to `folder`. They are read when needed.
+
+    `lines_before` is for a part of a file, so that its locations count from the file's start.
+    """
     try:
-        with short_diagnostics():
+        with diagnostics():
             text = data.decode("utf-8-sig")
             require(text.strip(), f"{name} is empty")
-            module = Parser(context, text.encode(), name).parse_module(implicit_module)
+            module = parse_module(context, "\n" * lines_before + text, name, implicit_module)
     except UnicodeDecodeError as error:
         raise Error(f"{name} is not UTF-8 text: {error}") from None
     except RecursionError:
@@ -67,10 +71,9 @@ def parse_text(
         isa(version, IntegerAttr) and 1 <= version.value.data <= FORMAT_VERSION,
         f"{name} has format version {version}, but this Stair reads up to {FORMAT_VERSION}",
     )
-    # xDSL could not read such a name as it prints it.
-    require(all(map(str.isascii, module.attributes)), f"{name}: an attribute's name is not ASCII")
     if has_target(module):
-        target_of(module)
+        with diagnostics(), blame(module):
+            target_of(module)
     if isa(version, IntegerAttr) and version.value.data == 1:
         from_version_1(module)
         if "stair.version" in module.attributes:

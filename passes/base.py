@@ -7,6 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..dialects.core.diagnostics import blame
 from ..dialects.core.errors import Error
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.program import Kernel, MainOp, kernels_of, mains_of
@@ -21,7 +22,8 @@ class MainPass(ModulePass, ABC):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for main in mains_of(op):
-            self.rewrite(main, op)
+            with blame(main):
+                self.rewrite(main, op)
             erase_unused(main.block)
 
 
@@ -35,6 +37,7 @@ class KernelPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for name, kernel in kernels_of(op).items():
             try:
-                self.rewrite(kernel, op)
+                with blame(kernel):
+                    self.rewrite(kernel, op)
             except Error as error:
                 raise error.reworded(f"{self.name}, in @{name}: {error}") from None

@@ -6,6 +6,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import loop
 from ..dialects.core.attributes import TextsAttr
+from ..dialects.core.diagnostics import blame
+from ..dialects.core.ops import around
 from ..dialects.core.patterns import rewrite_ops
 from ..dialects.graph import ComputeOp
 from ..dialects.index import Conditions
@@ -50,6 +52,9 @@ class CheckAccesses(MainPass):
 
     name = "check-accesses"
 
+    defer_nests: bool = False
+    """Leave the unproved accesses in nests to a second run of this pass, after `lower-to-loops`."""
+
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         kernels = kernels_of(module)
         known = tuple(condition for op in main.preconditions() for condition in op.kind.data)
@@ -59,22 +64,27 @@ class CheckAccesses(MainPass):
             main.updates = TextsAttr(main.outputs.data)
         require_unchanged_tensors(main, kernels)
         for function in (main, *kernels.values()):
-            _check_function(function, main, known)
+            with blame(function):
+                _check_function(function, main, known, self.defer_nests)
 
 
-def _check_function(function: Function, main: MainOp, known: Conditions) -> None:
+def _check_function(function: Function, main: MainOp, known: Conditions, defer_nests: bool) -> None:
     """`known` is what holds of the symbols throughout a run."""
     where = f"in @{function.symbol}, " if isinstance(function, Kernel) else ""
     ops, checks = list(function.walk()), RunTimeChecks(function, main, where)
     if any(isinstance(op, loop.StoreOp | ComputeOp) for op in ops):
         require_no_race(function, known, where)
     rewrite_ops((op for op in ops if type(op) in PARTIAL_OPS), [GuardPartialOp()])
-    for op in ops:
-        if isinstance(op, loop.AllocOp | loop.ViewOp | ComputeOp):
-            require_invariant_size(op)
-        if isinstance(op, loop.ViewOp) and main.arena is None:
-            require_view_fits(op, known, where)
-        if isinstance(op, loop.Access | ComputeOp):
-            site = Site.of(op, known)
-            if doubts := site.unproved_bounds(where):
-                checks.add(site, doubts)
+    for op in (
+        op for op in ops if isinstance(op, loop.AllocOp | loop.ViewOp | loop.Access | ComputeOp)
+    ):
+        with blame(op):
+            if not isinstance(op, loop.Access):
+                require_invariant_size(op)
+            if isinstance(op, loop.ViewOp) and main.arena is None:
+                require_view_fits(op, known, where)
+            if isinstance(op, loop.Access | ComputeOp):
+                site = Site.of(op, known)
+                is_deferred = defer_nests and any(isinstance(x, loop.NestOp) for x in around(op))
+                if (doubts := site.unproved_bounds(where)) and not is_deferred:
+                    checks.add(site, doubts)

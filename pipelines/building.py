@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..dialects.core.diagnostics import diagnostics
 from ..dialects.core.errors import InputError, memory_errors
 from ..dialects.core.interface.calls import public, wrong_call
 from ..dialects.core.interface.forks import no_fork
@@ -22,8 +23,10 @@ from ..frontends.shapes import Shapes, Values, pin_shapes
 from ..frontends.text import read_text
 from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
+from .named import pipeline
 from .pins import own_shapes, own_values
 from .pipeline import Pipeline
+from .resuming import remaining_passes
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -80,6 +83,13 @@ def module_of(module: ModuleOp | OnnxModel, shapes: Shapes, values: Values) -> M
     return module
 
 
+def default_passes(source: ModuleOp | OnnxModel, target: str | None) -> Pipeline:
+    """Ask before shapes are pinned, which would make IR look as if it had been edited."""
+    if isinstance(source, ModuleOp):
+        return remaining_passes(source, target)
+    return pipeline(target or "cpu")
+
+
 def _is_onnx(source: object) -> bool:
     return "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto)
 
@@ -103,7 +113,7 @@ def collector_paused() -> Generator[None]:
 def build(
     source: ModuleOp | OnnxModel, shapes: Shapes, values: Values, passes: Pipeline
 ) -> Program:
-    with memory_errors("compile the model"), collector_paused():
+    with memory_errors("compile the model"), collector_paused(), diagnostics():
         module = module_of(source, shapes, values)
         passes.apply(context(), module)
         return build_program(module)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @public('stair.compile("model.onnx", target="cpu", threads=2, shapes={"input_ids": (1, 128)})')
 def compile(
     source: Source,
-    target: str = "cpu",
+    target: str | None = None,
     *,
     threads: int | None = None,
     shapes: Shapes | None = None,
@@ -43,11 +43,13 @@ def compile(
 ) -> Model:
     """Compile a model.
 
-    `threads` defaults to the cores that this process may use. `shapes` pins the symbolic
-    dimensions of the inputs that it names. `values` makes constants of inputs. `pipeline` replaces
-    the target's own. `records` names a file that `stair.tune` wrote.
+    `target` defaults to the one that the source names, if it is IR, or else to `cpu`. IR may come
+    from any point of a pipeline. `threads` defaults to the cores that this process may use.
+    `shapes` pins the symbolic dimensions of the inputs that it names. `values` makes constants of
+    inputs. `pipeline` replaces the target's own. `records` names a file that `stair.tune` wrote.
     """
-    family_of(target)
+    if target is not None:
+        family_of(target)
     count = thread_count(threads)
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
     job = _Job(source, target, pipeline, None if records is None else _Tuning.read(records, count))
@@ -83,7 +85,7 @@ class _Job:
     def __init__(
         self,
         source: Source,
-        target: str,
+        target: str | None,
         pipeline: Iterable[ModulePass] | str | None,
         tuning: _Tuning | None,
     ) -> None:
@@ -114,11 +116,11 @@ class _Job:
     @cached_property
     def _passes(self) -> Pipeline:
         with no_fork():
-            from .named import pipeline
+            from .building import default_passes
             from .pipeline import Pipeline
 
         if self._given is None:
-            return pipeline(self._target)
+            return default_passes(self._opened, self._target)
         return (
             Pipeline.parse(self._given) if isinstance(self._given, str) else Pipeline(self._given)
         )
@@ -126,11 +128,11 @@ class _Job:
     @cached_property
     def _identity(self) -> tuple[str, str] | None:
         """What the source holds, and what is done to it; if both can be told."""
-        how = (
-            repr(find_target(self._target))
-            if self._given is None
-            else fingerprints.of_passes(self._passes)
-        )
+        if self._given is not None:
+            how = fingerprints.of_passes(self._passes)
+        else:
+            how = repr(find_target(self._target or "cpu"))
+            how += "" if self._path else f" {self._target}"  # it may conflict with that of IR
         if how is None:
             return None
         what = (

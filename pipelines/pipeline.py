@@ -14,12 +14,13 @@ from xdsl.universe import Universe
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from ..dialects.core.diagnostics import diagnostics
 from ..dialects.core.errors import Error, InputError
 from ..dialects.core.interface.calls import public, public_methods
 from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
 from ..dialects.core.syntax import number_text
-from ..dialects.modules import short_diagnostics, verify
+from ..dialects.modules import verify
 from .order import NAMED_PIPELINES, named_passes
 
 Passes = Mapping[str, Callable[[], type[ModulePass]]]
@@ -109,13 +110,10 @@ class Pipeline(Sequence[ModulePass]):
     def apply(self, context: Context, module: ModuleOp) -> None:
         """Run the passes. Stair's own are tested to keep the IR valid; others are verified."""
         for each in self:
-            with short_diagnostics():
+            with diagnostics():
                 each.apply(context, module)
             if not is_own(each):
-                try:
-                    verify(module)
-                except Error as error:
-                    raise Error(f"after the pass {each.name}: {error}") from None
+                verify(module, f"after the pass {each.name}: ")
 
     def _position(self, name: str) -> int:
         names = [each.name for each in self]

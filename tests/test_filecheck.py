@@ -1,5 +1,10 @@
-"""Runs each `// RUN: stair-opt ARGUMENTS | filecheck` line of the files in filecheck/."""
+"""Runs each `// RUN: stair-opt ARGUMENTS | filecheck` line of the files in filecheck/.
 
+As with lit, `not stair-opt` expects a failure, and `2>&1` checks standard error too.
+"""
+
+import contextlib
+import io
 import re
 import shlex
 import subprocess
@@ -15,14 +20,25 @@ FOLDER = Path(__file__).with_name("filecheck")
 FILES = sorted(FOLDER.rglob("*.mlir"))
 
 
+def output_of(arguments, fails):
+    output = io.StringIO()
+    errors = output if "2>&1" in arguments else io.StringIO()
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        try:
+            status = opt.main([each for each in arguments if each != "2>&1"])
+        except SystemExit as exit:
+            print(status := exit.code, file=errors)
+    assert bool(status) == fails, status
+    return output.getvalue()
+
+
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(FOLDER)))
-def test_file(path, capsys):
-    runs = re.findall(r"// RUN: stair-opt (.*) \| filecheck (.*)", path.read_text())
+def test_file(path):
+    runs = re.findall(r"// RUN: (not )?stair-opt (.*) \| filecheck (.*)", path.read_text())
     assert runs
-    for run in runs:
+    for fails, *run in runs:
         first, second = ([str(path) if w == "%s" else w for w in shlex.split(part)] for part in run)
-        opt.main(first)
-        output = capsys.readouterr().out
+        output = output_of(first, bool(fails))
         command = [sys.executable, "-m", "filecheck", *second]
         result = subprocess.run(command, input=output, text=True, capture_output=True, check=False)
         assert result.returncode == 0, result.stdout + result.stderr + output

@@ -87,6 +87,7 @@ def exit_on_error(program: str, command: Callable[[], None]) -> None:
         sys.stdout = None  # or Python would try to flush it again
         sys.exit(1)
     except (Error, OSError) as error:
-        sys.exit(f"{program}: {error}")
+        is_placed = isinstance(error, Error) and error.starts_with_position
+        sys.exit(str(error) if is_placed else f"{program}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

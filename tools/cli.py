@@ -38,9 +38,7 @@ def _compiled(args: argparse.Namespace) -> Model:
         "values": dict(args.value),
         "records": args.records,
     }
-    return compile(
-        args.model, args.target or "cpu", threads=args.threads, pipeline=args.passes, **pins
-    )
+    return compile(args.model, args.target, threads=args.threads, pipeline=args.passes, **pins)
 
 
 def _program(args: argparse.Namespace) -> Program:
@@ -165,7 +163,10 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument(
         "model", type=Path, help="an .onnx, .mlir or .stair file, or an exported folder"
     )
-    source.add_argument("--target", help="cpu (the default), opencl, cuda, rocm, wasm, webgpu, ...")
+    source.add_argument(
+        "--target",
+        help="cpu, opencl, cuda, rocm, wasm, webgpu, ...; default: the one that IR names, or cpu",
+    )
     add_pin_options(source)
     source.add_argument("-p", "--passes", help="a pipeline, in place of the target's own")
     source.add_argument("--records", type=Path, help="a file of tuning records")

@@ -12,13 +12,14 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error
 from ..dialects.program import main_of
-from ..pipelines.building import opened, read
+from ..pipelines.building import default_passes, module_of, opened
 from ..pipelines.checking import verdict
 from ..pipelines.checking.sizes import telling_sizes
-from ..pipelines.named import pipeline
+from ..pipelines.pins import own_shapes, own_values
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
 from ..pipelines.tuning.applying import Applier
+from ..targets.descriptions.attribute import has_target, target_of
 from ..targets.runtime.files import write_atomically
 from .arguments import is_saved, report_written, require_other
 from .explain import page
@@ -39,9 +40,13 @@ def _job(
 ) -> Generator[tuple[ModuleOp, Pipeline, dict[str, Array]]]:
     if is_saved(args):
         raise Error("this compiles the model anew, so it needs an .onnx or .mlir file")
-    passes = pipeline(args.target or "cpu") if args.passes is None else Pipeline.parse(args.passes)
+    source = opened(args.model)
+    given = args.passes
+    passes = default_passes(source, args.target) if given is None else Pipeline.parse(given)
+    if args.target is None and isinstance(source, ModuleOp) and has_target(source):
+        args.target = target_of(source).family
     applier = args.records and Applier(passes, args.records, args.threads)
-    module = read(args.model, dict(args.shape), dict(args.value))
+    module = module_of(source, own_shapes(dict(args.shape)), own_values(dict(args.value)))
     signature = main_of(module).signature()
     feeds = feeds_for(args, signature.inputs, telling_sizes(signature) if checking else None)
     yield module, applier.passes if applier else passes, feeds

@@ -4,33 +4,37 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import PassPipeline
-from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.targets.mlir import MLIRTarget
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from ..dialects.core.diagnostics import diagnostics, fill_in_locations
 from ..dialects.core.errors import Error
 from ..dialects.core.ops import require
-from ..dialects.modules import short_diagnostics
+from ..dialects.modules import verify
 from ..frontends.shapes import pin_shapes
 from ..frontends.text import parse_text, weight_files
-from ..pipelines.order import NAMED_PIPELINES
 from ..pipelines.pipeline import Pipeline
-from ..pipelines.registry import UNIVERSE
+from ..pipelines.resuming import advanced, last_pass, note_last_pass
 from ..targets.emitters.backends import EMITTERS
 from ..targets.runtime.files import write_together
 from .arguments import add_pin_options, exit_on_error
+from .instrumentation import Instrumentation, add_instrumentation_options
+from .listing import listing
 
 
-def _summaries(title: str, docs: dict[str, str | None]) -> str:
-    lines = (f"  {name:<23}{(doc or '').strip().splitlines()[0]}" for name, doc in docs.items())
-    return "\n".join([title, *lines])
+class _ListPasses(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(listing(details=True))
+        parser.exit()
 
 
 class StairOpt(xDSLOptMain):
@@ -53,15 +57,12 @@ class StairOpt(xDSLOptMain):
         for action in arg_parser._actions:
             action.help = helps.get(action.dest, action.help)
         add_pin_options(arg_parser)
-        passes = {name: load().__doc__ for name, load in UNIVERSE.all_passes.items()}
-        arg_parser.formatter_class = argparse.RawDescriptionHelpFormatter
-        arg_parser.epilog = "\n\n".join(
-            [
-                _summaries("pipelines:", dict(NAMED_PIPELINES)),
-                _summaries("passes:", passes),
-                "xDSL's own passes, such as cse, and those of installed plugins work too.",
-            ]
+        add_instrumentation_options(arg_parser)
+        arg_parser.add_argument(
+            "--list-passes", action=_ListPasses, nargs=0, help="list the passes with their options"
         )
+        arg_parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        arg_parser.epilog = listing(details=False)
 
     def register_all_frontends(self) -> None:
         def onnx(_: IO[bytes]) -> ModuleOp:
@@ -75,11 +76,13 @@ class StairOpt(xDSLOptMain):
         def mlir(stream: IO[bytes]) -> ModuleOp:
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
             implicit = not self.args.no_implicit_module
+            text = stream.read()
             module = parse_text(
-                self.ctx, stream.read(), self.get_input_name(), self._folder, implicit
+                self.ctx, text, self.get_input_name(), self._folder, implicit, self._lines_before
             )
+            self._last_pass = last_pass(module)
             if self.args.shape:
-                module.verify()
+                verify(module)
                 pin_shapes(module, dict(self.args.shape))
             return module
 
@@ -102,27 +105,56 @@ class StairOpt(xDSLOptMain):
         self.available_targets |= {name: writer(emit) for name, emit in EMITTERS.items()}
 
     def setup_pipeline(self) -> None:
-        passes = Pipeline.parse(self.args.passes, self.available_passes)
-        self.args.passes = ""
-        super().setup_pipeline()
-        self.pipeline = PassPipeline(tuple(passes), self.pipeline.callback)
+        self._passes = Pipeline.parse(self.args.passes, self.available_passes)
+        self._instrumentation = Instrumentation(self.args, self._passes, self._ir_text)
 
     def parse_chunk(
         self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
     ) -> ModuleOp | None:
+        self._lines_before, self._last_pass = start_offset, None
         try:
-            return super().parse_chunk(chunk, file_extension, start_offset)
+            with _reporting(self.args.verify_diagnostics):
+                return super().parse_chunk(chunk, file_extension, start_offset)
         except Error as error:
-            raise DiagnosticException(str(error)) from None
+            if not self.args.parsing_diagnostics:
+                raise
+            print(error)
+            return None
 
     def apply_passes(self, prog: ModuleOp) -> None:
-        try:
-            with short_diagnostics():
-                super().apply_passes(prog)
-        except Error as error:  # this is the kind that --verify-diagnostics prints
-            raise DiagnosticException(str(error)) from None
+        """As `Pipeline.apply`, but the IR is verified after every pass."""
+        with _reporting(self.args.verify_diagnostics):
+            self._verify(prog)
+            for number, each in enumerate(self._passes, 1):
+                with self._instrumentation.around(each, prog, number == len(self._passes)):
+                    each.apply(self.ctx, prog)
+                    self._last_pass = advanced(self._last_pass, each, prog)
+                self._verify(prog, f"after the pass {each.name}: ")
         if self.args.output_file is not None and self.args.target == "mlir":
             self._files |= weight_files(prog, Path(self.args.output_file), self._folder)
+
+    def _verify(self, module: ModuleOp, prefix: str = "") -> None:
+        if not self.args.disable_verify:
+            verify(module, prefix)
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        if self.args.target == "mlir":
+            return self._ir_text(prog)
+        with _reporting(self.args.verify_diagnostics):
+            return super().output_resulting_program(prog)
+
+    def _ir_text(self, module: ModuleOp) -> str:
+        args, output = self.args, StringIO()
+        note_last_pass(module, self._last_pass)
+        if args.print_debuginfo:
+            fill_in_locations(module)
+        MLIRTarget(
+            print_generic_format=args.print_op_generic,
+            print_properties_as_attributes=args.print_no_properties,
+            print_debuginfo=args.print_debuginfo,
+            syntax_highlight=args.syntax_highlight,
+        ).emit(self.ctx, module, output)
+        return output.getvalue()
 
     def prepare_output(self) -> IO[str]:
         """The file is written only once all went well, so a failure leaves it as it was."""
@@ -130,13 +162,22 @@ class StairOpt(xDSLOptMain):
 
     def run(self) -> None:
         self._output, self._files = _KeptText(), dict[Path, list[bytes]]()
-        try:
-            super().run()
-        except (ParseError, DiagnosticException) as error:
-            raise Error(str(error).rstrip()) from None
+        super().run()
         if self.args.output_file is not None:
             text = self._output.getvalue().encode()
             write_together({**self._files, Path(self.args.output_file): [text]})
+
+
+@contextmanager
+def _reporting(is_expected: bool) -> Generator[None]:
+    """With `--verify-diagnostics`, xDSL prints a `DiagnosticException` and goes on."""
+    try:
+        with diagnostics():
+            yield
+    except Error as error:
+        if is_expected:
+            raise DiagnosticException(str(error)) from None
+        raise
 
 
 class _KeptText(StringIO):

@@ -14,6 +14,7 @@ from xdsl.printer import Printer
 from ..index import Conditions, Expr, conditions_text
 from .syntax import (
     list_text,
+    next_is,
     number_text,
     parse_conditions,
     parse_index,
@@ -185,6 +186,16 @@ class ConditionsAttr(_Expressions):
     @classmethod
     def read(cls, parser: AttrParser) -> Conditions:
         return () if parser.parse_optional_keyword("true") else parse_conditions(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        """MLIR would take the `<` of a comparison for a bracket. So the generic form lists the
+        expressions that must not be negative."""
+        printer.print_string(f"<{list_text(self.data)}>")
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Conditions:
+        with parser.in_angle_brackets():  # version 1 of the text has comparisons here too
+            return IndicesAttr.read(parser) if next_is(parser, "[") else cls.read(parser)
 
 
 @irdl_attr_definition

@@ -2,15 +2,38 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class TextPosition(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Origin(NamedTuple):
+    """Where an op came from: a place in IR text, a node of a model, or both."""
+
+    position: TextPosition | None
+    node: str | None
 
 
 class Error(Exception):
     """A model, an input or an option that Stair refuses, with the cause in its message."""
 
+    origin: Origin | None = None
+    """Where it arose, until `diagnostics()` moves that into the message."""
+    starts_with_position = False
+
     def reworded(self, message: str) -> "Error":
         """An error of the same public kind, for a caller that knows more of where it arose."""
         kinds = (each for each in (InputError, UnsupportedError) if isinstance(self, each))
-        return next(kinds, Error)(message)
+        error = next(kinds, Error)(message)
+        error.origin = self.origin
+        return error
 
 
 class InputError(Error):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, ABCMeta
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self, cast, final
 
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -19,6 +19,9 @@ from .syntax import next_is, parse_operand
 from .tags import add_tags, tags_of
 from .types import Shaped, parse_type, type_text
 
+NODES = "nodes"
+"""The attribute with the names of the model's nodes that an op came from."""
+
 
 class _Nominal(ABCMeta):
     """No op is a virtual subclass, and looking for those triples the cost of `isinstance`."""
@@ -27,9 +30,16 @@ class _Nominal(ABCMeta):
 
 
 class Op(IRDLOperation, ABC, metaclass=_Nominal):
-    """An op that reads `name kind %operands property value ... : types from [nodes] {regions}`.
+    """An op in the syntax that all of Stair's share, which follows from the op's definition:
 
-    The property `kind`, if the op has one, comes first and without its name.
+        name kind %operands property value ... : types from [nodes] {regions} {attributes}
+
+    The property `kind`, if the op has one, comes first and without its name. An op with another
+    syntax overrides `print_syntax` and `parse_syntax`, and still gets its discardable attributes.
+
+    This stands in for xDSL's `assembly_format`, which can't give this text. It needs the type of
+    each operand written out, or implied by a result's, and it prints attributes and types in full:
+    `#stair.ints<[1, 0]>` or `<[1, 0]>` for `[1, 0]`, and `!graph.tensor<f32[8]>` for `f32[8]`.
     """
 
     def __init__(
@@ -73,7 +83,20 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
         except Error as error:
             raise error.reworded(f"{describe(self)}: {error}") from None
 
+    @final
     def print(self, printer: Printer) -> None:
+        self.print_syntax(printer)
+        # At the very end, the braces can't be taken for a region.
+        printer.print_op_attributes(self.attributes, reserved_attr_names=[NODES])
+
+    @final
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = cls.parse_syntax(parser)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print_syntax(self, printer: Printer) -> None:
         if "kind" in self.properties:
             printer.print_string(f" {_bare(self.properties['kind']).text()}")
         if self.operands:
@@ -92,11 +115,14 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
                 printer.print_string(f" {name} {_bare(self.properties[name]).text()}")
         if self.results:
             printer.print_string(" : " + ", ".join(map(type_text, self.result_types)))
+        self.print_nodes(printer)
+
+    def print_nodes(self, printer: Printer) -> None:
         if nodes := nodes_of(self):
             printer.print_string(f" from {TextsAttr(nodes).text()}")
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         definition = cls.get_irdl_definition()
         head = (
             {"kind": cls.read_property(parser, "kind")} if "kind" in definition.properties else {}
@@ -120,13 +146,16 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
         for name, definition in definitions.items():
             if name not in properties and not isinstance(definition, OptPropertyDef):
                 parser.raise_error(f"{cls.name} needs `{name}`")
+        # MLIR's habit is to write attributes before the types, so they are read there too.
+        has_regions = cls.get_irdl_definition().regions
+        attributes = {} if has_regions else parser.parse_optional_attr_dict()
         types: list[Attribute] = []
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_list(parser.Delimiter.NONE, lambda: parse_type(parser))
-        op = cls.create(operands=operands, result_types=types, properties=properties)
-        if parser.parse_optional_keyword("from"):
-            set_nodes(op, TextsAttr.read(parser))
-        return op
+        attributes |= parse_nodes(parser)
+        return cls.create(
+            operands=operands, result_types=types, properties=properties, attributes=attributes
+        )
 
     @classmethod
     def read_property(cls, parser: Parser, name: str) -> Attribute:
@@ -166,6 +195,12 @@ def parse_arguments(parser: Parser) -> list[Parser.Argument]:
     return parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, argument) or []
 
 
+def parse_nodes(parser: Parser) -> dict[str, Attribute]:
+    """The attributes that `from [...]` stands for, if that comes next."""
+    nodes = TextsAttr.read(parser) if parser.parse_optional_keyword("from") else ()
+    return {NODES: TextsAttr(nodes)} if nodes else {}
+
+
 def _bare(attribute: Attribute) -> Bare[Any]:
     return cast(Bare[Any], attribute)
 
@@ -182,16 +217,16 @@ def require(condition: object, message: str, kind: type[Error] = Error) -> None:
 
 def nodes_of(*ops: Operation) -> tuple[str, ...]:
     """The names of the source nodes that the ops came from."""
-    found = (op.attributes.get("nodes") for op in ops)
+    found = (op.attributes.get(NODES) for op in ops)
     names = (name for nodes in found if isinstance(nodes, TextsAttr) for name in nodes.data)
     return tuple(dict.fromkeys(names))
 
 
 def set_nodes(op: Operation, nodes: Iterable[str]) -> None:
     if names := tuple(nodes):
-        op.attributes["nodes"] = TextsAttr(names)
+        op.attributes[NODES] = TextsAttr(names)
     else:
-        op.attributes.pop("nodes", None)
+        op.attributes.pop(NODES, None)
 
 
 def derive_from(op: Operation, *sources: Operation) -> None:

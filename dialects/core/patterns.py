@@ -10,6 +10,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import HasCanonicalizationPatternsTrait
 
+from .diagnostics import blamed
+from .errors import Error
 from .ops import derive_from
 
 P = TypeVar("P", bound=RewritePattern)
@@ -40,7 +42,10 @@ def rewrite_ops(ops: Iterable[Operation], patterns: Sequence[RewritePattern]) ->
             rewriter.operation_insertion_handler.append(inserted.append)
         rewriter.insertion_point = InsertPoint.before(op)
         for pattern in patterns:
-            pattern.match_and_rewrite(op, rewriter)
+            try:
+                pattern.match_and_rewrite(op, rewriter)
+            except Error as error:
+                raise blamed(error, op) from None
             if rewriter.has_done_action:
                 for each in inserted:
                     derive_from(each, each, op)

@@ -30,7 +30,7 @@ from xdsl.traits import (
 
 from ..core.attributes import Axes, AxesAttr, ConditionsAttr, IndexAttr, WordAttr
 from ..core.kinds import one_of
-from ..core.ops import Op, around, print_body, require
+from ..core.ops import Op, around, parse_nodes, print_body, require
 from ..core.syntax import parse_operand
 from ..core.types import Shaped, dtype_of, lanes_of
 from ..index import Conditions, Expr, names_in
@@ -221,7 +221,7 @@ class ForOp(Scope):
     def extent(self) -> Expr:
         return self.axes[0][1]
 
-    def print(self, printer: Printer) -> None:
+    def print_syntax(self, printer: Printer) -> None:
         def carried(pair: tuple[SSAValue, SSAValue]) -> None:
             printer.print_operand(pair[0])
             printer.print_string(" = ")
@@ -233,10 +233,11 @@ class ForOp(Scope):
             printer.print_string(" carry ")
             with printer.in_parens():
                 printer.print_list(zip(self.block.args, self.initial, strict=True), carried)
+        self.print_nodes(printer)
         print_body(printer, self.body)
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         def carried() -> tuple[Parser.Argument, SSAValue]:
             name = parser.parse_argument(expect_type=False)
             parser.parse_punctuation("=")
@@ -252,6 +253,7 @@ class ForOp(Scope):
             operands=[value for _, value in pairs],
             result_types=[value.type for _, value in pairs],
             properties={"kind": kind, "over": over},
+            attributes=parse_nodes(parser),
             regions=[parser.parse_region([argument for argument, _ in pairs])],
         )
 
@@ -299,17 +301,19 @@ class IfOp(Op):
         hint = WordAttr(BranchHint.LIKELY) if likely else None
         return IfOp(blocks=[Block(), Block()], kind=ConditionsAttr(conditions), hint=hint)
 
-    def print(self, printer: Printer) -> None:
+    def print_syntax(self, printer: Printer) -> None:
         printer.print_string(f" {self.kind.text()}{' likely' if self.hint else ''}")
+        self.print_nodes(printer)
         print_body(printer, self.then)
         if self.otherwise.block.ops:
             printer.print_string(" else")
             print_body(printer, self.otherwise)
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         op = cls(blocks=[Block(), Block()], kind=cls.read_property(parser, "kind"))
         op.hint = WordAttr(BranchHint.LIKELY) if parser.parse_optional_keyword("likely") else None
+        op.attributes |= parse_nodes(parser)
         for region in op.regions:
             if region is op.then or parser.parse_optional_keyword("else"):
                 region.erase_block(0)

@@ -87,7 +87,7 @@ class Access(Op, ABC):
         """The row-major position that the indices stand for."""
         return linearize(self.indices, shaped(self.memory).shape)
 
-    def print(self, printer: Printer) -> None:
+    def print_syntax(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_list(self.operands[: self.leading()], printer.print_operand)
         text = self.at.text() + (f" if {self.mask.text()}" if self.mask else "")
@@ -99,7 +99,7 @@ class Access(Op, ABC):
         self.print_tail(printer, skip=("at", "mask"))
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         leading = parser.parse_list(parser.Delimiter.NONE, lambda: parse_operand(parser))
         bound: list[SSAValue] = []
         indices = parse_list(parser, lambda: parse_index(parser, bound))

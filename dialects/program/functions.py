@@ -34,6 +34,7 @@ from ..core.attributes import (
     TextsAttr,
 )
 from ..core.constants import DataAttr, Inline
+from ..core.diagnostics import blame, blamed
 from ..core.dtypes import Array, DType
 from ..core.errors import Error
 from ..core.interface.packed import PackedCall
@@ -79,7 +80,7 @@ class Function(Op, ABC):
             raise Error("the body must end with stair.return")
         return last
 
-    def print(self, printer: Printer) -> None:
+    def print_syntax(self, printer: Printer) -> None:
         if isinstance(self, Kernel):
             printer.print_string(f" @{self.symbol}")
         print_arguments(printer, self.block)
@@ -87,7 +88,7 @@ class Function(Op, ABC):
         print_body(printer, self.body)
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         head = {"sym_name": _parse_symbol(parser)} if issubclass(cls, Kernel) else {}
         arguments = parse_arguments(parser)
         op = cls.parse_tail(parser, (), head)
@@ -116,15 +117,10 @@ def _check_scopes(block: Block, values: set[SSAValue], variables: set[str], dept
     values.update(defined)
     require_at_most(depth, MAX_DEPTH, "regions nest {} deep")
     for op in block.ops:
-        if not values.issuperset(op.operands):
-            raise Error(f"{describe(op)} uses a value before it is defined")
-        own = [name for name, _ in op.binds] if isinstance(op, Op) else []
-        for name in sorted(names_in(indices_of(op)).difference(variables, own)):
-            if not is_symbol(name) and name not in (op.own_indices if isinstance(op, Op) else ()):
-                raise Error(f"{describe(op)} uses the index {name!r}, which no loop or axis binds")
-        for name in own:
-            if name in variables or name == LANE or own.count(name) > 1:
-                raise Error(f"{describe(op)} binds the index {name!r}, which is already in use")
+        try:
+            own = _check_uses(op, values, variables)
+        except Error as error:
+            raise blamed(error, op) from None
         for region in op.regions:
             for inner in region.blocks:
                 _check_scopes(inner, values, variables.union(own), depth + 1)
@@ -136,6 +132,20 @@ def _check_scopes(block: Block, values: set[SSAValue], variables: set[str], dept
             require_possible(type.shape, type.dtype.size)
         else:
             require_lanes(split_type(type)[1] or 1)
+
+
+def _check_uses(op: Operation, values: set[SSAValue], variables: set[str]) -> list[str]:
+    """Gives the index variables that the op binds."""
+    if not values.issuperset(op.operands):
+        raise Error(f"{describe(op)} uses a value before it is defined")
+    own = [name for name, _ in op.binds] if isinstance(op, Op) else []
+    for name in sorted(names_in(indices_of(op)).difference(variables, own)):
+        if not is_symbol(name) and name not in (op.own_indices if isinstance(op, Op) else ()):
+            raise Error(f"{describe(op)} uses the index {name!r}, which no loop or axis binds")
+    for name in own:
+        if name in variables or name == LANE or own.count(name) > 1:
+            raise Error(f"{describe(op)} binds the index {name!r}, which is already in use")
+    return own
 
 
 @irdl_op_definition
@@ -211,7 +221,8 @@ class MainOp(Function):
         require(distinct, "two kernels have the same name")
         for call in self.walk():
             if isinstance(call, Call):
-                call.check_against(kernels.get(call.callee_name))
+                with blame(call):
+                    call.check_against(kernels.get(call.callee_name))
 
         dims = (dim for value in self.input_values for dim in shaped(value).shape)
         bound = {dim.variable or dim.constant for dim in dims}
@@ -268,13 +279,13 @@ class Call(Op, ABC):
     def callee_name(self) -> str:
         return self.callee.string_value()
 
-    def print(self, printer: Printer) -> None:
+    def print_syntax(self, printer: Printer) -> None:
         printer.print_string(f" @{self.callee_name}")
         printer.print_operands(self.operands)
         self.print_tail(printer, skip=("callee",))
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse_syntax(cls, parser: Parser) -> Self:
         callee = SymbolRefAttr(_parse_symbol(parser))
         operands = parser.parse_list(parser.Delimiter.PAREN, lambda: parse_operand(parser))
         return cls.parse_tail(parser, operands, {"callee": callee})

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from ..core.diagnostics import blamed
 from ..core.errors import Error
 from ..core.ops import Binder, around, describe, indices_of, require, symbols_in
 from ..core.types import Shaped
@@ -48,7 +49,7 @@ def _check_order(block: Block, unbound: set[str]) -> None:
         unbound.difference_update(op.symbol_names if isinstance(op, Binder) else ())
         used = names_in(indices_of(op)) if op.regions else symbols_in(op)
         for name in sorted(read | unbound & used):
-            raise Error(f"{describe(op)} uses the size {name} before it is bound")
+            raise blamed(Error(f"{describe(op)} uses the size {name} before it is bound"), op)
         for region in op.regions:
             _check_order(region.block, unbound)
 
@@ -121,4 +122,5 @@ class _Lifetimes:
                     f"its size {source} was bound" if isinstance(source, str) else "it was resized"
                 )
                 who = user if isinstance(user, str) else describe(user)
-                raise Error(f"{who} uses a buffer that was made before {change}; resize it again")
+                error = Error(f"{who} uses a buffer that was made before {change}; resize it again")
+                raise error if isinstance(user, str) else blamed(error, user)

@@ -48,6 +48,8 @@ class AssignTexels(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         target, kernels = target_of(module), kernels_of(module)
         require(target.texel_lanes, f"the target {target.cpu} has no texels")
+        if TEXELS in module.attributes and main.is_bufferized:  # it is past this pass
+            return
         module.attributes[TEXELS] = UnitAttr()
         has_single_texels: dict[Kernel, bool] = {}
         repackers: dict[Attribute, SymbolRefAttr] = {}

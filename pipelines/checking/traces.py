@@ -15,6 +15,7 @@ from ...dialects.core.attributes import IndexAttr, TextsAttr
 from ...dialects.core.dtypes import Array
 from ...dialects.core.ops import nodes_of, set_nodes
 from ...dialects.core.rewriting import insert_after
+from ...dialects.core.tags import add_tags, tags_of
 from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import ZERO, expr
 from ...dialects.interpreter.machine import Machine, Variables
@@ -24,24 +25,20 @@ from ...passes.analysis.dataflow import graph_ops
 from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
 
-_MARK = "stair.check call "
 _MAX_STEPS = 300_000
 
 
 class TooSlowError(Exception):
-    """The interpreter would take long: it takes lowered loops turn by turn."""
+    """The interpreter would take long: it takes lowered loops one iteration at a time."""
 
 
 @dataclass(frozen=True)
 class Step:
     kernel: str | None
-    marked_nodes: tuple[str, ...]
+    nodes: tuple[str, ...]
+    tags: tuple[str, ...]
     arrays: Sequence[Array]
-    """In a loop, those of its last turn."""
-
-    @property
-    def nodes(self) -> tuple[str, ...]:
-        return tuple(name for name in self.marked_nodes if not name.startswith(_MARK))
+    """In a loop, those of its last iteration."""
 
 
 def name_unnamed_ops(module: ModuleOp) -> None:
@@ -50,16 +47,12 @@ def name_unnamed_ops(module: ModuleOp) -> None:
             set_nodes(op, [f"{op.name} #{number}"])
 
 
-def mark_calls(module: ModuleOp) -> None:
-    """Passes keep a call's nodes, so one more of those tells what became of the call."""
+def tag_calls(module: ModuleOp) -> None:
+    """Number the calls, if that has not been done, to tell later what became of each."""
     calls = calls_of(module)
-    if not any(_mark_of(nodes_of(call)) for call in calls):
+    if not tags_of(*calls):
         for number, call in enumerate(calls):
-            set_nodes(call, [*nodes_of(call), f"{_MARK}{number}"])
-
-
-def _mark_of(nodes: Sequence[str]) -> str | None:
-    return next((name for name in nodes if name.startswith(_MARK)), None)
+            add_tags(call, [f"call {number}"])
 
 
 class Tracer(Machine):
@@ -85,25 +78,28 @@ class Tracer(Machine):
                 self.values[x] if op.results else self.values[x].copy() for x in self._made[op]
             ]
             self.steps[op] = Step(
-                op.callee_name if isinstance(op, Call) else None, nodes_of(op), arrays
+                op.callee_name if isinstance(op, Call) else None,
+                nodes_of(op),
+                tuple(tags_of(op)),
+                arrays,
             )
 
 
 def compiled_arrays(
     lowered: ModuleOp, steps: Sequence[Step], feeds: Mapping[str, Array], threads: int
 ) -> list[tuple[Step, Array, Array]]:
-    """Each array of the marked steps, after what the compiled code has in its place.
+    """Each step of a tagged call, with what compiled code wrote there and what it should have.
 
     The finished module only gains copies to further outputs, so its kernels and its arena stay.
     """
     main = main_of(module := lowered.clone())
-    last_calls = {_mark_of(nodes_of(call)): call for call in calls_of(module)}
+    last_calls = {tuple(tags_of(call)): call for call in calls_of(module)}
     kernels, probes = kernels_of(module), dict[str, tuple[Step, Array]]()
     for step in steps:
-        last = last_calls.get(mark := _mark_of(step.marked_nodes))
+        last = last_calls.get(step.tags)
         buffers = written_by(last, kernels[last.callee_name]) if last else []
         for buffer, array in zip(buffers, step.arrays, strict=False):
-            type, name = shaped(buffer), f"{mark} {len(probes)}"
+            type, name = shaped(buffer), f"stair.check probe {len(probes)}"
             if last and len(buffers) == len(step.arrays) and type.dtype.numpy == array.dtype:
                 flat = BufferType.of(type.dtype, [array.size])
                 output = main.block.insert_arg(flat, len(main.block.args))

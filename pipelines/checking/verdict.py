@@ -24,7 +24,7 @@ from ..order import OPTIMIZATIONS
 from ..pipeline import Pipeline, is_own
 from ..watching import watched
 from .differences import difference, differences
-from .traces import Step, TooSlowError, Tracer, compiled_arrays, mark_calls, name_unnamed_ops
+from .traces import Step, TooSlowError, Tracer, compiled_arrays, name_unnamed_ops, tag_calls
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class _Check:
     def _keep(self, _: ModulePass | None, module: ModuleOp) -> None:
         following = self.passes[len(self.stages) :][:1]
         if main_of(module).is_bufferized or [each.name for each in following] == ["bufferize"]:
-            mark_calls(module)
+            tag_calls(module)
         self.stages.append(module.clone())
 
     def mismatch(self) -> Mismatch | None:

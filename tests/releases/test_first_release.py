@@ -59,6 +59,12 @@ def test_text(level, rest):
 
 def test_text_for_a_gpu(vulkan):
     assert_right(stair.compile(FIRST / "simt.mlir", pipeline=""))
+    assert_right(stair.compile(FIRST / "simt.mlir"))
+
+
+@on_x86
+def test_text_in_the_generic_form():
+    assert str(stair.read(FIRST / "generic.mlir")) == str(stair.read(FIRST / "kernels.mlir"))
 
 
 @on_x86

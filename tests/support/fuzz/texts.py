@@ -7,7 +7,6 @@ import re
 import signal
 
 from checks import parse
-from xdsl.utils.exceptions import ParseError
 
 import stair
 from stair.dialects.program import main_of
@@ -45,7 +44,7 @@ def check_mutants(seed):
     for _ in range(MUTANTS):
         mutant = _mutated(rng, text)
         try:
-            with contextlib.suppress(stair.Error, ParseError):
+            with contextlib.suppress(stair.Error):
                 printed = str(parse(mutant))
                 _assert_reads_back(printed)
         except Exception as error:
@@ -65,7 +64,7 @@ def run_mutants(seed):
     for _ in range(4 * MUTANTS):
         mutant = _resized(rng, text) if rng.random() < 0.8 else _mutated(rng, text)
         try:
-            with contextlib.suppress(stair.Error, ParseError):
+            with contextlib.suppress(stair.Error):
                 module = parse(mutant)
                 if mutant != text and mutant not in tried:
                     tried.add(mutant)
@@ -132,7 +131,7 @@ def _resized(rng, text):
 def _assert_reads_back(printed):
     try:
         again = str(parse(printed))
-    except (stair.Error, ParseError) as error:
+    except stair.Error as error:
         raise AssertionError(f"what was printed can't be read: {error}") from None
     assert again == printed
 

@@ -1,0 +1,108 @@
+"""Taking up IR from any point of a pipeline.
+
+`stair-opt` notes on the module how far it has come, with a digest of the ops:
+
+    builtin.module attributes {stair.after = "tile", stair.digest = "5c1e...", ...}
+
+While the digest fits, the text is what the passes made of a checked model, and just the later
+passes remain. Any other text may have been written or edited by hand. It gets all the passes:
+`check-accesses` guards its accesses, and the others leave alone what is already lowered.
+"""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ..dialects.core.errors import InputError
+from ..dialects.loop import NestOp
+from ..passes.check_accesses import CheckAccesses
+from ..targets.descriptions.attribute import has_target, target_of
+from ..targets.descriptions.catalogue import family_of
+from ..targets.descriptions.detection import find_target
+from .cache.fingerprints import digest
+from .named import pipeline
+from .order import OPTIMIZATIONS, passes_for
+from .pipeline import Pipeline, is_own
+
+_AFTER, _DIGEST = "stair.after", "stair.digest"
+
+
+def remaining_passes(module: ModuleOp, target: str | None) -> Pipeline:
+    """For the target that the module names, or else for `target`, or else for this machine."""
+    if not has_target(module):
+        return pipeline(target or "cpu")
+    if target is not None:
+        _require_same_target(module, target)
+    passes, last = Pipeline(passes_for(target_of(module).family)), last_pass(module)
+    names = [each.name for each in passes]
+    if last in names:
+        return passes[names.index(last) + 1 :]
+    if not any(isinstance(op, NestOp) for op in module.walk()):
+        return passes
+    # A nest can't hold a run-time check, and the proofs behind the passes' own nests are gone.
+    rest = passes.without(CheckAccesses.name).after("lower-to-loops", CheckAccesses())
+    return Pipeline([CheckAccesses(defer_nests=True), *rest])
+
+
+def _require_same_target(module: ModuleOp, target: str) -> None:
+    """A family's name, such as `cpu`, fits every member of the family."""
+    written = target_of(module)
+    fits = family_of(target) == written.family
+    if fits and ":" in target:
+        given = find_target(target)
+        fits = (given.triple, given.cpu) == (written.triple, written.cpu)
+    if not fits:
+        raise InputError(
+            f"the IR is for {written.family} ({written.cpu}), so it can't be compiled for "
+            f"{target!r}: leave the target out, or start again from the model"
+        )
+
+
+def last_pass(module: ModuleOp) -> str | None:
+    """The pass that the module says it comes from, unless it has changed since."""
+    last, noted = module.attributes.get(_AFTER), module.attributes.get(_DIGEST)
+    if isinstance(last, StringAttr) and has_target(module) and noted == _digest(module, last.data):
+        return last.data
+    return None
+
+
+def note_last_pass(module: ModuleOp, name: str | None) -> None:
+    for attribute in (_AFTER, _DIGEST):
+        module.attributes.pop(attribute, None)
+    if name is not None and has_target(module):
+        module.attributes |= {_AFTER: StringAttr(name), _DIGEST: _digest(module, name)}
+
+
+def advanced(last: str | None, following: ModulePass, module: ModuleOp) -> str | None:
+    """What `last_pass` becomes once another has run. The module must have kept to its target's
+    pipeline, though it may skip optimisations, and other packages' passes may come in between."""
+    if not is_own(following):
+        return last
+    if isinstance(following, CheckAccesses) and following.defer_nests:
+        return None
+    passes = passes_for(target_of(module).family) if has_target(module) else []
+    names = [each.name for each in passes]
+    for name in names[names.index(last) + 1 :] if last in names else names:
+        if name == following.name:
+            return name
+        if name not in OPTIMIZATIONS:
+            break
+    return None
+
+
+def _digest(module: ModuleOp, last: str) -> StringAttr:
+    """Of what the ops do. So it survives the generic form, new names for values, locations and
+    discardable attributes."""
+    numbers: dict[SSAValue, int] = {}
+    rows = [last, repr(target_of(module))]
+    for op in module.walk():
+        blocks = [block for region in op.regions for block in region.blocks]
+        defined = [*op.results, *(argument for block in blocks for argument in block.args)]
+        properties = sorted(f"{name} = {value}" for name, value in op.properties.items())
+        operands = [numbers.get(value) for value in op.operands]
+        types, lengths = [str(value.type) for value in defined], [len(b.ops) for b in blocks]
+        rows.append(repr((op.name, properties, operands, types, lengths)))
+        numbers |= {value: len(numbers) + i for i, value in enumerate(defined)}
+    return StringAttr(digest(["\n".join(rows).encode()])[:16])
