@@ -24,7 +24,7 @@ from ..dialects.program.schedule import Directive
 from ..pipelines.order import LOWERINGS, PASSES, passes_for
 from ..targets.descriptions.costs import CPU_COSTS, GPU_COSTS, Costs
 
-_PACKAGE = __name__.split(".")[0]
+_PACKAGE = Costs.__module__.partition(".")[0]
 _NOTICE = "This page is generated from the source by `make docs`."
 
 
