@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SECONDS ?= 600
 
-.PHONY: demo test fuzz lint clean
+.PHONY: demo test test-quick test-slow fuzz lint docs clean
 
 # MODEL reaches the shell through the environment, so a path may hold spaces and quotes.
 demo: $(VENV)/installed
@@ -11,6 +11,19 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-for-tests
 	$(BIN)/python -m pytest -n auto
+
+# Every pass's filecheck tests, and the numeric tests that find the most for their time.
+test-quick: $(VENV)/installed-for-tests
+	$(BIN)/python -m pytest -n auto tests/test_filecheck.py tests/dialects tests/project/test_layout.py \
+	  tests/passes/test_numerics.py tests/passes/test_schedules.py
+
+# The exhaustive sweeps, of which `make test` runs a share.
+test-slow: $(VENV)/installed-for-tests
+	$(BIN)/python -m pytest -n auto -m slow
+
+docs: $(VENV)/installed
+	$(BIN)/python -m stair.tools.reference docs/reference
+	$(BIN)/python -m stair.tools.operators > docs/operators.md
 
 # As in: make fuzz SECONDS=3600 OPTIONS='--kinds cpu wasm --seed 0'
 fuzz: $(VENV)/installed-for-tests

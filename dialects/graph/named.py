@@ -14,8 +14,8 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from ..core.dtypes import DType
-from ..core.errors import UnsupportedError
+from ..core.dtypes import Array, DType
+from ..core.errors import Error, UnsupportedError
 from ..core.ops import Op, require
 from ..core.syntax import list_text
 from ..core.types import Shaped, TensorType, shaped
@@ -45,6 +45,10 @@ class Named(Op, ABC):
     @abstractmethod
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         """The result's element type and shape. Raises `Error` if the operands don't fit."""
+
+    def evaluate(self, inputs: Sequence[Array]) -> Array:
+        """The meaning of a plugin's op. The interpreter itself knows those of Stair's ops."""
+        raise Error(f"the interpreter does not know {self.name}")
 
     def types(self, count: int | None = None) -> list[Shaped]:
         given = len(self.operands)

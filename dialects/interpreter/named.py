@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import graph
 from ..core.dtypes import Array, DType
-from ..core.errors import Error, InputError
+from ..core.errors import InputError
 from ..core.ops import about
 from ..graph.kinds import ReduceKind
 from ..index import Expr
@@ -134,7 +134,7 @@ def _evaluate(
         case graph.PackOp():
             return _pack(x, op.axis.data, op.block.data, op.order.data)
         case _:
-            raise Error(f"the interpreter does not know {op.name}")
+            return op.evaluate(inputs)
 
 
 def _slice(op: graph.SliceOp, x: Array, starts: Sequence[int], shape: Sequence[int]) -> Array:

@@ -48,6 +48,7 @@ def of_source(source: ModuleOp | OnnxModel) -> str | None:
         from google.protobuf.message import EncodeError
         from xdsl.dialects.builtin import ModuleOp
 
+        from ...dialects.core.ops import Op
         from ...dialects.modules import verify
         from ...dialects.program import ConstantOp
 
@@ -58,6 +59,8 @@ def of_source(source: ModuleOp | OnnxModel) -> str | None:
         except EncodeError:  # it is past 2 GB
             return None
     verify(source)
+    if any(isinstance(op, Op) and not _is_own(op) for op in source.walk()):
+        return None  # the definition of a plugin's op may have changed
     arrays = (op.array() for op in source.walk() if isinstance(op, ConstantOp))
     return digest([str(source).encode(), *map(_of_array, arrays)])
 

@@ -11,13 +11,13 @@ import onnx
 import pytest
 from checks import ROOT, assert_compiles_right, onnx_model, parse
 
-from stair.dialects.graph.elementwise import FUNCTIONS
 from stair.dialects.modules import DIALECTS
 from stair.frontends.onnx.importer import OPERATORS
 from stair.pipelines.registry import UNIVERSE
 from stair.tools.operators import operator_table
+from stair.tools.reference import reference_pages
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 MODEL = "(float[1,16,6,6] image) => (float[1,16,1,1] features) { features = GlobalMaxPool(image) }"
 
 
@@ -35,18 +35,23 @@ def run(command, folder):
     return subprocess.check_output(command, text=True, **options)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def assert_shows(output, shown):
+    """In what a page shows, `...` stands for any text."""
+    position = 0
+    for part in filter(None, (part.strip() for part in shown.split("..."))):
+        assert part in output[position:], output
+        position = output.index(part, position) + len(part)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_and_links(opencl, page, tmp_path):
     onnx.save(onnx_model(MODEL), tmp_path / "model.onnx")
     if code := blocks(page, "python"):
-        run([sys.executable, "-c", "\n".join(code)], tmp_path)
+        output = run([sys.executable, "-c", "\n".join(code)], tmp_path)
+        assert_shows(output, "...".join(blocks(page, "output")))
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            output = run(command, tmp_path)
-            position = 0
-            for part in filter(None, (part.strip() for part in shown.split("..."))):
-                assert part in output[position:], f"{command}:\n{output}"
-                position = output.index(part, position) + len(part)
+            assert_shows(run(command, tmp_path), shown)
     for block in blocks(page, "mlir"):
         for target in ["opencl"] if "simt." in block else ["cpu", "opencl"]:
             assert_compiles_right(parse(block), {"m": 7, "n": 7}, target=target)
@@ -54,17 +59,20 @@ def test_examples_and_links(opencl, page, tmp_path):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize(
-    ("page", "names"),
-    [
-        ("operators.md", OPERATORS),
-        ("passes.md", UNIVERSE.all_passes),
-        ("dialects.md", [*FUNCTIONS, *(op.name for each in DIALECTS for op in each.operations)]),
-    ],
-)
-def test_lists_are_complete(page, names):
-    words = set(re.findall(r"[\w-]+(?:\.\w+)*", (ROOT / "docs" / page).read_text()))
-    assert set(names) - words == set()
+def test_every_operator_is_listed():
+    words = set(re.findall(r"\w+(?:\.\w+)*", (ROOT / "docs/operators.md").read_text()))
+    assert set(OPERATORS) - words == set()
+
+
+def test_the_references_are_the_generated_ones():
+    stored = {path.name: path.read_text("utf-8") for path in (ROOT / "docs/reference").iterdir()}
+    assert stored == reference_pages(), "run `make docs`"
+
+
+def test_every_op_and_pass_says_what_it_does():
+    ops = [op for dialect in DIALECTS for op in dialect.operations]
+    passes = [load() for load in UNIVERSE.all_passes.values()]
+    assert [each.name for each in (*ops, *passes) if not each.__doc__] == []
 
 
 def test_the_table_of_operators_is_the_generated_one():
