@@ -1,4 +1,3 @@
-import functools
 import math as numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -66,11 +65,14 @@ class ExpandFunction(RewritePattern):
     has_doubles: bool
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if (expand := _FUNCTIONS.get(type(op))) is None:
+        if type(op) not in _FUNCTIONS:
             return
+        operands = self.bodies.operands_of(op)
         if isinstance(op, math.PowFOp) and not self.has_doubles:
-            expand = functools.partial(exponentials.power, precision=DType.f32)
-        rewriter.replace(op, [], [expand(*self.bodies.operands_of(op)).ssa])
+            result = exponentials.power(operands[0], operands[1], precision=DType.f32)
+        else:
+            result = _FUNCTIONS[type(op)](*operands)
+        rewriter.replace(op, [], [result.ssa])
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def recompute_values(block: Block, changing: Set[SSAValue], refusal: str) -> Non
 
     def supply(user: Operation, anchor: Operation) -> None:
         for op in user.walk():
-            for position, value in enumerate(op.operands):
+            for number, value in enumerate(op.operands):
                 if is_buffer(value) or _is_visible(value, op):
                     continue
                 if value not in copies:
@@ -37,7 +37,7 @@ def recompute_values(block: Block, changing: Set[SSAValue], refusal: str) -> Non
                     insert_before(anchor, copy := source.clone())
                     supply(copy, copy)
                     copies.update(zip(source.results, copy.results, strict=True))
-                op.operands[position] = copies[value]
+                op.operands[number] = copies[value]
 
     ops = list(block.ops)
     for op in ops:

@@ -189,12 +189,12 @@ def _launch(piece: simt.KernelOp, name: str) -> None:
     erase_unused(piece.block)
     arguments: dict[SSAValue, SSAValue] = {}
     for op in piece.walk():
-        for position, value in enumerate(op.operands):
+        for number, value in enumerate(op.operands):
             if is_buffer(value) and not piece.is_ancestor(value.owner):
                 if value not in arguments:
                     arguments[value] = piece.block.insert_arg(value.type, len(arguments))
                     arguments[value].name_hint = value.name_hint
-                op.operands[position] = arguments[value]
+                op.operands[number] = arguments[value]
     piece.block.add_op(program.ReturnOp())
     piece.sym_name = StringAttr(name)
     launch = simt.LaunchOp(list(arguments), callee=SymbolRefAttr(piece.sym_name))

@@ -49,7 +49,8 @@ class PlaceBuffers(DevicePass):
             PlaceInGlobalMemory(kernel, module),
         ]
         # The smallest come first, so that as many as possible fit in local memory.
-        rewrite_ops(sorted(allocs, key=lambda op: size_estimate(op.result.type.size)), patterns)
+        allocs.sort(key=lambda op: size_estimate(op.result.type.size))
+        rewrite_ops(allocs, patterns)
 
 
 @dataclass(frozen=True)

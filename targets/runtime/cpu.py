@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
 from threading import get_ident, main_thread
 
 import numpy as np
 
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
-from ...dialects.core.interface.signature import Signature
 from .callback import ARGUMENT_TYPES, Callback
 from .drivers import raw_bytes
+from .frame import ENTRY, OUT_OF_MEMORY, Slot, watch_offset
 from .heap import NO_ROOM, Heap
 from .memory import address, aligned, aligned_bytes, new_output
 from .native import Library, Processor, host_processor
@@ -21,41 +20,13 @@ from .pool import pool_for
 from .programs import CpuProgram
 from .watch import Watch, Watcher, function_address
 
-ENTRY = "stair_main"
-OUT_OF_MEMORY, INTERRUPTED = -1, -2
-
-
-class Slot(IntEnum):
-    """The 64-bit words that the entry point takes. It gives 0, or the number of a failed check."""
-
-    POOL = 0
-    PARALLEL_FOR = 1
-    ARENA = 2
-    SCRATCH = 3
-    WEIGHTS = 4
-    """The address of a table of the weights' addresses."""
-    INVOKE = 5
-    """The function that takes the number of a packed call, and a table of its arguments."""
-
-    HEAP = 6
-    """The address of a table of each block's address and size. One more is for the scratch."""
-    GROW = 7
-    """The function that takes that table, a block's number and a size, and gives 0 if it fails."""
-    THREADS = 8
-    SYMBOLS = 9
-    """The signature's symbols; the addresses of the inputs and of the outputs; then `Watch`."""
-
-
-def watch_offset(signature: Signature) -> int:
-    return Slot.SYMBOLS + len(signature.symbols) + len(signature.inputs) + len(signature.outputs)
-
-
 _LEVELS = {
     "x86-64-v2": {"sse4.2", "popcnt"},
     "x86-64-v3": {"avx2", "fma", "bmi2", "f16c", "movbe", "lzcnt"},
     "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
     "generic": set[str](),
 }
+"""The features that these names imply, as far as they tell processors apart."""
 
 
 def refusal(processor: Processor) -> str | None:
@@ -71,18 +42,21 @@ def refusal(processor: Processor) -> str | None:
 
 
 def failure_of(program: CpuProgram, result: int) -> Error:
+    """The error for a result of the entry point that is not 0."""
     if result == OUT_OF_MEMORY:
         return Error(NO_ROOM)
     return InputError(program.failures[result - 1])
 
 
 class CpuExecutor:
+    """Code that this machine can't run is refused only at its first run, so it can be saved."""
+
     def __init__(self, program: CpuProgram, threads: int) -> None:
         self._program, self._threads = program, threads
         self._weights = [aligned(array) for array in program.weights]
         self._table = np.array([address(array) for array in self._weights], np.uint64)
         self._first_tensor = Slot.SYMBOLS + len(program.signature.symbols)
-        self._idle: list[_Session] = []
+        self._idle: list[_Workspace] = []
         self._refusal = refusal(program.processor)
         if self._refusal is None:
             self._library = Library(program.objects, [ENTRY])
@@ -93,38 +67,38 @@ class CpuExecutor:
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
         program = self._program
-        try:  # each concurrent run has a session of its own, and `pop` is atomic
-            session = self._idle.pop()
+        try:  # each concurrent run has a workspace of its own, and `pop` is atomic
+            workspace = self._idle.pop()
         except IndexError:
-            session = self._new_session()
-        frame, pool = session.frame, pool_for(self._threads)
-        if symbols != session.symbols or pool is not session.pool:
-            session.prepare(symbols, pool)
+            workspace = self._new_workspace()
+        frame, pool = workspace.frame, pool_for(self._threads)
+        if symbols != workspace.symbols or pool is not workspace.pool:
+            workspace.prepare(symbols, pool)
         for place, array in enumerate((*inputs, *outputs), self._first_tensor):
             frame[place] = address(array)
-        callback = session.callback((self._weights, inputs, outputs)) if program.calls else None
+        callback = workspace.callback((self._weights, inputs, outputs)) if program.calls else None
         # Only the main thread runs the handlers of signals.
-        frame[session.check_word] = session.watcher.check * (get_ident() == main_thread().ident)
+        frame[workspace.check_word] = workspace.watcher.check * (get_ident() == main_thread().ident)
         try:
             failure = self._entry(frame)
-        finally:  # a session that was stopped halfway is not used again
-            if session.watcher.errors:
-                session.watcher.raise_errors()
+        finally:  # a workspace that was stopped halfway is not used again
+            if workspace.watcher.errors:
+                workspace.watcher.raise_errors()
         del callback
-        late = session.late_outputs() if session.heap and not failure else None
-        self._idle.append(session)
+        found = workspace.data_dependent_outputs() if workspace.heap and not failure else None
+        self._idle.append(workspace)
         if failure:
             raise failure_of(program, failure)
-        return late
+        return found
 
-    def _new_session(self) -> _Session:
+    def _new_workspace(self) -> _Workspace:
         if self._refusal is not None:
             raise Error(self._refusal)
-        return _Session(self._program, self._threads, address(self._table))
+        return _Workspace(self._program, self._threads, address(self._table))
 
 
-class _Session:
-    """The memory of a run, and its frame, filled in for the sizes of the last."""
+class _Workspace:
+    """The memory and the frame for one run at a time. It is kept for the next run to reuse."""
 
     def __init__(self, program: CpuProgram, threads: int, weights: int) -> None:
         self.program, self.threads, self.memory = program, threads, aligned_bytes(0)
@@ -148,10 +122,10 @@ class _Session:
         frame[Slot.ARENA], frame[Slot.SCRATCH] = address(self.memory), address(self.memory) + arena
         for place, name in enumerate(program.signature.symbols, Slot.SYMBOLS):
             frame[place] = symbols[name]
-        self.symbols = None if self.heap else symbols  # such a run changes its frame
+        self.symbols = None if self.heap else symbols  # a run with a heap changes its frame
 
     def callback(self, arrays: object) -> object:
-        """What makes the packed calls of a run that uses these arrays. It must outlast that run."""
+        """The function that makes the packed calls of a run. The caller keeps it until the end."""
         owners, watcher = (self.memory, self.heap, arrays), self.watcher
         call = Callback(self.program.calls, self.sizes, owners, watcher.errors)
         guarded = watcher.guarded(call, *ARGUMENT_TYPES)
@@ -161,13 +135,12 @@ class _Session:
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.program.signature.symbols, self.frame[Slot.SYMBOLS :], strict=False))
 
-    def late_outputs(self) -> dict[str, Array]:
+    def data_dependent_outputs(self) -> dict[str, Array]:
+        """Copies of the outputs that the run has left in the first blocks of the heap."""
         signature, results = self.program.signature, dict[str, Array]()
-        for block, place in zip(
-            self.heap.blocks if self.heap else (), signature.late_outputs, strict=False
-        ):
-            output = results[signature.outputs[place].name] = new_output(
-                signature.outputs[place], self.sizes()
-            )
+        blocks = self.heap.blocks if self.heap else ()
+        for block, place in zip(blocks, signature.late_outputs, strict=False):
+            spec = signature.outputs[place]
+            output = results[spec.name] = new_output(spec, self.sizes())
             raw_bytes(output)[:] = block[: output.nbytes]
         return results

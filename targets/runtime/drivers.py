@@ -14,7 +14,7 @@ from .plan import Launch
 Buffer = Any
 """Memory on the device, which has a `size` and is freed when it is dropped."""
 
-Spot = tuple[Buffer, int]
+Pointer = tuple[Buffer, int]
 """A buffer, and an offset in bytes."""
 
 
@@ -24,23 +24,23 @@ def entry_name(kernel: str) -> str:
 
 
 def raw_bytes(array: Array) -> Array:
-    """Python's buffers, which drivers are given, can't describe bfloat16."""
+    """A view as bytes, since the buffer protocol, which drivers use, can't describe bfloat16."""
     return array.reshape(-1).view(np.uint8)
 
 
 class Queue(Protocol):
-    """What is put on it is done in order, and by the time that `finish` returns."""
+    """The device does what is put on it in order, and has done it all when `finish` returns."""
 
-    def write(self, spot: Spot, data: Array) -> None: ...
+    def write(self, pointer: Pointer, data: Array) -> None: ...
 
-    def read(self, spot: Spot, data: Array) -> None: ...
+    def read(self, pointer: Pointer, data: Array) -> None: ...
 
-    def move(self, source: Spot, target: Spot, size: int) -> None: ...
+    def move(self, source: Pointer, target: Pointer, size: int) -> None: ...
 
     def launcher(
         self,
         launch: Launch,
-        spots: Sequence[Spot],
+        pointers: Sequence[Pointer],
         numbers: Sequence[int],
         blocks: Sequence[int],
         threads: Sequence[int],
@@ -55,7 +55,7 @@ class Driver(Protocol):
     """A device with a program's code on it."""
 
     def active(self) -> AbstractContextManager[object]:
-        """All else is done inside this, in any thread."""
+        """The context in which a thread makes every other call."""
         ...
 
     def allocate(self, size: int) -> Buffer: ...

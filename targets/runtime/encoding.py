@@ -30,12 +30,15 @@ _RECORDS: dict[str, Any] = {
 
 
 class Encoder:
+    """Turns a value into what `json` can write, and collects its arrays."""
+
     def __init__(self) -> None:
         self.arrays: list[Array] = []
         """In order, each to start at the next multiple of `ALIGNMENT`."""
         self.size = 0
 
     def place(self, array: Array) -> int:
+        """Add an array, and give its offset in bytes."""
         start = self.size
         self.arrays.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
         self.size += array.nbytes + -array.nbytes % ALIGNMENT
@@ -63,7 +66,7 @@ class Encoder:
 
 
 def spelled(index: Expr) -> Any:
-    """A number, a name, or a list of an operation and its operands."""
+    """An index in JSON: a number, a name, or a list of an operation and its operands."""
 
     def factor(atom: Atom) -> Any:
         return [atom.kind, *map(spelled, atom.args)] if atom.args else str(atom)

@@ -81,6 +81,7 @@ def contents(file: Array, name: str) -> tuple[bytes, Array]:
 
 @contextmanager
 def understanding(name: str) -> Generator[None]:
+    """Report what goes wrong while decoding a file as an `Error` that names the file."""
     try:
         yield
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
@@ -101,6 +102,7 @@ def parse(file: Array, name: str) -> Any:
 
 
 def mapped(path: Path) -> Array:
+    """The file's bytes, mapped into memory for reading."""
     with os_errors(path), path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
             raise Error(f"{path} is empty")

@@ -1,4 +1,4 @@
-"""Memory for the buffers whose sizes are found only during a run."""
+"""Memory for the buffers whose sizes depend on data."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ NO_ROOM = "there is not enough memory for a tensor whose size depends on the dat
 
 
 def grown(size: int, old: int) -> int:
-    """With room to spare, so that a loop which appends copies each element only a few times."""
+    """A block's new size. With room to spare, a loop that appends copies little."""
     return max(size, old + old // 2)
 
 

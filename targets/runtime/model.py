@@ -31,14 +31,14 @@ _SOURCES = {
     "webgpu": ("wgsl",),
     "webgl": ("glsl",),
 }
-"""The names for a device's code, if it is text."""
+"""The forms under which `source` gives a device's code, if that is text."""
 
 
 class Executor(Protocol):
     def __call__(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
-        """Run on checked inputs, and fill the outputs. Gives those whose sizes were found late."""
+        """Run on checked inputs, and fill the outputs. Gives those of data-dependent sizes."""
         ...
 
 
@@ -80,8 +80,8 @@ class Model:
         for name in signature.updated:
             if name not in given:
                 results[name].fill(0)
-        if late := self._executor(inputs, [*results.values()], sizes):
-            results |= late
+        if data_dependent := self._executor(inputs, [*results.values()], sizes):
+            results |= data_dependent
         return results
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:

@@ -24,6 +24,8 @@ def _llvm() -> Any:
 
 @dataclass(frozen=True)
 class Processor:
+    """What LLVM generates code for. Saved models hold the names of these fields."""
+
     triple: str
     cpu: str
     feature_text: str

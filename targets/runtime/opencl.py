@@ -14,7 +14,7 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.interface.forks import Lock
-from .drivers import Buffer, Spot, entry_name
+from .drivers import Buffer, Pointer, entry_name
 from .opencl_devices import devices, driver_errors, find_device, pyopencl
 from .plan import Launch
 from .programs import DeviceProgram
@@ -33,7 +33,7 @@ def _context(device: Any) -> Any:
 
 
 class OpenClDriver:
-    """It takes the device that the code was compiled for, or else the default one."""
+    """It uses the device that the code was compiled for, or else the default one."""
 
     def __init__(self, program: DeviceProgram, timed: list[Timed] | None = None) -> None:
         self.timed = timed
@@ -86,13 +86,13 @@ class _Queue:
         self._events: list[Any] = []  # pyopencl would wait for one that was dropped
         self._kernels: dict[str, Any] = {}
 
-    def write(self, spot: Spot, data: Array) -> None:
-        self._copy(spot[0], data, dst_offset=spot[1], is_blocking=False)
+    def write(self, pointer: Pointer, data: Array) -> None:
+        self._copy(pointer[0], data, dst_offset=pointer[1], is_blocking=False)
 
-    def read(self, spot: Spot, data: Array) -> None:
-        self._copy(data, spot[0], src_offset=spot[1], is_blocking=False)
+    def read(self, pointer: Pointer, data: Array) -> None:
+        self._copy(data, pointer[0], src_offset=pointer[1], is_blocking=False)
 
-    def move(self, source: Spot, target: Spot, size: int) -> None:
+    def move(self, source: Pointer, target: Pointer, size: int) -> None:
         self._copy(
             target[0], source[0], src_offset=source[1], dst_offset=target[1], byte_count=size
         )
@@ -104,7 +104,7 @@ class _Queue:
     def launcher(
         self,
         launch: Launch,
-        spots: Sequence[Spot],
+        pointers: Sequence[Pointer],
         numbers: Sequence[int],
         blocks: Sequence[int],
         threads: Sequence[int],
@@ -113,17 +113,15 @@ class _Queue:
             with driver_errors(f"finding {launch.kernel}"):
                 made = pyopencl().Kernel(self._driver.program, entry_name(launch.kernel))
                 made.set_scalar_arg_dtypes(
-                    [None, np.int64] * len(spots) + [self._driver.index] * len(numbers)
+                    [None, np.int64] * len(pointers) + [self._driver.index] * len(numbers)
                 )
             self._driver.check_block(made, launch)
             self._kernels[launch.kernel] = made
         kernel, arguments = self._kernels[launch.kernel], list[Any]()
-        for (buffer, offset), place in zip(spots, launch.buffers, strict=True):
+        for (buffer, offset), place in zip(pointers, launch.buffers, strict=True):
             arguments += [buffer, offset // place.element_bytes]
-        total, doing = (
-            tuple(a * b for a, b in zip(blocks, threads, strict=True)),
-            f"launching {launch.kernel}",
-        )
+        total = tuple(a * b for a, b in zip(blocks, threads, strict=True))
+        doing = f"launching {launch.kernel}"
 
         def enqueue() -> None:
             with driver_errors(doing):

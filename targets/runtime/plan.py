@@ -1,4 +1,7 @@
-"""A launch plan: what the host does, in order, to run a model on a device."""
+"""A launch plan: what the host does, in order, to run a model on a device.
+
+Saved models hold the names of these classes and of their fields, so those can't change.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,8 @@ _INDEX_SLACK = 1 << 20
 
 @dataclass(frozen=True)
 class Place:
+    """Where a buffer starts."""
+
     memory: int
     """0 is the arena. The inputs, the outputs and the weights follow, and the heap counts down."""
 
@@ -29,6 +34,7 @@ class Place:
 
 
 def heap_block(number: int) -> int:
+    """The `Place.memory` of a block of the heap."""
     return -1 - number
 
 
@@ -56,6 +62,8 @@ class Launch:
 
 @dataclass(frozen=True)
 class Invoke:
+    """Copy the buffers to the host, call a Python function, and copy back what it wrote."""
+
     call: PackedCall
     buffers: tuple[Place, ...]
     numbers: tuple[Expr, ...]
@@ -63,12 +71,16 @@ class Invoke:
 
 @dataclass(frozen=True)
 class Check:
+    """End the run with the message if the 32-bit flag on the device is not 0."""
+
     flag: Place
     message: str
 
 
 @dataclass(frozen=True)
 class Require:
+    """End the run with the message unless the conditions on the symbols hold."""
+
     conditions: Conditions
     message: str
 
@@ -84,7 +96,7 @@ class Bind:
 
 @dataclass(frozen=True)
 class Reserve:
-    """Make a block of the heap hold `size` bytes. It `keeps` its contents, or need not."""
+    """Make a block of the heap hold `size` bytes. With `keeps`, its contents survive."""
 
     memory: int
     size: Expr
@@ -133,21 +145,23 @@ class LaunchPlan:
     """If it is not 0, each narrower element takes a word on the device."""
 
 
-def unfolded(steps: Sequence[Step], variables: Variables) -> Iterator[tuple[Action, Variables]]:
+def actions_taken(
+    steps: Sequence[Step], variables: Variables
+) -> Iterator[tuple[Action, Variables]]:
     """The actions that a run takes, each with the values of the symbols and the loops around it.
 
-    The caller may change a symbol between two actions, and what follows is then steered by it.
+    The caller may change a symbol between two actions, and later loops and branches see the change.
     """
     for step in steps:
         if isinstance(step, Repeat):
-            for turn in range(step.extent.evaluate(variables)):
-                yield from unfolded(step.body, {**variables, step.variable: turn})
+            for iteration in range(step.extent.evaluate(variables)):
+                yield from actions_taken(step.body, {**variables, step.variable: iteration})
         elif isinstance(step, While):
             while is_satisfied(step.conditions, variables):
-                yield from unfolded(step.body, variables)
+                yield from actions_taken(step.body, variables)
         elif isinstance(step, Branch):
             taken = step.then if is_satisfied(step.conditions, variables) else step.otherwise
-            yield from unfolded(taken, variables)
+            yield from actions_taken(taken, variables)
         else:
             yield step, variables
 

@@ -16,8 +16,8 @@
   i64,                      ; 1 counts the jobs; workers watch it, and end if it is negative
   ptr,                      ; 2 the job's task: void (ptr closure, i64 begin, i64 end, i64 thread)
   ptr,                      ; 3 its closure
-  i64,                      ; 4 how many turns the loop has
-  i64,                      ; 5 how many turns a chunk has
+  i64,                      ; 4 how many iterations the loop has
+  i64,                      ; 5 how many iterations a chunk has
   [10 x i64],
   i64,                      ; 7 how many chunks are unfinished
   [15 x i64],
@@ -109,29 +109,29 @@ done:
   ret void
 }
 
-; Runs the turns 0 to %turns of %task. If another run has the pool, the caller does them all.
-define void @stair_parallel_for(ptr %pool, ptr %task, ptr %closure, i64 %turns) {
+; Runs all %iterations of %task. If another run has the pool, the caller does them by itself.
+define void @stair_parallel_for(ptr %pool, ptr %task, ptr %closure, i64 %iterations) {
 entry:
   %busy.at = getelementptr %Pool, ptr %pool, i64 0, i32 9
   %was.busy = atomicrmw xchg ptr %busy.at, i64 1 acquire
   %busy = icmp ne i64 %was.busy, 0
   br i1 %busy, label %alone, label %describe
 alone:
-  call void %task(ptr %closure, i64 0, i64 %turns, i64 0)
+  call void %task(ptr %closure, i64 0, i64 %iterations, i64 0)
   ret void
 describe:
   %threads = load i64, ptr %pool
   %most = mul i64 %threads, 32
-  %size = call i64 @ceildiv(i64 %turns, i64 %most)
-  %chunks = call i64 @ceildiv(i64 %turns, i64 %size)
+  %size = call i64 @ceildiv(i64 %iterations, i64 %most)
+  %chunks = call i64 @ceildiv(i64 %iterations, i64 %size)
   %task.at = getelementptr %Pool, ptr %pool, i64 0, i32 2
   %closure.at = getelementptr %Pool, ptr %pool, i64 0, i32 3
-  %turns.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
+  %iterations.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
   %size.at = getelementptr %Pool, ptr %pool, i64 0, i32 5
   %unfinished.at = getelementptr %Pool, ptr %pool, i64 0, i32 7
   store ptr %task, ptr %task.at
   store ptr %closure, ptr %closure.at
-  store i64 %turns, ptr %turns.at
+  store i64 %iterations, ptr %iterations.at
   store i64 %size, ptr %size.at
   store atomic i64 %chunks, ptr %unfinished.at monotonic, align 8
   br label %deal
@@ -200,15 +200,15 @@ look:
 run:
   %task.at = getelementptr %Pool, ptr %pool, i64 0, i32 2
   %closure.at = getelementptr %Pool, ptr %pool, i64 0, i32 3
-  %turns.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
+  %iterations.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
   %size.at = getelementptr %Pool, ptr %pool, i64 0, i32 5
   %task = load ptr, ptr %task.at
   %closure = load ptr, ptr %closure.at
-  %turns = load i64, ptr %turns.at
+  %iterations = load i64, ptr %iterations.at
   %size = load i64, ptr %size.at
   %begin = mul i64 %chunk, %size
   %whole = add i64 %begin, %size
-  %end = call i64 @llvm.umin.i64(i64 %whole, i64 %turns)
+  %end = call i64 @llvm.umin.i64(i64 %whole, i64 %iterations)
   call void %task(ptr %closure, i64 %begin, i64 %end, i64 %thread)
   %finished.next = add i64 %finished, 1
   br label %look
@@ -269,7 +269,7 @@ rise:
   br label %serve
 }
 
-; Whether the word changes within a short while. If not, other threads get a turn on this core.
+; Whether the word changes within a short while. If not, other threads may use this core.
 define internal i1 @spin(ptr %word, i64 %old) {
 entry:
   br label %look

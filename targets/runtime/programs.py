@@ -24,6 +24,8 @@ def expanded(data: bytes) -> str:
 
 @dataclass(frozen=True)
 class CpuProgram:
+    """Saved models hold the names of this class and of its fields, and of `DeviceProgram`'s."""
+
     objects: Sequence[bytes]
     llvm: bytes
     """What the code was generated from, compressed."""
@@ -32,8 +34,11 @@ class CpuProgram:
     weights: Sequence[Array]
     arena: Expr
     scratch: Expr
+    """The bytes that a run needs, and those that each of its threads needs."""
     heap: int
+    """How many blocks of memory have data-dependent sizes."""
     failures: Sequence[str]
+    """The message for each result of the entry point, from 1 on."""
     calls: Sequence[PackedCall]
 
     @property
@@ -42,7 +47,7 @@ class CpuProgram:
 
     @property
     def heap_blocks(self) -> int:
-        """One more than the program's own is for a scratch area that grows."""
+        """The program's own blocks, and one more for scratch memory of a data-dependent size."""
         return self.heap + 1 if self.heap or self.signature.late else 0
 
 
@@ -50,7 +55,7 @@ class CpuProgram:
 class DeviceProgram:
     family: str
     code: bytes
-    """What the driver takes: OpenCL C, PTX, or a code object."""
+    """What the driver takes: OpenCL C, PTX, a code object, WGSL or GLSL."""
     llvm: bytes
     processor: Processor
     plan: LaunchPlan

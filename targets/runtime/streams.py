@@ -11,7 +11,7 @@ import numpy as np
 
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error
-from .drivers import Spot, entry_name
+from .drivers import Pointer, entry_name
 from .memory import address
 from .plan import Launch, actions
 from .programs import DeviceProgram
@@ -27,6 +27,7 @@ def _release(vendor: Vendor, function: str, handle: Any) -> None:
 
 
 def _owns(owner: object, vendor: Vendor, release: str, handle: Any) -> None:
+    """Release the handle when its owner is collected."""
     weakref.finalize(owner, _release, vendor, release, handle).atexit = False
 
 
@@ -37,8 +38,8 @@ class _Buffer:
         _owns(self, vendor, "MemFree", self.address)
 
 
-def _address(spot: Spot) -> int:
-    return spot[0].address + spot[1]
+def _address(pointer: Pointer) -> int:
+    return pointer[0].address + pointer[1]
 
 
 class StreamDriver:
@@ -74,28 +75,28 @@ class _Stream:
         self._in_use: list[Array] = []  # a copy may go on until the stream is waited for
         _owns(self, driver.vendor, "StreamDestroy", self._handle)
 
-    def write(self, spot: Spot, data: Array) -> None:
+    def write(self, pointer: Pointer, data: Array) -> None:
         self._in_use.append(data)
-        self._call("MemcpyHtoDAsync", _address(spot), address(data), data.size, self._handle)
+        self._call("MemcpyHtoDAsync", _address(pointer), address(data), data.size, self._handle)
 
-    def read(self, spot: Spot, data: Array) -> None:
+    def read(self, pointer: Pointer, data: Array) -> None:
         self._in_use.append(data)
-        self._call("MemcpyDtoHAsync", address(data), _address(spot), data.size, self._handle)
+        self._call("MemcpyDtoHAsync", address(data), _address(pointer), data.size, self._handle)
 
-    def move(self, source: Spot, target: Spot, size: int) -> None:
+    def move(self, source: Pointer, target: Pointer, size: int) -> None:
         self._call("MemcpyDtoDAsync", _address(target), _address(source), size, self._handle)
 
     def launcher(
         self,
         launch: Launch,
-        spots: Sequence[Spot],
+        pointers: Sequence[Pointer],
         numbers: Sequence[int],
         blocks: Sequence[int],
         threads: Sequence[int],
     ) -> Callable[[], None]:
         """Each parameter has 64 bits. The driver takes a table of their addresses."""
         self._driver.vendor.check_grid(blocks, threads)
-        values = np.array([*map(_address, spots), *numbers], np.uint64)
+        values = np.array([*map(_address, pointers), *numbers], np.uint64)
         table = address(values) + 8 * np.arange(values.size, dtype=np.uint64)
         shape = (
             self._driver.kernels[launch.kernel],

@@ -25,7 +25,7 @@ class Vendor(ABC):
     prefix: ClassVar[str]
     other_names: ClassVar[Mapping[str, str]] = {}
     max_threads: ClassVar[int | None] = None
-    """Of a whole grid, along one dimension."""
+    """The most threads of a whole grid along one dimension, if there is a limit."""
 
     def __init__(self) -> None:
         try:

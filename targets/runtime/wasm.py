@@ -18,15 +18,17 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import Lock, no_fork
-from .cpu import Slot, failure_of, watch_offset
+from .cpu import failure_of
 from .drivers import raw_bytes
 from .extras import import_extra
+from .frame import Slot, watch_offset
 from .memory import new_output
 from .programs import CpuProgram
 from .watch import Watch
 
 
 def support_text() -> str:
+    """The LLVM IR that is linked with each model."""
     return Path(__file__).with_name("wasm.ll").read_text().replace("$GROW", str(Slot.GROW.value))
 
 
@@ -35,12 +37,12 @@ BRIEF_SECONDS = 0.1
 
 
 class WasmExecutor:
-    """It needs wasmtime only from its first run on. Runs take turns."""
+    """It needs wasmtime only from its first run on. It does one run at a time."""
 
     def __init__(self, program: CpuProgram) -> None:
         self._program, self._lock = program, Lock()
         self._instances: dict[int, _Instance] = {}
-        """By process, since a fork may catch one in the middle of a run."""
+        """One for each process, since a fork may catch an instance in the middle of a run."""
 
     def __call__(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
@@ -61,7 +63,7 @@ class _Instance:
     def __init__(self, program: CpuProgram) -> None:
         wasmtime, self._program = import_extra("wasmtime", "wasm"), program
         options = wasmtime.Config()
-        options.parallel_compilation = _first_process() == os.getpid()  # or its threads are gone
+        options.parallel_compilation = _first_process() == os.getpid()  # a fork loses its threads
         engine = wasmtime.Engine(options)
         self._store = wasmtime.Store(engine)
         module = wasmtime.Module(engine, program.objects[0])
@@ -69,6 +71,7 @@ class _Instance:
         # At exit this comes before Python takes wasmtime's bindings apart, as `__del__` may not.
         weakref.finalize(self, _close, self._store, module, engine)
         self._brief_at: Mapping[str, int] | None = None
+        """The sizes of the last run, if that was brief."""
         self._weights = self._put(np.array(list(map(self._put, program.weights)), np.int64))
         self._mark = self._reserve(0)
 
@@ -78,7 +81,7 @@ class _Instance:
         return address
 
     def _bytes(self, address: int, size: int) -> Array:
-        """It is valid until more is reserved."""
+        """A view of the instance's memory, which is valid until more is reserved."""
         start = ctypes.addressof(self._exports["memory"].data_ptr(self._store).contents)
         memory: Any = (ctypes.c_uint8 * size).from_address(start + address)
         return np.frombuffer(memory, np.uint8)
@@ -98,10 +101,8 @@ class _Instance:
         signature = self._program.signature
         if symbols == self._brief_at or threading.current_thread() is not threading.main_thread():
             return call()
-        stop, start = (
-            self._bytes(frame + 8 * (watch_offset(signature) + Watch.STOP), 1),
-            monotonic(),
-        )
+        stop = self._bytes(frame + 8 * (watch_offset(signature) + Watch.STOP), 1)
+        start = monotonic()
         with ThreadPoolExecutor(1) as thread:
             try:
                 result: int = thread.submit(call).result()
@@ -128,15 +129,18 @@ class _Instance:
             raise failure_of(program, result)
 
         found = self._words(frame, len(words))[Slot.SYMBOLS :]
-        sizes, late = dict(zip(signature.symbols, found, strict=False)), dict[str, Array]()
+        sizes, data_dependent = (
+            dict(zip(signature.symbols, found, strict=False)),
+            dict[str, Array](),
+        )
         results, places = list(outputs), places[len(inputs) :]
         for block, number in enumerate(signature.late_outputs):
             spec = signature.outputs[number]
-            results[number] = late[spec.name] = new_output(spec, sizes)
+            results[number] = data_dependent[spec.name] = new_output(spec, sizes)
             (places[number],) = self._words(heap + 16 * block, 1)
         for array, address in zip(results, places, strict=True):
             raw_bytes(array)[:] = self._bytes(address, array.nbytes)
-        return late
+        return data_dependent
 
 
 def _close(*parts: Any) -> None:

@@ -15,16 +15,16 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import Lock
-from .drivers import Spot, entry_name
+from .drivers import Pointer, entry_name
 from .extras import import_extra
 from .plan import Launch
 from .programs import DeviceProgram
 
 MAX_GROUPS = 65535
-"""Along one dimension of a dispatch. A kernel works out its blocks' ids from their number."""
+"""The most blocks along one dimension. A kernel delinearises its ids from the block's number."""
 
 KERNEL_MARK = "// kernel "
-"""In a shader language, each kernel is compiled by itself, with all that precedes the first."""
+"""Starts each kernel in saved shader code. Each is compiled with what precedes the first."""
 
 _lock = Lock()
 
@@ -96,7 +96,7 @@ class WgpuDriver:
 
 
 class _Commands:
-    """They are collected, and submitted together."""
+    """A queue whose commands are collected, and submitted together."""
 
     def __init__(self, driver: WgpuDriver) -> None:
         self._driver, self._device = driver, driver.device
@@ -113,29 +113,29 @@ class _Commands:
         if encoder is not None:
             self._device.queue.submit([encoder.finish()])
 
-    def write(self, spot: Spot, data: Array) -> None:
-        self._submit()  # or the write would overtake them
-        self._device.queue.write_buffer(spot[0].handle, spot[1], data)
+    def write(self, pointer: Pointer, data: Array) -> None:
+        self._submit()  # or the write would overtake the collected commands
+        self._device.queue.write_buffer(pointer[0].handle, pointer[1], data)
 
-    def read(self, spot: Spot, data: Array) -> None:
+    def read(self, pointer: Pointer, data: Array) -> None:
         staging = self._device.create_buffer(size=data.size, usage="MAP_READ|COPY_DST")
-        self._encoder.copy_buffer_to_buffer(spot[0].handle, spot[1], staging, 0, data.size)
+        self._encoder.copy_buffer_to_buffer(pointer[0].handle, pointer[1], staging, 0, data.size)
         self._reads.append((staging, data))
 
-    def move(self, source: Spot, target: Spot, size: int) -> None:
+    def move(self, source: Pointer, target: Pointer, size: int) -> None:
         places = source[0].handle, source[1], target[0].handle, target[1]
         self._encoder.copy_buffer_to_buffer(*places, size)
 
     def launcher(
         self,
         launch: Launch,
-        spots: Sequence[Spot],
+        pointers: Sequence[Pointer],
         numbers: Sequence[int],
         blocks: Sequence[int],
         threads: Sequence[int],
     ) -> Callable[[], None]:
         pipeline, total = self._driver.pipelines[launch.kernel], math.prod(blocks)
-        buffers = [buffer.handle for buffer, _ in spots]
+        buffers = [buffer.handle for buffer, _ in pointers]
         if numbers:
             sizes = np.array([*numbers, *[0] * (-len(numbers) % 4)], np.int32)
             buffers.append(self._device.create_buffer_with_data(data=sizes, usage="UNIFORM"))

@@ -39,7 +39,7 @@ def _digits_from(start: Value, count: int, largest: int) -> list[Value]:
 
 
 def _quarter_turns(x: Value) -> tuple[Value, Value]:
-    """|x| as whole quarter turns and a rest of at most pi / 4, for x of any size.
+    """|x| as whole quarter turns and a remainder of at most pi / 4, for x of any size.
 
     This is Payne and Hanek's reduction. With |x| = m 2^e, the digits of 1 / (2 pi) before the e-th
     give whole turns, so only a few words after it are multiplied by m.
@@ -97,9 +97,8 @@ def _angle(rise: Value, run: Value) -> Value:
     """atan(rise / run), for two sizes: from the nearest multiple of pi / 4, a series converges."""
     edge = numbers.tan(numbers.pi / 8)
     flat, steep = rise < run * edge, run < rise * edge
-    z = (rise - run).where(flat, rise).where(steep, -run) / (rise + run).where(flat, run).where(
-        steep, rise
-    )
+    above = (rise - run).where(flat, rise).where(steep, -run)
+    z = above / (rise + run).where(flat, run).where(steep, rise)
     base = z.like(numbers.pi / 4).where(flat, 0).where(steep, numbers.pi / 2)
     series = polynomial(z * z, [(-1) ** n / (2 * n + 1) for n in terms(z, 9, 20)])
     return base + (z * z * series).fma(z, z)

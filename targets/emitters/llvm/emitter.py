@@ -8,7 +8,7 @@ from ....dialects import program
 from ....dialects.core.ops import require, symbols_in
 from ...descriptions.attribute import target_of
 from ...descriptions.record import CPU, WASM
-from ...runtime.cpu import watch_offset
+from ...runtime.frame import watch_offset
 from .entry import Entry
 from .functions import Function, Shared, kernel_function
 from .gpu import emit_kernels

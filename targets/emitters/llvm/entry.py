@@ -9,7 +9,7 @@ from ....dialects.core.interface.signature import MAX_SIZE
 from ....dialects.core.ops import about
 from ....dialects.core.types import shaped
 from ....dialects.index import Expr, expr, variable
-from ...runtime.cpu import ENTRY, INTERRUPTED, OUT_OF_MEMORY, Slot
+from ...runtime.frame import ENTRY, INTERRUPTED, OUT_OF_MEMORY, Slot
 from ...runtime.watch import Watch
 from . import memory
 from .functions import Function, Shared, kernel_function

@@ -13,7 +13,7 @@ from ....dialects.core.ops import extents_around
 from ....dialects.core.types import Shaped, lanes_of, shaped
 from ....dialects.index import Expr, delinearize, expr, product, simplify, variable
 from ....dialects.loop.effects import origin, writes
-from ...runtime.cpu import Slot
+from ...runtime.frame import Slot
 from ...runtime.watch import Watch
 from ..lowering import not_planned
 from . import instructions, memory, polls

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ...runtime.cpu import ENTRY
+from ...runtime.frame import ENTRY
 from ...runtime.native import Processor, generate
 from ...runtime.pool import usable_cores
 from .processes import generate_in_child

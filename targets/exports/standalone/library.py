@@ -16,9 +16,9 @@ from ...emitters.linker import link_shared
 from ...emitters.llvm.sizes import holds_exactly, saturating_product
 from ...emitters.llvm.unit import Unit
 from ...emitters.llvm.writer import Writer
-from ...runtime.cpu import OUT_OF_MEMORY, Slot, watch_offset
 from ...runtime.encoding import Encoder
 from ...runtime.files import PREAMBLE, Chunk, container
+from ...runtime.frame import OUT_OF_MEMORY, Slot, watch_offset
 from ...runtime.native import generate
 from ...runtime.pool import MAX_THREADS, pool_text
 from ...runtime.programs import CpuProgram, expanded
@@ -31,26 +31,22 @@ _CREATE_MESSAGES = (
     "there is not enough memory",
     f"threads must be from 0 to {MAX_THREADS}",
 )
-"""By status."""
+"""The message for each status that creating an instance can give."""
 
 
 def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
-    valid = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and name.lower() not in (
-        "stair",
-        "pthread",
-    )
+    is_taken = name.lower() in ("stair", "pthread")
+    valid = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and not is_taken
     require(valid, f"{name!r} can't prefix C's names: use ASCII letters, digits and _")
     for call in program.calls:
-        require(
-            False,
-            f"the model calls the Python function {call.name!r}, so it can't leave Python",
-            UnsupportedError,
+        raise UnsupportedError(
+            f"the model calls the Python function {call.name!r}, so it can't leave Python"
         )
     encoder = Encoder()
     offsets = [PREAMBLE.size + encoder.place(array) for array in program.weights]
     weights = container(b"", encoder.arrays)
-    particulars, (first_sum, second_sum) = _Particulars(program), fletcher_sums(weights, 64)
-    fields = particulars.numbers() | {
+    support, (first_sum, second_sum) = _ModelSupport(program), fletcher_sums(weights, 64)
+    fields = support.numbers() | {
         "name": name,
         "NAME": name.upper(),
         "processor": program.processor.cpu
@@ -64,13 +60,14 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     def filled(file: str) -> str:
         return Template(Path(__file__).with_name(file).read_text()).substitute(fields)
 
-    # Only the interface is visible, so that several models can be linked together.
+    # Only the interface is visible, so that several models can be linked together. The program
+    # may come from a saved file, which holds its LLVM IR only as text.
     hidden = re.sub(
         r"(?m)^define (?!internal)",
         "define internal ",
         pool_text(program.processor) + expanded(program.llvm),
     )
-    text = filled("interface.ll") + hidden + particulars.text(offsets)
+    text = filled("interface.ll") + hidden + support.text(offsets)
     code = generate(text, program.processor, "object")
     return {
         "model.weights": weights,
@@ -81,14 +78,14 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     }
 
 
-class _Particulars:
+class _ModelSupport:
     """The tables and functions that `interface.ll` leaves to each model."""
 
     def __init__(self, program: CpuProgram) -> None:
         self.program, self.signature = program, program.signature
         self.specs = (*self.signature.inputs, *self.signature.outputs)
-        self.found = (*self.signature.late, *filter(None, [self.signature.seed]))
-        self.sizes = [name for name in self.signature.symbols if name not in self.found]
+        self.set_by_run = (*self.signature.late, *filter(None, [self.signature.seed]))
+        self.sizes = [name for name in self.signature.symbols if name not in self.set_by_run]
         self.unit = Unit(Target(program.processor.triple, program.processor.cpu))
 
     def numbers(self) -> dict[str, object]:
@@ -138,11 +135,11 @@ class _Particulars:
         return self._table("i8", text.encode(errors="replace") + b"\0")
 
     def _writer(self, starting: bool = False) -> Writer:
-        """With `starting`, the symbols that a run finds are first set as it expects them."""
+        """A function with the symbols loaded. `starting` first resets those that a run sets."""
         writer = Writer(self.unit)
         for number, name in enumerate(self.signature.symbols):
             at = writer.let(f"getelementptr i64, ptr %instance, i64 {Slot.SYMBOLS + number}")
-            if starting and name in self.found:
+            if starting and name in self.set_by_run:
                 seed = name == self.signature.seed
                 value = (
                     writer.let(f"and i64 {writer.let('call i64 @nanoseconds()')}, {2**30 - 1}")
@@ -154,13 +151,16 @@ class _Particulars:
         return writer
 
     def _describe(self) -> None:
+        """Fills in each tensor's description for the current sizes."""
         writer, first = self._writer(), 0
 
         def field(*path: int) -> str:
-            steps = ", ".join(f"i32 {step}" for step in path)
-            return writer.let(f"getelementptr %Instance, ptr %instance, i64 0, {steps}")
+            indices = ", ".join(f"i32 {index}" for index in path)
+            return writer.let(f"getelementptr %Instance, ptr %instance, i64 0, {indices}")
 
-        late = [len(self.signature.inputs) + place for place in self.signature.late_outputs]
+        data_dependent = [
+            len(self.signature.inputs) + place for place in self.signature.late_outputs
+        ]
         for number, spec in enumerate(self.specs):
             symbols = (self.sizes.index(str(d)) if str(d) in self.sizes else -1 for d in spec.dims)
             values = [
@@ -170,11 +170,11 @@ class _Particulars:
                     f"i64 {len(spec.dims)}",
                     f"ptr {self._table('i64', symbols)}",
                 ),
-                *(f"i64 {int(number in late)}", f"ptr {field(2, first)}"),
+                *(f"i64 {int(number in data_dependent)}", f"ptr {field(2, first)}"),
                 f"i64 {saturating_product(writer, [*spec.dims, expr(spec.element.size)])}",
             ]
-            for position, value in enumerate(values):
-                writer.do(f"store {value}, ptr {field(1, number, position)}")
+            for member, value in enumerate(values):
+                writer.do(f"store {value}, ptr {field(1, number, member)}")
             for d, dim in enumerate(spec.dims, first):
                 writer.do(f"store i64 {writer.index(dim)}, ptr {field(2, d)}")
             first += len(spec.dims)
@@ -192,7 +192,7 @@ class _Particulars:
             for name in self.sizes
         ]
         for spec in self.specs:
-            if not set(self.found) & names_in(spec.dims):
+            if not set(self.set_by_run) & names_in(spec.dims):
                 size = saturating_product(writer, [*spec.dims, expr(spec.element.size)])
                 tests.append(
                     (writer.let(f"icmp sle i64 {size}, {MAX_SIZE}"), f"{spec.name!r} is too large")
@@ -201,8 +201,8 @@ class _Particulars:
             (holds_exactly(writer, each.conditions), each.message)
             for each in self.signature.requirements
         ]
-        for holds, message in reversed(tests):
-            result = writer.let(f"select i1 {holds}, ptr {result}, ptr {self._string(message)}")
+        for passes, message in reversed(tests):
+            result = writer.let(f"select i1 {passes}, ptr {result}, ptr {self._string(message)}")
         writer.do(f"ret ptr {result}")
         writer.finish("ptr", "refusal", "ptr %instance", "noinline")
 

@@ -30,7 +30,7 @@ typedef struct {
     int64_t rank;
     const int64_t *symbols;  /* for each dimension, the number of the size that it is, or -1 */
     int64_t is_late;         /* 1 for an output whose shape depends on the data */
-    const int64_t *shape;    /* at the current sizes; if it is late, after the last run */
+    const int64_t *shape;    /* at the current sizes; if it depends on data, after the last run */
     int64_t bytes;
 } stair_tensor;
 
@@ -55,7 +55,8 @@ const char *${name}_size_name(int number);
 stair_status ${name}_set_sizes($name *instance, const int64_t *sizes);
 
 /* Takes the address of each input and output. No output may overlap another tensor.
- * For a late output it sets the address instead, to memory that lasts until the next run. */
+ * For an output whose size depends on data it sets the address instead, to memory that lasts until
+ * the next run. */
 stair_status ${name}_run($name *instance, const void *const *inputs, void **outputs);
 
 /* The cause of the instance's last failure. With NULL, it is that of a failed create. */

@@ -16,16 +16,16 @@ from ....dialects.core.dtypes import Array, DType
 from ....dialects.core.interface.signature import Signature, TensorSpec
 from ....dialects.index import Expr
 from ...descriptions.record import WASM, WEBGL, WEBGPU
-from ...runtime.cpu import Slot
 from ...runtime.drivers import raw_bytes
 from ...runtime.encoding import spelled
 from ...runtime.files import Chunk
+from ...runtime.frame import Slot
 from ...runtime.programs import CpuProgram, Program
 from ...runtime.watch import Watch
 from ..checksum import fletcher_sums
 
 _CODE_FILES = {WASM: "model.wasm", WEBGPU: "model.wgsl", WEBGL: "model.glsl"}
-_SMALL = 1024
+_MIN_HALVED_ELEMENTS = 1024
 """Biases and scales save little as halves, and their errors add up."""
 
 
@@ -82,8 +82,8 @@ def _packed(weights: Sequence[Array], halve: bool) -> tuple[bytes, list[dict[str
 
 
 def _halved(array: Array) -> Array:
-    """As f16, unless its largest element is outside the range in which that has all of its bits."""
-    if array.dtype != np.float32 or array.size < _SMALL:
+    """The array as f16, unless its largest element is outside f16's range of full precision."""
+    if array.dtype != np.float32 or array.size < _MIN_HALVED_ELEMENTS:
         return array
     limits = np.finfo(np.float16)
     fits = 16 * limits.smallest_normal <= np.abs(array).max() <= limits.max
@@ -91,7 +91,7 @@ def _halved(array: Array) -> Array:
 
 
 def _checksum(data: bytes) -> str:
-    """As in files.mjs."""
+    """files.mjs works out the same."""
     return "{}-{}".format(*fletcher_sums([data], 32))
 
 

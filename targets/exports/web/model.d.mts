@@ -22,7 +22,7 @@ export interface Model {
   readonly target: Target;
   readonly inputs: Description[];
   readonly outputs: Description[];
-  /** The outputs belong to the caller. Runs take turns. */
+  /** The outputs belong to the caller. Each run waits for the one before. */
   run(inputs: Inputs): Promise<Outputs>;
   /** Free its memory, once the runs so far have ended. */
   dispose(): Promise<void>;

@@ -50,7 +50,7 @@ function modelOn(runtime, target, signature) {
     async run(feeds) {
       if (disposed) throw new Error("the model has been disposed of");
       const { arrays, sizes } = bind(signature, feeds);
-      // Runs take turns, and the caller may fill its arrays anew meanwhile.
+      // A run waits for the last one, and the caller may fill its arrays anew meanwhile.
       const copies = arrays.map((array) => array.slice());
       const tensors = await inTurn(() => runtime.run(copies, sizes));
       return Object.fromEntries(signature.outputs.map(({ name }, i) => [name, tensors[i]]));

@@ -67,8 +67,8 @@ export function onDevice({ signature, steps }, device) {
       symbols.forEach((name, i) => sizes.set(name, values[i]));
     },
     async Repeat({ variable, extent, body }, sizes) {
-      for (let turn = 0; turn < evaluate(extent, sizes); turn++) {
-        await follow(body, sizes.set(variable, turn));
+      for (let iteration = 0; iteration < evaluate(extent, sizes); iteration++) {
+        await follow(body, sizes.set(variable, iteration));
       }
     },
     async While({ conditions, body }, sizes) {
