@@ -66,12 +66,11 @@ class AssignTexels(MainPass):
                 if result.type not in repackers:
                     repackers[result.type] = _repacking_kernel(result, main, module)
                 uses = list(result.uses)
-                insert_after(
-                    call, packed := CallOp([result], [result.type], callee=repackers[result.type])
-                )
-                derive_from(packed, call)
+                repack = CallOp([result], [result.type], callee=repackers[result.type])
+                insert_after(call, repack)
+                derive_from(repack, call)
                 for use in uses:
-                    use.operation.operands[use.index] = packed.results[0]
+                    use.operation.operands[use.index] = repack.results[0]
 
 
 def _schedule(kernel: Kernel, module: ModuleOp) -> bool:

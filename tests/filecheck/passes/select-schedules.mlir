@@ -2,6 +2,7 @@
 // RUN: stair-opt %s -p 'set-target{target="cpu:x86-64-v4"},decompose,fuse,outline-kernels,select-schedules' | filecheck %s --check-prefix AVX512
 // RUN: stair-opt %s -p 'set-target{target="cpu:aarch64"},decompose,fuse,outline-kernels,select-schedules' | filecheck %s --check-prefix NEON
 
+// The register tile follows the target. The -cpu and -gpu files have a case for each rule.
 stair.main(%a: f32[96, 64], %b: f32[64, 256]) inputs ["a", "b"] outputs ["y"] {
   %p = graph.contract "mk,kn->mn" %a, %b : f32[96, 256]
   %y = graph.softmax %p axes [1] : f32[96, 256]

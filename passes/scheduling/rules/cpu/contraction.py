@@ -32,10 +32,11 @@ _TUNED_COSTS = ("weight_share_of_l2", "unblocked_weight_share_of_l2", "rows_shar
 
 
 def cpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
-    """Blocks for the caches, around a register tile. For `y[m, n] = sum(k) a[m, k] * b[k, n]`:
+    """Blocks for the caches, around a register tile, and a copy of each panel that is not dense.
+    For `y[m, n] = sum(k) a[m, k] * b[k, n]`:
 
-    tile(n0, n, 16), stage(n0, 1), tile(m0, m, 6), parallel(n0),
-    vectorize(n, 8), interleave(n, 16), interleave(m, 6), anticipate(k), unroll(k, 4)
+        tile(n0, n, 16), stage(n0, 1), tile(m0, m, 6), parallel(n0),
+        vectorize(n, 8), interleave(n, 16), interleave(m, 6), anticipate(k), unroll(k, 4)
     """
     ways = ranked_panels(kernel, kernel.contraction) if kernel.contraction else []
     if not ways:

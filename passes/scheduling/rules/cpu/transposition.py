@@ -13,7 +13,8 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     """It goes by squares, so that each cache line of either side is fetched once.
     For `y[i, j] = x[j, i]`:
 
-        tile(i0, i, 16), tile(j0, j, 8), tile(i1, i, 1), parallel(i0), vectorize(j, 8)
+        tile(i0, i, 16), tile(j0, j, 8), tile(i1, i, 1), parallel(i0), parallel(j0),
+        vectorize(j, 8)
     """
     op = kernel.root
     if op.reductions() or len(kernel.runs) < 2:

@@ -14,7 +14,7 @@ def cpu_window(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     """Neighbouring windows are unrolled and jammed: they share loads, and their sums hide each
     other's latency. For `y[h, w, c] = max(r, s) x[h + r, w + s, c]`:
 
-        tile(h0, h, 1), tile(w0, w, 8), parallel(h0),
+        tile(h0, h, 1), tile(w0, w, 8), parallel(h0), parallel(w0),
         vectorize(c, 8), interleave(w, 8), unroll(s, 3), unroll(r, 3)
     """
     if not (sliding := kernel.axes_with_role(AxisRole.SLIDING)):
