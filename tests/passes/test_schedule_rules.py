@@ -16,8 +16,8 @@ from stair.dialects.program.schedule import Vectorize
 from stair.passes.scheduling.builder import ScheduleBuilder
 from stair.passes.scheduling.select_schedules import SelectSchedules
 from stair.passes.set_target import SetTarget
+from stair.targets.descriptions.costs import Costs
 from stair.targets.descriptions.costs.ranges import SMALLEST, Range
-from stair.targets.descriptions.costs.scheduling import SchedulingCosts
 
 MODEL = stair.read(
     onnx_model(
@@ -70,7 +70,7 @@ def test_a_subclass_puts_its_rule_first_and_remarks_name_the_rules():
 @pytest.mark.parametrize("target", ["cpu", "opencl-gpu"], indirect=True)
 def test_costs_at_the_ends_of_their_ranges_change_no_result(end, target):
     costs = []
-    for name, hint in get_type_hints(SchedulingCosts, include_extras=True).items():
+    for name, hint in get_type_hints(Costs, include_extras=True).items():
         allowed = get_args(hint)[1] if get_args(hint) else Range(1 if hint is int else SMALLEST)
         costs.append(f"{name}={getattr(allowed, end)}")
     passes = stair.pipeline(target)[1:].before(

@@ -24,7 +24,7 @@ class ThreadCosts:
     light_body_work: Threshold = 256
     """Beside so few operations, a poll in each iteration would show in the time."""
 
-    work_between_polled_calls: Threshold = 1 << 22
+    work_between_polled_calls: Annotated[int, Range(2)] = 1 << 22
     """Calls of small kernels share one poll until they add up to so many operations."""
 
     # A GPU's blocks and threads.
