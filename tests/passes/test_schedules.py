@@ -4,10 +4,13 @@ import random
 
 import numpy as np
 import pytest
-from checks import assert_same, feeds_for, lowered, matching, parse, up_to
+from checks import assert_same, feeds_for, lowered, matching, up_to
+from xdsl.parser import Parser
 
 import stair
+from stair.dialects.modules import context
 from stair.dialects.program import kernels_of
+from stair.dialects.program.schedule import Schedule
 from stair.passes.scheduling.knobs import Knobs
 from stair.passes.scheduling.select_schedules import schedule_for
 
@@ -15,8 +18,7 @@ from stair.passes.scheduling.select_schedules import schedule_for
 def scheduled(module, schedule):
     kernels = lowered(module, up_to("outline-kernels").without("assign-layouts"))
     (kernel,) = kernels_of(kernels).values()
-    text = f"stair.kernel @k() schedule [{schedule}] {{ stair.return }}"
-    kernel.schedule = kernels_of(parse(text))["k"].schedule
+    kernel.schedule = Schedule(Schedule.read(Parser(context(), f"[{schedule}]".encode())))
     return stair.compile(kernels, threads=2, pipeline="to-cpu-loops")
 
 
