@@ -1,4 +1,4 @@
-"""The shapes that most passes have."""
+"""The base classes of most passes. An error in one is blamed on the function that it works on."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

@@ -43,7 +43,7 @@ _WAYS_IN = {
     **dict.fromkeys(("KernelBuilder", "Result"), "stair.compile(builder.build(result))"),
     "LoopBuilder": "stair.compile(builder.build())",
 }
-"""By the type of what is often given in place of a model."""
+"""The right call, by the name of a type that is often given by mistake in place of a model."""
 
 
 @public('stair.read("model.onnx", shapes={"input_ids": (1, 128)})')
@@ -57,6 +57,7 @@ def read(source: Source, shapes: Shapes | None = None, values: Values | None = N
 
 
 def opened(source: Source) -> ModuleOp | OnnxModel:
+    """IR that the caller may change, or an ONNX model that is still to be imported."""
     given: Any = Path(source) if isinstance(source, str | os.PathLike) else source
     if isinstance(given, ModuleOp):
         return given.clone()
@@ -73,6 +74,7 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
 
 
 def module_of(module: ModuleOp | OnnxModel, shapes: Shapes, values: Values) -> ModuleOp:
+    """Verified IR, with the shapes and the values of these inputs pinned."""
     if not isinstance(module, ModuleOp):
         return module.to_module(shapes, values)
     require(not values, "only the inputs of an ONNX model can be pinned to values", InputError)
@@ -84,7 +86,7 @@ def module_of(module: ModuleOp | OnnxModel, shapes: Shapes, values: Values) -> M
 
 
 def default_passes(source: ModuleOp | OnnxModel, target: str | None) -> Pipeline:
-    """Ask before shapes are pinned, which would make IR look as if it had been edited."""
+    """The passes that a source needs. Call it before pinning shapes, which counts as an edit."""
     if isinstance(source, ModuleOp):
         return remaining_passes(source, target)
     return pipeline(target or "cpu")

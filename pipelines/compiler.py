@@ -1,4 +1,4 @@
-"""`stair.compile`. What it finds in the cache costs no import of xDSL or of ONNX."""
+"""`stair.compile`. Its imports are lazy, so that a cache hit loads neither xDSL nor ONNX."""
 
 from __future__ import annotations
 
@@ -82,6 +82,8 @@ class _Tuning:
 
 
 class _Job:
+    """One call of `compile`. It opens the source and makes the passes only when it needs them."""
+
     def __init__(
         self,
         source: Source,
@@ -95,10 +97,10 @@ class _Job:
             isinstance(source, str | os.PathLike) and Path(given).suffix.lower() != ".mlir"
         )
         self._path = Path(given).absolute() if is_onnx_file else None
-        """The file of an ONNX model, for as long as that and the files beside it are the source."""
+        """The file of an ONNX model, until `take_ownership` reads it into memory."""
 
     def take_ownership(self) -> OnnxModel:
-        """For a model that compiles later: from now on no edit, and no file, can change it."""
+        """Copy the model and its data, so that no edit before a later compilation changes it."""
         model = cast("OnnxModel", self._opened)
         model.detach()
         model.data.hold(model.external_files())
@@ -127,7 +129,7 @@ class _Job:
 
     @cached_property
     def _identity(self) -> tuple[str, str] | None:
-        """What the source holds, and what is done to it; if both can be told."""
+        """Fingerprints of the source and of the passes, or None if either has none."""
         if self._given is not None:
             how = fingerprints.of_passes(self._passes)
         else:

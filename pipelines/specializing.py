@@ -1,4 +1,4 @@
-"""A model whose form depends on its inputs: it compiles once for each form that it meets."""
+"""A model that can't be compiled until some inputs are known, and so compiles when it runs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MAX_VERSIONS = 16
 
 
 class SpecializingModel(Model):
-    """It keeps the versions that were used last."""
+    """It compiles a version for each set of those inputs, and keeps the most recently used."""
 
     def __init__(
         self,

@@ -213,9 +213,9 @@ def _parser() -> argparse.ArgumentParser:
     tune.add_argument(
         "--time-limit", type=float, default=30, metavar="SECONDS", help="for each candidate"
     )
-    for stage in ("llvm", "assembly"):
+    for form in ("llvm", "assembly"):
         band: dict[str, Any] = {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")}
-        tune.add_argument(f"--{stage}-band", help="multiply-adds for each access", **band)
+        tune.add_argument(f"--{form}-band", help="multiply-adds for each access", **band)
     tune.set_defaults(command=_tune)
     save = commands.add_parser("compile", parents=[source], help="compile a model and save it")
     save.add_argument("-o", "--output", type=Path, help="default: the model's name with .stair")

@@ -14,7 +14,7 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def executor_at(address: str | None) -> Generator[tuple[Executor | None, int | None]]:
-    """That of a Dask cluster, and how many tasks it runs at a time."""
+    """The executor of a Dask cluster, and how many tasks it runs at a time."""
     if address is None:
         yield None, None
         return

@@ -23,13 +23,13 @@ _DAMAGE = (
     *(ValueError, TypeError, EOFError, SyntaxError, tokenize.TokenError, OverflowError),
     *(MemoryError, zipfile.BadZipFile, zlib.error, RuntimeError),
 )
-"""What NumPy raises on a header, and on an archive."""
+"""What NumPy raises on a damaged header or archive."""
 
 
 def feeds_for(
     args: argparse.Namespace, inputs: Sequence[TensorSpec], sizes: Mapping[str, int] | None = None
 ) -> dict[str, Array]:
-    """Those that the command names, or random ones."""
+    """The inputs that the command names, or else random ones."""
     if given := args.inputs + args.input:
         return read_feeds(given, [spec.name for spec in inputs])
     feeds = random_feeds(inputs, args.seed, sizes)

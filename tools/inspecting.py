@@ -14,7 +14,7 @@ from ..dialects.core.errors import Error
 from ..dialects.program import main_of
 from ..pipelines.building import default_passes, module_of, opened
 from ..pipelines.checking import verdict
-from ..pipelines.checking.sizes import telling_sizes
+from ..pipelines.checking.sizes import revealing_sizes
 from ..pipelines.pins import own_shapes, own_values
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
@@ -48,7 +48,7 @@ def _job(
     applier = args.records and Applier(passes, args.records, args.threads)
     module = module_of(source, own_shapes(dict(args.shape)), own_values(dict(args.value)))
     signature = main_of(module).signature()
-    feeds = feeds_for(args, signature.inputs, telling_sizes(signature) if checking else None)
+    feeds = feeds_for(args, signature.inputs, revealing_sizes(signature) if checking else None)
     yield module, applier.passes if applier else passes, feeds
     if applier:
         applier.finish()
@@ -93,9 +93,9 @@ def check(args: argparse.Namespace) -> None:
         print(f"output {name}: {outputs.get(name, 'matches the interpreter')}")
     if found is None:
         return
-    if found.step is not None:
-        print(f"first kernel that differs: {found.step.kernel}: {found.difference}")
-        print(f"its source nodes: {', '.join(map(repr, found.step.nodes)) or 'none'}")
+    if found.trace is not None:
+        print(f"first kernel that differs: {found.trace.kernel}: {found.difference}")
+        print(f"its source nodes: {', '.join(map(repr, found.trace.nodes)) or 'none'}")
     if found.position is None:
         print("the IR is right after every pass, so the emitted code or its driver is wrong")
     else:

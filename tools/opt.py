@@ -21,7 +21,8 @@ from ..dialects.core.errors import Error
 from ..dialects.core.ops import require
 from ..dialects.modules import verify
 from ..frontends.shapes import pin_shapes
-from ..frontends.text import parse_text, weight_files
+from ..frontends.text import parse_text
+from ..frontends.weights import weight_files
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.resuming import advanced, last_pass, note_last_pass
 from ..targets.emitters.backends import EMITTERS

@@ -31,7 +31,7 @@ Axes = tuple[tuple[str, Expr], ...]
 
 
 class Bare(Data[T], ABC):
-    """An attribute with a short text of its own."""
+    """An attribute with a short text, such as `[1, 0]`, that ops print without its name."""
 
     @abstractmethod
     def text(self) -> str: ...

@@ -83,12 +83,14 @@ def origin_of(op: Operation) -> Origin:
     return Origin(position, next(iter(nodes_of(*ops)), None))
 
 
-def fill_in_locations(root: Operation) -> None:
-    """Give each op that a pass made from nothing in particular the location of its stand-in."""
-    for op in root.walk():
-        if isinstance(op.location, UnknownLoc):
-            known = (x.location for x in _stand_ins(op) if not isinstance(x.location, UnknownLoc))
-            op.location = next(known, op.location)
+def fill_in_locations(module: ModuleOp) -> None:
+    """Give each op that has no location that of the op around it, and a kernel its call's."""
+    for function in module.ops:
+        known = (x.location for x in _stand_ins(function) if not isinstance(x.location, UnknownLoc))
+        function.location = next(known, function.location)
+        for op in function.walk():
+            if op is not function and isinstance(op.location, UnknownLoc):
+                op.location = around(op)[-1].location
 
 
 def blamed(error: Error, op: Operation) -> Error:

@@ -63,7 +63,7 @@ class DType(Enum):
             raise UnsupportedError(f"the element type {name} is not supported") from None
 
     def exactly(self, number: Any) -> Any:
-        """A number in this type. A float may be rounded; an integer must fit."""
+        """Convert a number to this type. A float may be rounded; an integer must fit."""
         real = isinstance(number, int | float) or (
             getattr(number, "shape", None) == () and np.can_cast(number.dtype, np.longdouble)
         )
@@ -74,7 +74,7 @@ class DType(Enum):
         return self.numpy.type(number)
 
     def array(self, values: ArrayLike) -> Array:
-        """As `exactly`, for each of the values. It gives a copy."""
+        """Convert each of the values as `exactly` does, into a new array."""
         given = np.asarray(values)
         if not np.can_cast(given.dtype, np.longdouble):
             return np.array(list(map(self.exactly, given.flat)), self.numpy).reshape(given.shape)

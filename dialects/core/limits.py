@@ -9,21 +9,21 @@ from ..index import Expr
 from .errors import Error, UnsupportedError
 
 MAX_NODES = 200_000
-"""With each call of a model's own function expanded."""
+"""The nodes of a model, once each call of one of its own functions is expanded."""
 MAX_RANK = 24
 MAX_NESTING = 24
-"""Of branches, loops and functions in a model."""
+"""The nesting of branches, loops and functions in a model."""
 MAX_DEPTH = 80
-"""Of regions in the IR, where each axis may have become a loop."""
+"""The nesting of regions in the IR, where each axis may have become a loop."""
 MAX_LANES = 4096
-"""Of a vector. LLVM ends the process at 65,536, and is slow long before."""
+"""The lanes of a vector. LLVM ends the process at 65,536, and is slow long before."""
 MAX_TRANSFORM_OUTPUTS = 8
-"""Along one axis. The code of a transform is repeated for each output."""
+"""A transform's outputs along one axis. Its code is repeated for each output."""
 
 MAX_INDEX = 1 << 62
-"""Of any value on the way to an index. Below it, compiled code's 64-bit arithmetic is exact."""
+"""Any intermediate value of an index. Below it, compiled code's 64-bit arithmetic is exact."""
 MAX_UNROLLED_OPS = 1 << 15
-"""Of one loop, once it and the loops in it are unrolled."""
+"""The ops of one loop, once it and the loops in it are unrolled."""
 MAX_TENSOR_BYTES = 1 << 40
 MAX_FOLDED_BYTES = 1 << 31
 """What folding may make in all, beyond `FOLDED_GROWTH` times the bytes of the stored weights."""
@@ -31,11 +31,11 @@ FOLDED_GROWTH = 16
 MAX_FOLDED_STEPS = 1 << 38
 """The terms of one folded sum of products or pooling."""
 MAX_BLOCKS = (2**31 - 1, 65535, 65535)
-"""Of a launch, along x, y and z: the limits that all of the vendors meet."""
+"""The blocks of a launch along x, y and z: the limits that all of the vendors meet."""
 
 
 def require_at_most(count: int, limit: int, what: str) -> None:
-    """`what` ends with "{}", for the count, and a unit."""
+    """`what` describes the count, with "{}" in its place: "a tensor has {} bytes"."""
     if count > limit:
         start, _, unit = what.rpartition("{}")
         raise UnsupportedError(f"{start}{count:,}{unit}; the limit is {limit:,}")

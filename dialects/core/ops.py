@@ -59,7 +59,7 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
         )
 
     def walk(self, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:
-        """xDSL's passes each op up through three generators for every level of nesting."""
+        """xDSL's own `walk` passes each op up through three generators per level of nesting."""
         if reverse or region_first:
             return super().walk(reverse=reverse, region_first=region_first)
         return _walk(self)
@@ -164,7 +164,7 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
 
 
 class Binder(Op, ABC):
-    """An op that gives values, at run time, to the symbols in its property `symbols`."""
+    """An op that defines data-dependent sizes: the symbols in its property `symbols`."""
 
     @property
     def symbol_names(self) -> tuple[str, ...]:
@@ -211,6 +211,7 @@ def print_body(printer: Printer, region: Region) -> None:
 
 
 def require(condition: object, message: str, kind: type[Error] = Error) -> None:
+    """Refuse the model or the call unless the condition holds. An `assert` is for Stair's bugs."""
     if not condition:
         raise kind(message)
 
@@ -256,7 +257,7 @@ def _walk(root: Operation) -> Iterator[Operation]:
 
 
 def about(op: Operation, message: str) -> str:
-    """A message for someone who knows the model, and not the IR."""
+    """The message with the op's node. It has no location, since compiled code may store it."""
     nodes = nodes_of(op)
     return f"node {nodes[0]!r}: {message}" if nodes else message
 

@@ -54,9 +54,8 @@ def number_text(value: Any) -> str:
     if dtype.itemsize == 2:
         value = np.float32(value)
     text = str(value)
-    is_exact = (
-        "e" not in text and np.asarray(text, np.asarray(value).dtype) == value
-    )  # NumPy's print options may round it
+    # NumPy's print options may have rounded it.
+    is_exact = "e" not in text and np.asarray(text, np.asarray(value).dtype) == value
     return text if is_exact else np.format_float_scientific(value, trim="0")
 
 
@@ -82,7 +81,7 @@ def next_is(parser: AttrParser, start: str) -> bool:
 
 
 def parse_index(parser: AttrParser, operands: list[SSAValue] | None = None) -> Expr:
-    """An index expression. Values in it are added to `operands` and named by their position."""
+    """An index expression. SSA values in it are added to `operands`, and become `%0`, `%1`, ..."""
     total = _parse_term(parser, operands)
     while sign := parser.parse_optional_punctuation("+") or parser.parse_optional_punctuation("-"):
         total += _parse_term(parser, operands) * (1 if sign == "+" else -1)
@@ -122,7 +121,9 @@ def _parse_factor(parser: AttrParser, operands: list[SSAValue] | None) -> Expr:
         if (value := parse_operand(parser)) not in operands:
             operands.append(value)
         return variable(f"%{operands.index(value)}")
-    if isinstance(parser, Parser) and next_is(parser, "%"):  # a position, in xDSL's generic form
+    if isinstance(parser, Parser) and next_is(
+        parser, "%"
+    ):  # an operand's number, in the generic form
         return variable("%" + parser.parse_unresolved_operand().operand_name)
     if (name := parser.parse_optional_identifier()) is not None:
         return variable(name)

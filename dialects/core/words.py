@@ -1,6 +1,6 @@
 """How a target whose memory has only 32-bit words holds the other element types.
 
-A narrower element takes a whole word, with its top bit repeated. A 64-bit integer takes two, the
+A narrower element takes a whole word, sign-extended. A 64-bit integer takes two, the
 low one first, which is how the host has it too.
 """
 

@@ -34,19 +34,16 @@ from ..core.attributes import (
     TextsAttr,
 )
 from ..core.constants import DataAttr, Inline
-from ..core.diagnostics import blame, blamed
+from ..core.diagnostics import blame
 from ..core.dtypes import Array, DType
 from ..core.errors import Error
 from ..core.interface.packed import PackedCall
 from ..core.interface.signature import Requirement, Signature, TensorSpec
-from ..core.limits import MAX_DEPTH, require_at_most, require_lanes, require_possible
 from ..core.ops import (
     Binder,
     Op,
     about,
     around,
-    describe,
-    indices_of,
     parse_arguments,
     print_arguments,
     print_body,
@@ -54,10 +51,11 @@ from ..core.ops import (
     symbols_in,
 )
 from ..core.syntax import parse_operand
-from ..core.types import BufferType, Shaped, TensorType, shaped, split_type, type_text
+from ..core.types import BufferType, Shaped, TensorType, shaped, type_text
 from ..core.words import in_words
-from ..index import LANE, Expr, is_symbol, names_in
+from ..index import LANE, Expr, names_in
 from .schedule import Schedule
+from .scopes import check_scopes
 from .symbols import check_symbols
 
 FORMAT_VERSION = 2
@@ -65,6 +63,8 @@ FORMAT_VERSION = 2
 
 
 class Function(Op, ABC):
+    """`stair.main` or a kernel: one block that sees no value from outside."""
+
     body = region_def("single_block")
 
     traits = traits_def(IsolatedFromAbove())
@@ -100,7 +100,7 @@ class Function(Op, ABC):
             shaped(value)
         names = [name for name, _ in self.binds]
         require(len({*names, LANE}) > len(names), "it binds an index twice")
-        _check_scopes(self.block, set(), set(names), 0)
+        check_scopes(self.block, set(), set(names), 0)
 
 
 def _parse_symbol(parser: Parser) -> StringAttr:
@@ -111,50 +111,13 @@ def _parse_symbol(parser: Parser) -> StringAttr:
     return StringAttr(name)
 
 
-def _check_scopes(block: Block, values: set[SSAValue], variables: set[str], depth: int) -> None:
-    """Every value and index variable is defined before its use. xDSL does not check this."""
-    defined: list[SSAValue] = [*block.args]
-    values.update(defined)
-    require_at_most(depth, MAX_DEPTH, "regions nest {} deep")
-    for op in block.ops:
-        try:
-            own = _check_uses(op, values, variables)
-        except Error as error:
-            raise blamed(error, op) from None
-        for region in op.regions:
-            for inner in region.blocks:
-                _check_scopes(inner, values, variables.union(own), depth + 1)
-        defined += op.results
-        values.update(op.results)
-    values.difference_update(defined)
-    for type in {value.type for value in defined}:
-        if isinstance(type, Shaped):
-            require_possible(type.shape, type.dtype.size)
-        else:
-            require_lanes(split_type(type)[1] or 1)
-
-
-def _check_uses(op: Operation, values: set[SSAValue], variables: set[str]) -> list[str]:
-    """Gives the index variables that the op binds."""
-    if not values.issuperset(op.operands):
-        raise Error(f"{describe(op)} uses a value before it is defined")
-    own = [name for name, _ in op.binds] if isinstance(op, Op) else []
-    for name in sorted(names_in(indices_of(op)).difference(variables, own)):
-        if not is_symbol(name) and name not in (op.own_indices if isinstance(op, Op) else ()):
-            raise Error(f"{describe(op)} uses the index {name!r}, which no loop or axis binds")
-    for name in own:
-        if name in variables or name == LANE or own.count(name) > 1:
-            raise Error(f"{describe(op)} binds the index {name!r}, which is already in use")
-    return own
-
-
 @irdl_op_definition
 class MainOp(Function):
     """The model. `arena` and `scratch` are the bytes that a run, and each of its threads, need.
 
     An output in `updates` starts as the array that the caller gave for it, or as zeros. The
-    symbol `seed` is another random number in each run. `heap` counts the blocks of memory whose
-    sizes are found only during a run.
+    symbol `seed` is a new random number in each run. `heap` counts the blocks of memory that
+    have data-dependent sizes.
     """
 
     name = "stair.main"
@@ -180,14 +143,15 @@ class MainOp(Function):
         return (*self.block.args[len(self.inputs.data) :], *self.terminator.operands)
 
     def data_dependent_symbols(self) -> tuple[str, ...]:
-        """Those that ops bind, and that so are unknown when a run starts."""
+        """The sizes that ops bind, which are therefore unknown when a run starts."""
         binders = (op for op in self.walk() if isinstance(op, Binder))
         return tuple(dict.fromkeys(name for op in binders for name in op.symbol_names))
 
     def preconditions(self) -> list[RequireOp]:
         """The requirements that can be checked before a run starts."""
-        late, ops = set(self.data_dependent_symbols()), self.block.ops
-        return [op for op in ops if isinstance(op, RequireOp) and not late & names_in(op.kind.data)]
+        unknown = set(self.data_dependent_symbols())
+        required = (op for op in self.block.ops if isinstance(op, RequireOp))
+        return [op for op in required if unknown.isdisjoint(names_in(op.kind.data))]
 
     def signature(self) -> Signature:
         def specs(names: Sequence[str], values: Sequence[SSAValue]) -> tuple[TensorSpec, ...]:
@@ -227,19 +191,19 @@ class MainOp(Function):
         dims = (dim for value in self.input_values for dim in shaped(value).shape)
         bound = {dim.variable or dim.constant for dim in dims}
         require(None not in bound, "each dimension of an input must be a number or a symbol")
-        early = {*bound, self.seed and self.seed.data.variable}
-        late = self.data_dependent_symbols()
-        require(early.isdisjoint(late), "an op binds a size that is already given")
-        for name in sorted(symbols_in(module).difference(early, late)):
-            require(False, f"the size {name} is no dimension of any input, and no op binds it")
+        given = {*bound, self.seed and self.seed.data.variable}
+        data_dependent = self.data_dependent_symbols()
+        require(given.isdisjoint(data_dependent), "an op binds a size that is already given")
+        for name in sorted(symbols_in(module).difference(given, data_dependent)):
+            raise Error(f"the size {name} is no dimension of any input, and no op binds it")
         check_symbols(self, self.is_bufferized)
 
 
 def require_in_main(op: Operation, message: str) -> None:
-    """At its top, or under its branches and loops, but not under a loop of indices."""
+    """The op may be inside the branches and loops of `stair.main`, but not in one over an index."""
     outer = around(op)
-    steady = not any(each.binds for each in outer if isinstance(each, Op))
-    require(steady and any(isinstance(each, MainOp) for each in outer), message)
+    in_index_loop = any(each.binds for each in outer if isinstance(each, Op))
+    require(not in_index_loop and any(isinstance(each, MainOp) for each in outer), message)
 
 
 class Kernel(Function, ABC):
@@ -253,14 +217,14 @@ class Kernel(Function, ABC):
         return self.sym_name.data
 
     def take(self, *kinds: type) -> Schedule:
-        """The schedule, from which the entries of `kinds` are removed as a pass applies them."""
+        """Give the schedule, and remove from it the directives of `kinds`, which a pass applies."""
         schedule = self.schedule or Schedule(())
         if self.schedule is not None:
             self.schedule = schedule.without(*kinds)
         return schedule
 
     def forget_lost_names(self) -> None:
-        """Drop the entries whose loop or axis a pass has done away with."""
+        """Drop the directives whose loop or axis a pass has removed."""
         if self.schedule is not None:
             ops = (op for op in self.walk() if isinstance(op, Op))
             self.schedule = self.schedule.within({name for op in ops for name, _ in op.binds})
@@ -272,6 +236,8 @@ class KernelOp(Kernel):
 
 
 class Call(Op, ABC):
+    """A call or a launch of a kernel, which it names by its symbol."""
+
     callee = prop_def(SymbolRefAttr)
     arguments = var_operand_def(Shaped)
 

@@ -28,7 +28,7 @@ class Directive:
 
 @dataclass(frozen=True)
 class Collapse(Directive, keyword="fuse"):
-    """Make one axis, `name`, of two, with `inner` changing fastest."""
+    """Collapse two axes into one, `name`, along which `inner` changes fastest."""
 
     name: str
     outer: str
@@ -37,7 +37,7 @@ class Collapse(Directive, keyword="fuse"):
 
 @dataclass(frozen=True)
 class Tile(Directive):
-    """Make a loop that takes `axis` in pieces of `step`. Earlier directives make outer loops."""
+    """Make a loop over tiles of `step` points of `axis`. Earlier directives make outer loops."""
 
     loop: str
     axis: str
@@ -46,7 +46,7 @@ class Tile(Directive):
 
 @dataclass(frozen=True)
 class Pack(Directive, keyword="stage"):
-    """In each turn of `loop`, copy what the reduction reads of one operand to a dense buffer.
+    """Packing: in each iteration of `loop`, copy what is read of an operand to a dense buffer.
 
     Inside loops that are bound to threads, the threads of a block share one copy in local memory.
     """
@@ -57,7 +57,7 @@ class Pack(Directive, keyword="stage"):
 
 @dataclass(frozen=True)
 class Prefetch(Directive):
-    """While one turn of `loop` runs, fetch what the next reads of one of the kernel's arguments."""
+    """During each iteration of `loop`, prefetch what the next will read of a kernel argument."""
 
     loop: str
     argument: int
@@ -65,14 +65,14 @@ class Prefetch(Directive):
 
 @dataclass(frozen=True)
 class Anticipate(Directive):
-    """Before the reduction's loop over `axis`, fetch what is read and written after it."""
+    """Epilogue prefetch: before the reduction's loop over `axis`, fetch what is used after it."""
 
     axis: str
 
 
 @dataclass(frozen=True)
 class Parallel(Directive):
-    """Share the turns of `loop` between threads."""
+    """Share the iterations of `loop` between threads."""
 
     loop: str
 
@@ -82,7 +82,7 @@ IDS = tuple(f"{level}.{dim}" for level in ("block", "thread") for dim in "xyz")
 
 @dataclass(frozen=True)
 class Bind(Directive):
-    """Give each turn of `loop` to a block or a thread of its own: `id` is one of `IDS`."""
+    """Give each iteration of `loop` its own block or thread: `id` is one of `IDS`."""
 
     loop: str
     id: str
@@ -94,8 +94,8 @@ class Bind(Directive):
 
 @dataclass(frozen=True)
 class Spread(Directive):
-    """Make a loop of `count` turns that each reduce every `count`-th point of a reduction's
-    `axis`, and combine their results."""
+    """Split reduction: make a loop of `count` iterations that each reduce every `count`-th point
+    of a reduction's `axis`, and combine their results."""
 
     loop: str
     axis: str
@@ -112,7 +112,7 @@ class Vectorize(Directive):
 
 @dataclass(frozen=True)
 class Interleave(Directive):
-    """Keep `count` neighbours along `axis` in registers at once."""
+    """Unroll and jam: keep `count` neighbours along `axis` in registers at once."""
 
     axis: str
     count: int

@@ -1,4 +1,4 @@
-"""The rules for symbols that ops bind during a run: each has one meaning wherever it is used.
+"""The rules for data-dependent sizes, which are the symbols that ops bind during a run.
 
 On tensors a symbol has one definition. `bufferize` turns the sizes that a branch or a loop passes
 on into several `stair.bind`s of one symbol: one in each branch, or one before the loop and one in
@@ -42,6 +42,7 @@ def check_symbols(main: Operation, on_buffers: bool) -> None:
 
 
 def _check_order(block: Block, unbound: set[str]) -> None:
+    """No op may use a size before the op that binds it."""
     for op in block.ops if unbound else ():
         # What `stair.bind` reads, it reads before it binds.
         given = op.properties.get("to") if op.name == _BIND else None
@@ -55,6 +56,7 @@ def _check_order(block: Block, unbound: set[str]) -> None:
 
 
 def _passes_on_a_size(binders: list[Operation]) -> bool:
+    """Whether they are one `stair.bind` in each branch, or one before a loop and one in it."""
     if len(binders) != 2 or any(op.name != _BIND for op in binders):
         return False
     first, second = binders
@@ -76,13 +78,15 @@ class _Lifetimes:
         self.latest: dict[SSAValue, SSAValue] = {}
 
     def check(self, block: Block) -> None:
-        late = [value for value in block.args if self._symbols_of(value)]
+        data_dependent = [value for value in block.args if self._symbols_of(value)]
         for value in block.args:
             self._define(value)
-            kept = value in late or all(use.operation.name != _RESIZE for use in value.uses)
+            kept = value in data_dependent or all(
+                use.operation.name != _RESIZE for use in value.uses
+            )
             require(kept, "only an output whose size is bound in the run can be resized")
         self._walk(block)
-        for output in late:
+        for output in data_dependent:
             last = self.latest.get(output, output)
             is_sized = last.type == output.type and any(last.owner is op for op in block.ops)
             require(is_sized, "an output must end up resized to its own type")

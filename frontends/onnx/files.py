@@ -14,11 +14,10 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from ...dialects.core.dtypes import Array, DType
-from ...dialects.core.errors import Error, InputError, UnsupportedError
+from ...dialects.core.errors import Error, InputError, UnsupportedError, os_errors
 from ...dialects.core.limits import MAX_NESTING
 from ...dialects.core.ops import require
 from ...targets.runtime.files import is_saved, mapped
-from ..text import file_errors
 
 _LFS = b"version https://git-lfs"
 
@@ -44,7 +43,7 @@ def load_model(path: Path) -> onnx.ModelProto:
 def _read(path: Path) -> bytes:
     exported = (path / "model.json").is_file() and (path / "model.weights").is_file()
     require(not exported, f"{path} is already compiled: use stair.load({str(path)!r})", InputError)
-    with file_errors(path):
+    with os_errors(path):
         return path.read_bytes()
 
 
@@ -87,7 +86,7 @@ class ExternalData:
         require(
             length.isdecimal() and int(length) == size, f"{what} has {size} bytes, not {length}"
         )
-        with file_errors(f"the external data of {what}, {path}"):
+        with os_errors(f"the external data of {what}, {path}"):
             room = self.held[path].size if path in self.held else self._unchanged_size(path)
         require(room >= int(offset) + size, f"{path} is too short to hold {what}")
         return path, int(offset)
@@ -102,7 +101,7 @@ class ExternalData:
     def hold(self, paths: Iterable[Path]) -> None:
         """Read the files now, and never again."""
         for path in paths:
-            with file_errors(path):
+            with os_errors(path):
                 self.held[path] = np.fromfile(path, np.uint8)
                 self._unchanged_size(path)
 
@@ -114,7 +113,7 @@ class ExternalData:
         if path in self.held:
             data = self.held[path][offset : offset + size].copy()
         else:
-            with file_errors(path):
+            with os_errors(path):
                 data = np.fromfile(path, np.uint8, size, offset=offset)
                 self._unchanged_size(path)
         return data.view(element_type(tensor.data_type).numpy).reshape(tuple(tensor.dims))

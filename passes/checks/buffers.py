@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...dialects import loop
+from ...dialects.core.diagnostics import blame
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import describe, require
 from ...dialects.core.types import shaped
@@ -35,7 +36,8 @@ def require_safe_writes(main: MainOp, kernels: dict[str, Kernel]) -> None:
             targets = list(map(origin, op.written)) if isinstance(op, InvokeOp) else []
         for target in targets:
             once = list(map(origin, op.operands)).count(target) == 1
-            require(once, f"{describe(op)} takes {name_of(target)} twice, and writes it")
+            with blame(op):
+                require(once, f"{describe(op)} takes {name_of(target)} twice, and writes it")
         written.update(targets)
     for name, value in zip(main.inputs.data, main.input_values, strict=True):
         require(value not in written, f"the input {name!r} is written; only outputs may be")
@@ -47,7 +49,8 @@ def require_unchanged_tensors(main: MainOp, kernels: dict[str, Kernel]) -> None:
     for call in (op for op in main.walk() if isinstance(op, Call) and op.results):
         kernel = kernels[call.callee_name]
         kept = writes(kernel).isdisjoint(kernel.block.args[: len(call.operands)])
-        require(kept, f"{describe(call)} writes a tensor that it is given")
+        with blame(call):
+            require(kept, f"{describe(call)} writes a tensor that it is given")
 
 
 def require_invariant_size(op: loop.AllocOp | loop.ViewOp | ComputeOp) -> None:

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation
 
 from ...dialects import graph, loop
 from ...dialects.core.attributes import ConditionsAttr, TextAttr
+from ...dialects.core.diagnostics import blame
 from ...dialects.core.limits import MAX_INDEX
 from ...dialects.core.ops import (
     Binder,
@@ -92,7 +93,8 @@ def _require(
     unproved = simplify_conditions(each for each in new if not _is_proved(each, facts))
     if unproved := tuple(each for each in unproved if each not in facts):
         is_reached = isinstance(anchor.parent_op(), MainOp)
-        require(unproved != NEVER or not is_reached, about(anchor, message))
+        with blame(anchor):
+            require(unproved != NEVER or not is_reached, about(anchor, message))
         op = RequireOp(kind=ConditionsAttr(unproved), message=TextAttr(message))
         derive_from(op, anchor)
         insert_before(anchor, op)

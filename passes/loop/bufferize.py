@@ -8,6 +8,8 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import graph
 from ...dialects.core.attributes import IntAttr
+from ...dialects.core.diagnostics import blame, blamed
+from ...dialects.core.errors import Error
 from ...dialects.core.ops import derive_from, describe, require
 from ...dialects.core.rewriting import emit_before, erase, insert_before, replace
 from ...dialects.core.types import BufferType, TensorType, shaped
@@ -41,17 +43,17 @@ class Bufferize(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [each for each in op.ops if isinstance(each, Function)]
         for function in functions:
-            _check(function)
+            with blame(function):
+                _check(function)
         for function in functions:
             _bufferize(function)
 
 
 def _check(function: Function) -> None:
     for op in function.walk():
-        require(
-            not isinstance(op, graph.Named) or isinstance(op, graph.ReshapeOp),
-            f"{describe(op)} is left: run decompose and evaluate-weights before bufferize",
-        )
+        if isinstance(op, graph.Named) and not isinstance(op, graph.ReshapeOp):
+            fault = f"{describe(op)} is left: run decompose and evaluate-weights before bufferize"
+            raise blamed(Error(fault), op)
     results = function.terminator.operands
     written = all(isinstance(value.owner, graph.ComputeOp | CallOp | InvokeOp) for value in results)
     require(

@@ -4,6 +4,7 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects.core.attributes import IndicesAttr
+from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.ops import about, derive_from, require
 from ...dialects.core.rewriting import erase, insert_after, insert_before, substitute
@@ -58,9 +59,8 @@ class AssignTexels(MainPass):
                 try:
                     has_single_texels[kernel] = _schedule(kernel, module)
                 except Error as error:
-                    raise UnsupportedError(
-                        about(call, f"{target.cpu} can't express it: {error}")
-                    ) from None
+                    message = about(call, f"{target.cpu} can't express it: {error}")
+                    raise blamed(UnsupportedError(message), call) from None
             if has_single_texels[kernel]:
                 result = call.results[0]
                 if result.type not in repackers:

@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import loop, simt
 from ...dialects.core.attributes import NumberAttr
+from ...dialects.core.diagnostics import blamed
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import about
@@ -55,7 +56,7 @@ class LegalizeTypes(MainPass):
                     kernel.body.add_block(block)
                     erase_unused(block)
             except Error as error:
-                raise error.reworded(about(launch, str(error))) from None
+                raise blamed(error.reworded(about(launch, str(error))), launch) from None
 
 
 def _is_legal(op: Operation) -> bool:

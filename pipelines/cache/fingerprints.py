@@ -36,7 +36,7 @@ def digest(parts: Iterable[Chunk]) -> str:
 
 
 def of_file(path: Path) -> str | None:
-    """None if it can't be read, which is for the compiler to report."""
+    """It is None if the file can't be read. The compiler reports that later."""
     try:
         return digest([mapped(path).data])
     except Error:
@@ -66,7 +66,7 @@ def of_source(source: ModuleOp | OnnxModel) -> str | None:
 
 
 def _of_array(array: Array) -> bytes:
-    """Its type, its shape and its bytes. NumPy holds integers of over 64 bits as objects."""
+    """It covers the type, shape and bytes. NumPy keeps integers of over 64 bits as objects."""
     is_plain = not array.dtype.hasobject
     data = (
         raw_bytes(np.ascontiguousarray(array)).data if is_plain else repr(array.tolist()).encode()
@@ -79,7 +79,7 @@ def _is_own(thing: Any) -> bool:
 
 
 def of_passes(passes: Pipeline) -> str | None:
-    """None if one is not Stair's own: its code may have changed, and it may have to run."""
+    """It is None if a pass is not Stair's own: its code may have changed, or have side effects."""
     targets = (getattr(each, "target", None) for each in passes if each.name == "set-target")
     own = all(_is_own(type(each)) for each in passes)
     return f"{passes} {[find_target(name) for name in targets if name]}" if own else None
@@ -92,7 +92,7 @@ def has_foreign_operators() -> bool:
 
 @functools.cache
 def _compiler() -> str:
-    """Stair's source, and not its version, so that a clone under development is safe too."""
+    """It covers Stair's source, and not its version, so a clone under development is safe too."""
     root = Path(__file__).parents[2]
     found = (path for folder in _SOURCE_FOLDERS for path in (root / folder).rglob("*.*"))
     files = sorted(path for path in found if path.suffix in (".py", ".ll"))

@@ -16,7 +16,7 @@ _CANDIDATES = (*range(1, 41), 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 
 Sizes = dict[str, int]
 
 
-def telling_sizes(signature: Signature) -> Sizes:
+def revealing_sizes(signature: Signature) -> Sizes:
     """Small sizes that the model accepts. As far as it allows, they differ and are above 1."""
     dims = (dim.variable for spec in signature.inputs for dim in spec.dims)
     symbols = list(dict.fromkeys(filter(None, dims)))
@@ -25,7 +25,7 @@ def telling_sizes(signature: Signature) -> Sizes:
     lengths = {d for spec in signature.outputs for d in spec.dims if d.names and d.names <= given}
 
     def flaws(sizes: Sizes) -> tuple[int, ...]:
-        """The worst kind first."""
+        """Counts of each kind of flaw, the worst kind first."""
         values = list(sizes.values())
         return (
             sum(condition.evaluate(sizes) < 0 for condition in required),
@@ -36,7 +36,7 @@ def telling_sizes(signature: Signature) -> Sizes:
         )
 
     def improved(sizes: Sizes) -> Sizes:
-        """By one symbol at a time, or by all that are equal, which the model may require."""
+        """Change one symbol at a time, or all equal ones together, as the model may require."""
         for _ in range(3):
             for name in symbols:
                 equal = [other for other in symbols if sizes[other] == sizes[name]]

@@ -1,4 +1,4 @@
-"""What each step of a model computes: in the interpreter, and in compiled code."""
+"""What each op of `stair.main` computes, in the interpreter and in compiled code."""
 
 from __future__ import annotations
 
@@ -33,12 +33,14 @@ class TooSlowError(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
+class Trace:
+    """The arrays that one op made."""
+
     kernel: str | None
     nodes: tuple[str, ...]
     tags: tuple[str, ...]
     arrays: Sequence[Array]
-    """In a loop, those of its last iteration."""
+    """For an op in a loop, they are those of the last iteration."""
 
 
 def name_unnamed_ops(module: ModuleOp) -> None:
@@ -61,7 +63,7 @@ class Tracer(Machine):
     def __init__(self, module: ModuleOp, feeds: Mapping[str, Array], patient: bool) -> None:
         super().__init__()
         self._count = None if patient else itertools.count()  # threads' copies share it
-        self.steps: dict[Operation, Step] = {}
+        self.traces: dict[Operation, Trace] = {}
         self._made: dict[Operation, Sequence[SSAValue]] = {
             op: op.results for op in graph_ops(main_of(module)) if nodes_of(op)
         }
@@ -77,7 +79,7 @@ class Tracer(Machine):
             arrays = [
                 self.values[x] if op.results else self.values[x].copy() for x in self._made[op]
             ]
-            self.steps[op] = Step(
+            self.traces[op] = Trace(
                 op.callee_name if isinstance(op, Call) else None,
                 nodes_of(op),
                 tuple(tags_of(op)),
@@ -86,27 +88,27 @@ class Tracer(Machine):
 
 
 def compiled_arrays(
-    lowered: ModuleOp, steps: Sequence[Step], feeds: Mapping[str, Array], threads: int
-) -> list[tuple[Step, Array, Array]]:
-    """Each step of a tagged call, with what compiled code wrote there and what it should have.
+    lowered: ModuleOp, traces: Sequence[Trace], feeds: Mapping[str, Array], threads: int
+) -> list[tuple[Trace, Array, Array]]:
+    """For each array of the tagged calls: its trace, what compiled code wrote, and the array.
 
     The finished module only gains copies to further outputs, so its kernels and its arena stay.
     """
     main = main_of(module := lowered.clone())
     last_calls = {tuple(tags_of(call)): call for call in calls_of(module)}
-    kernels, probes = kernels_of(module), dict[str, tuple[Step, Array]]()
-    for step in steps:
-        last = last_calls.get(step.tags)
+    kernels, probes = kernels_of(module), dict[str, tuple[Trace, Array]]()
+    for trace in traces:
+        last = last_calls.get(trace.tags)
         buffers = written_by(last, kernels[last.callee_name]) if last else []
-        for buffer, array in zip(buffers, step.arrays, strict=False):
+        for buffer, array in zip(buffers, trace.arrays, strict=False):
             type, name = shaped(buffer), f"stair.check probe {len(probes)}"
-            if last and len(buffers) == len(step.arrays) and type.dtype.numpy == array.dtype:
+            if last and len(buffers) == len(trace.arrays) and type.dtype.numpy == array.dtype:
                 flat = BufferType.of(type.dtype, [array.size])
                 output = main.block.insert_arg(flat, len(main.block.args))
                 fits = loop.IfOp.of((expr(array.size) - type.size,))
                 fits.then.block.add_op(loop.CopyOp([buffer, output], position=IndexAttr(ZERO)))
                 insert_after(last, fits)
-                probes[name] = step, array
+                probes[name] = trace, array
     main.outputs = TextsAttr((*main.outputs.data, *probes))
     found = Model(build_program(module), threads).run(feeds)
-    return [(step, np.reshape(found[name], x.shape), x) for name, (step, x) in probes.items()]
+    return [(trace, np.reshape(found[name], x.shape), x) for name, (trace, x) in probes.items()]

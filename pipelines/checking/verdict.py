@@ -24,19 +24,20 @@ from ..order import OPTIMIZATIONS
 from ..pipeline import Pipeline, is_own
 from ..watching import watched
 from .differences import difference, differences
-from .traces import Step, TooSlowError, Tracer, compiled_arrays, name_unnamed_ops, tag_calls
+from .traces import TooSlowError, Trace, Tracer, compiled_arrays, name_unnamed_ops, tag_calls
 
 
 @dataclass(frozen=True)
 class Mismatch:
     outputs: Mapping[str, str]
-    """How each that is wrong differs."""
+    """How each wrong output differs."""
     position: int | None
-    """Of the first pass after which the result is wrong, if there is one."""
-    step: Step | None
+    """The position of the first pass after which the result is wrong, if there is one."""
+    trace: Trace | None
+    """The first kernel that is wrong."""
     difference: str | None
     is_winograd: bool = False
-    """Whether Winograd's algorithm is the cause, and no mistake."""
+    """Whether Winograd's algorithm is the cause, and not a bug."""
 
 
 def check(
@@ -63,49 +64,49 @@ class _Check:
         self.passes, self.feeds, self.threads, self.tolerance = passes, feeds, threads, tolerance
         name_unnamed_ops(module)
         self.source = Tracer(module.clone(), feeds, patient=True)
-        self.stages: list[ModuleOp] = []
+        self.snapshots: list[ModuleOp] = []
         """The module before each pass, and at the end."""
         self._keep(None, module)
         watched(passes, self._keep).apply(context(), module)
 
     def _keep(self, _: ModulePass | None, module: ModuleOp) -> None:
-        following = self.passes[len(self.stages) :][:1]
+        following = self.passes[len(self.snapshots) :][:1]
         if main_of(module).is_bufferized or [each.name for each in following] == ["bufferize"]:
             tag_calls(module)
-        self.stages.append(module.clone())
+        self.snapshots.append(module.clone())
 
     def mismatch(self) -> Mismatch | None:
-        model = Model(build_program(self.stages[-1]), self.threads)
+        model = Model(build_program(self.snapshots[-1]), self.threads)
         results = model.run(self.feeds)
         if blamed := self._blame_winograd(results):
             return blamed
         if not (outputs := self._differences(results)):
             return None
         position = next(self._wrong_passes(), None)
-        on_tensors = [each for each in self.stages if not main_of(each).is_bufferized]
-        step, text = None, None
+        on_tensors = [each for each in self.snapshots if not main_of(each).is_bufferized]
+        trace, text = None, None
         with suppress(Error):  # wrong IR may not run to its end
-            kernels = Tracer((on_tensors or self.stages[:1])[-1], self.feeds, patient=True)
-            steps = [each for each in kernels.steps.values() if each.kernel]
+            kernels = Tracer((on_tensors or self.snapshots[:1])[-1], self.feeds, patient=True)
+            traces = [each for each in kernels.traces.values() if each.kernel]
             is_early = position is not None and position + 1 < len(on_tensors)
             found = (
-                self._unlike_nodes(steps, kernels.outputs)
+                self._compare_with_nodes(traces, kernels.outputs)
                 if is_early
-                else self._unlike_kernels(steps)
+                else self._compare_with_compiled(traces)
             )
-            step, text = next(((step, text) for step, text in found if text), (None, None))
-        return Mismatch(outputs, position, step, text)
+            trace, text = next(((trace, text) for trace, text in found if text), (None, None))
+        return Mismatch(outputs, position, trace, text)
 
     def _blame_winograd(self, results: Mapping[str, Array]) -> Mismatch | None:
-        """Next to a huge value, what it spreads would pass the usual comparison."""
+        """Compare strictly, since next to a huge value its errors would pass the usual test."""
         position = next((i for i, each in enumerate(self.passes) if type(each) is Winograd), None)
-        if position is None or _convolutions(self.stages[position]) == _convolutions(
-            self.stages[position + 1]
+        if position is None or _convolutions(self.snapshots[position]) == _convolutions(
+            self.snapshots[position + 1]
         ):
             return None
         if not (wrong := differences(results, self.source.outputs, self.tolerance, strict=True)):
             return None
-        self.passes[position + 1 :].apply(context(), module := self.stages[position].clone())
+        self.passes[position + 1 :].apply(context(), module := self.snapshots[position].clone())
         plain = Model(build_program(module), self.threads).run(self.feeds)
         if differences(plain, self.source.outputs, self.tolerance, strict=True):
             return None
@@ -117,7 +118,7 @@ class _Check:
     def _wrong_passes(self) -> Iterator[int]:
         """Once the interpreter gets too slow, the IR is compiled with no more optimisations."""
         interpreting = True
-        for position, module in enumerate(self.stages[1:]):
+        for position, module in enumerate(self.snapshots[1:]):
             outputs = None
             try:
                 if interpreting:
@@ -139,23 +140,25 @@ class _Check:
         Pipeline(needed).apply(context(), module)
         return Model(build_program(module), self.threads).run(self.feeds)
 
-    def _unlike_kernels(self, steps: Sequence[Step]) -> Iterator[tuple[Step, str | None]]:
-        for step, got, want in compiled_arrays(self.stages[-1], steps, self.feeds, self.threads):
-            yield step, difference(got, want, self.tolerance)
+    def _compare_with_compiled(self, traces: Sequence[Trace]) -> Iterator[tuple[Trace, str | None]]:
+        for trace, got, want in compiled_arrays(
+            self.snapshots[-1], traces, self.feeds, self.threads
+        ):
+            yield trace, difference(got, want, self.tolerance)
 
-    def _unlike_nodes(
-        self, steps: Sequence[Step], outputs: Mapping[str, Array]
-    ) -> Iterator[tuple[Step, str | None]]:
+    def _compare_with_nodes(
+        self, traces: Sequence[Trace], outputs: Mapping[str, Array]
+    ) -> Iterator[tuple[Trace, str | None]]:
         """The last kernel of a node holds one of its tensors, but in any layout: so the elements
         are compared in sorted order. Only an output shows that they are misplaced."""
-        originals, wrong = list(self.source.steps.values()), self._differences(outputs)
-        last = {node: step for step in steps for node in step.nodes}
-        for step in steps:
-            own = [each for each in originals if not set(each.nodes).isdisjoint(step.nodes)]
-            ends = own and all(last.get(node, step) is step for node in own[-1].nodes)
-            for got in step.arrays:
+        originals, wrong = list(self.source.traces.values()), self._differences(outputs)
+        last = {node: trace for trace in traces for node in trace.nodes}
+        for trace in traces:
+            own = [each for each in originals if not set(each.nodes).isdisjoint(trace.nodes)]
+            ends = own and all(last.get(node, trace) is trace for node in own[-1].nodes)
+            for got in trace.arrays:
                 for name in (name for name, x in outputs.items() if x.tobytes() == got.tobytes()):
-                    yield step, wrong.get(name)
+                    yield trace, wrong.get(name)
                 alike = (
                     x
                     for each in own
@@ -166,4 +169,4 @@ class _Check:
                     difference(np.sort(got, None), np.sort(x, None), self.tolerance) for x in alike
                 ]
                 if ends and texts and all(texts):
-                    yield step, f"in sorted order, {texts[-1]}"
+                    yield trace, f"in sorted order, {texts[-1]}"

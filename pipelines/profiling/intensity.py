@@ -58,8 +58,8 @@ _ASSEMBLY = {
 
 
 def in_llvm(text: str, kernel: str) -> Counts:
-    """Nearly all turns are those of a loop that sums in registers, and so stores nothing. Of its
-    versions, the one for whole tiles does the most."""
+    """The hottest loop is taken to be one that sums in registers, and so stores nothing. Of its
+    versions, the one for whole tiles has the most multiply-adds."""
 
     def heat(loop: Sequence[str]) -> tuple[bool, bool, int]:
         fmas = _count(loop, _LLVM).fmas
@@ -69,7 +69,7 @@ def in_llvm(text: str, kernel: str) -> Counts:
 
 
 def in_assembly(text: str, kernel: str, architecture: str, before: Counts) -> Counts:
-    """In the loop that is most like the one in LLVM IR, which gave the counts `before`."""
+    """The counts of the loop that is most like the one in LLVM IR, whose counts are `before`."""
     if (syntax := _ASSEMBLY.get(architecture)) is None:
         return Counts()
     found = (

@@ -30,15 +30,15 @@ from ..pipeline import Pipeline
 from .costs import Cost, cost_of
 from .intensity import Counts, in_assembly, in_llvm
 
-_MARK = "stair.profile"
-_Marks = list[tuple[float, tuple[int, ...]]]
-_marks = ContextVar[_Marks | None]("marks", default=None)
+_CLOCK_FUNCTION = "stair.profile"
+_Readings = list[tuple[float, tuple[int, ...]]]
+_readings = ContextVar[_Readings | None]("readings", default=None)
 
 
-@register_function(_MARK)
-def _mark(*numbers: int) -> None:  # pyright: ignore[reportUnusedFunction]
-    if (marks := _marks.get()) is not None:
-        marks.append((time.perf_counter(), numbers))
+@register_function(_CLOCK_FUNCTION)
+def _read_clock(*numbers: int) -> None:  # pyright: ignore[reportUnusedFunction]
+    if (readings := _readings.get()) is not None:
+        readings.append((time.perf_counter(), numbers))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Recorder:
     def model(self) -> Model:
         family = self._family
         require(family in ("cpu", "opencl"), f"only cpu and opencl can be profiled, not {family}")
-        program = build_program(self._with_marks() if family == "cpu" else self._module)
+        program = build_program(self._with_clock_calls() if family == "cpu" else self._module)
         driver = OpenClDriver(program, self._timed) if isinstance(program, DeviceProgram) else None
         return Model(program, self._threads, driver)
 
@@ -98,27 +98,27 @@ class Recorder:
     def _symbols_at(self, place: int) -> list[str]:
         return self._symbols.get(self._calls[place].callee_name, [])
 
-    def _with_marks(self) -> ModuleOp:
+    def _with_clock_calls(self) -> ModuleOp:
         """A packed call before and after each kernel reads the clock."""
         module = self._module.clone()
         for place, call in enumerate(calls_of(module)):
             numbers = IndicesAttr((expr(place), *map(variable, self._symbols_at(place))))
-            insert_before(call, InvokeOp(kind=TextAttr(_MARK)))
-            insert_after(call, InvokeOp(kind=TextAttr(_MARK), indices=numbers))
+            insert_before(call, InvokeOp(kind=TextAttr(_CLOCK_FUNCTION)))
+            insert_after(call, InvokeOp(kind=TextAttr(_CLOCK_FUNCTION), indices=numbers))
         return module
 
     def record(
         self, feeds: Mapping[str, Array], out: Mapping[str, Array] | None = None
     ) -> list[Event]:
-        """Run once."""
+        """Run the model once, and give an event for each kernel that ran."""
         self._timed.clear()
-        token = _marks.set(marks := _Marks())
+        token = _readings.set(readings := _Readings())
         try:
             self.model.run(feeds, out)
         finally:
-            _marks.reset(token)
+            _readings.reset(token)
         spans: list[tuple[int, float, float, dict[str, int]]] = []
-        for (start, _), (end, (place, *sizes)) in zip(marks[::2], marks[1::2], strict=True):
+        for (start, _), (end, (place, *sizes)) in zip(readings[::2], readings[1::2], strict=True):
             spans.append(
                 (place, start, end, dict(zip(self._symbols_at(place), sizes, strict=True)))
             )

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Operation
 
+from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import describe
 
@@ -20,8 +21,10 @@ _LOWERED_BY = {
 def not_lowered(language: str, op: Operation) -> Error:
     needed = _LOWERED_BY.get(op.name) or _LOWERED_BY.get(op.dialect_name() or "")
     hint = f": run {needed} first" if needed else ""
-    return Error(f"{language} can't be emitted for {describe(op)}{hint}")
+    return blamed(Error(f"{language} can't be emitted for {describe(op)}{hint}"), op)
 
 
 def not_planned(alloc: Operation) -> Error:
-    return Error(f"the buffer of {describe(alloc)} has no place: run plan-memory last")
+    return blamed(
+        Error(f"the buffer of {describe(alloc)} has no place: run plan-memory last"), alloc
+    )

@@ -7,7 +7,7 @@ import pytest
 from checks import assert_same, lowered, matching, onnx_model, onnxruntime_outputs
 
 import stair
-from stair.frontends.text import weight_files
+from stair.frontends.weights import weight_files
 from stair.pipelines import building, specializing
 from stair.targets.runtime.files import write_together
 

@@ -8,7 +8,7 @@ from checks import assert_compiles_right, assert_same, feeds_for, lowered, parse
 from networks import small_network
 
 import stair
-from stair.frontends.text import weight_files
+from stair.frontends.weights import weight_files
 from stair.passes.set_target import SetTarget
 from stair.targets.runtime.files import write_together
 

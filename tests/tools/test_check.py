@@ -16,7 +16,7 @@ from stair.dialects.core.attributes import IndexAttr, WordAttr
 from stair.dialects.index import ZERO
 from stair.dialects.program import kernels_of, main_of
 from stair.pipelines.checking import traces
-from stair.pipelines.checking.sizes import telling_sizes
+from stair.pipelines.checking.sizes import revealing_sizes
 from stair.pipelines.checking.verdict import check
 from stair.targets.emitters.llvm.unit import Definition
 from stair.tools import cli
@@ -52,7 +52,7 @@ def assert_blames_shift(passes):
     found = check(MODULE, passes, FEEDS, 2, 1e-4)
     assert list(found.outputs) == ["y"]
     assert passes[found.position].name == "subtract-no-more"
-    assert (found.step.kernel, found.step.nodes) == ("contract1", ("second", "shift"))
+    assert (found.trace.kernel, found.trace.nodes) == ("contract1", ("second", "shift"))
 
 
 @pytest.mark.parametrize("after", ["simplify", "select-schedules", "tile", "plan-memory"])
@@ -77,7 +77,7 @@ def test_a_fault_in_the_emitter(monkeypatch):
     text = Definition.text
     monkeypatch.setattr(Definition, "text", lambda function: text(function).replace("fsub", "fadd"))
     found = check(MODULE, stair.pipeline(), FEEDS, 1, 1e-4)
-    assert (found.position, found.step.kernel) == (None, "contract1")
+    assert (found.position, found.trace.kernel) == (None, "contract1")
 
 
 def test_a_fault_in_the_arena_stays_while_it_is_looked_for():
@@ -98,7 +98,7 @@ def test_a_fault_in_the_arena_stays_while_it_is_looked_for():
         stair.pipeline().after("plan-memory", Overlap()),
     )
     found = check(module, passes, feeds_for(module), 1, 1e-4)
-    assert found.position == len(passes) - 1 and found.step.kernel
+    assert found.position == len(passes) - 1 and found.trace.kernel
 
 
 def test_right_models_match():
@@ -132,7 +132,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
 )
 def test_its_sizes_differ_and_are_above_1_if_the_model_allows(graph, weights, sizes):
     signature = main_of(stair.read(onnx_model(graph, **weights))).signature()
-    assert sorted(telling_sizes(signature).values()) == sizes
+    assert sorted(revealing_sizes(signature).values()) == sizes
 
 
 def test_the_command_uses_those_sizes(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""Time a square matrix product in Stair and in CLBlast, on one OpenCL device, in turns.
+"""Time a square matrix product in Stair and in CLBlast, on one OpenCL device, alternately.
 
 Neither is tuned. Both take their operands from the host and bring the result back. CLBlast is a
 system library, such as Debian's libclblast1.

@@ -1,4 +1,4 @@
-"""Time Stair beside its peers, in turns and in one process, and compare the outputs.
+"""Time Stair beside its peers, alternately and in one process, and compare the outputs.
 
 Speed is the faster peer's time over Stair's, so above 1 is ahead. It is the median of the rounds'
 ratios: a machine's speed drifts, and only times from the same round can be compared. Error is the

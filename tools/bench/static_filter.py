@@ -42,7 +42,7 @@ class Sample:
     """To get the first figure, to get the second, and to build, check and time it."""
 
     def passed(self, bands: Sequence[Band]) -> int:
-        """How many stages of the filter."""
+        """How many of the filter's two tests it passes."""
         first, second = (band.admits(x) for band, x in zip(bands, self.intensities, strict=True))
         return int(first) + int(first and second)
 

@@ -18,7 +18,7 @@ _EXACT_PAIRS = 40_000
 
 class History:
     def __init__(self) -> None:
-        self.stages: list[dict[str, Any]] = []
+        self.snapshots: list[dict[str, Any]] = []
         self._lines: dict[str, list[str]] = {}
 
     def add(self, title: str, summary: str, module: ModuleOp) -> None:
@@ -29,7 +29,7 @@ class History:
             [name, None if before.get(name) == lines else _marked(before.get(name, []), lines)]
             for name, lines in ({name: list[str]() for name in before} | self._lines).items()
         ]
-        self.stages.append({"title": title, "summary": summary, "functions": functions})
+        self.snapshots.append({"title": title, "summary": summary, "functions": functions})
 
 
 def _name(op: Operation) -> str:
@@ -37,7 +37,7 @@ def _name(op: Operation) -> str:
 
 
 def _marked(old: list[str], new: list[str]) -> list[str]:
-    """Each line after "+", "-" or a space. Another number for a value, or depth, is no change."""
+    """Start each line with "+", "-" or a space. Renumbering and indenting are no change."""
     a, b = ([_VALUE_NUMBER.sub("", line.strip()) for line in lines] for lines in (old, new))
     lines: list[str] = []
     matcher = difflib.SequenceMatcher(None, a, b, autojunk=len(a) * len(b) > _EXACT_PAIRS)

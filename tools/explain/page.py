@@ -61,7 +61,7 @@ def explain(
         "inputs": {name: list(array.shape) for name, array in feeds.items()},
         "rows": graph_of(module),
         "tensors": list((tensors or {}).items()),
-        "stages": history.stages,
+        "snapshots": history.snapshots,
         "kernels": kernels,
         "buffers": arena_of(module, sizes),
     }

@@ -4,7 +4,7 @@
 const find = (selector) => document.querySelector(selector);
 const packed = Uint8Array.from(atob(find("#data").textContent), (c) => c.charCodeAt(0));
 const facts = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-const { rows, stages, kernels, buffers, roofs, profile = [] } = facts;
+const { rows, snapshots, kernels, buffers, roofs, profile = [] } = facts;
 const steps = rows.filter(({ kind }) => kind === "call" || kind === "packed");
 const calls = rows.filter(({ kind }) => kind === "call");
 for (const timing of profile) calls[timing.place].timing = timing;
@@ -200,11 +200,11 @@ function beside(view, entries, chosen, ...content) {
 }
 
 function passes(chosen) {
-  const number = stages[Number(chosen)] ? Number(chosen) : 0;
-  const { title, summary, functions } = stages[number];
+  const number = snapshots[Number(chosen)] ? Number(chosen) : 0;
+  const { title, summary, functions } = snapshots[number];
   const plain = (lines) => lines.filter((line) => line[0] !== "-").map((line) => ` ${line.slice(1)}`);
   const earlier = (name) =>
-    stages.slice(0, number).flatMap((stage) => stage.functions).findLast(([own, lines]) => own === name && lines)[1];
+    snapshots.slice(0, number).flatMap((snapshot) => snapshot.functions).findLast(([own, lines]) => own === name && lines)[1];
   let room = OPEN_LINES;
   const changed = functions.filter(([, lines]) => lines).map(([name, lines], place) =>
     folded(`${name}  ${changes(lines)}`, (room -= lines.length) > 0 || !place, () => listing(number ? lines : plain(lines))),
@@ -212,7 +212,7 @@ function passes(chosen) {
   const same = functions.filter(([, lines]) => !lines).map(([name], place) =>
     folded(`${name}, unchanged`, !changed.length && !place, () => listing(plain(earlier(name)))),
   );
-  const entries = stages.map((stage, i) => [i, stage.title, i ? changes(stage.functions.flatMap(([, lines]) => lines ?? [])) : ""]);
+  const entries = snapshots.map((snapshot, i) => [i, snapshot.title, i ? changes(snapshot.functions.flatMap(([, lines]) => lines ?? [])) : ""]);
   return beside("passes", entries, number, section(title, summary, changed, same));
 }
 

@@ -84,14 +84,14 @@ def arena_of(module: ModuleOp, sizes: Mapping[str, int]) -> list[dict[str, Any]]
     The blocks of the heap stand one after another behind the arena.
     """
     main = main_of(module)
-    late, reached = set(main.data_dependent_symbols()), [0]
+    data_dependent, reached = set(main.data_dependent_symbols()), [0]
     for op in main.walk():
         reached.append(reached[-1] + isinstance(op, Call | InvokeOp))
 
     def number(size: Expr) -> int:
         return int(size.evaluate(sizes))
 
-    buffers = [each for each in lifetimes(main) if late.isdisjoint(each.size.names)]
+    buffers = [each for each in lifetimes(main) if data_dependent.isdisjoint(each.size.names)]
     blocks: dict[int, int] = {}
     for each in buffers:
         if each.op.heap is not None:

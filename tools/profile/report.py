@@ -16,7 +16,7 @@ from .roofs import Roofs
 
 @dataclass(frozen=True)
 class Row:
-    """One call of a kernel in the model, with all of its turns if it is in a loop."""
+    """One call of a kernel in the model, with all of its iterations if it is in a loop."""
 
     place: int
     """Which of the model's calls it is."""
@@ -44,7 +44,7 @@ def timed_runs(
 
 
 def rows_of(runs: Sequence[Sequence[Event]], roofs: Roofs) -> list[Row]:
-    """Slowest first, by the median of the runs."""
+    """The rows, slowest first. Each time is the median over the runs."""
     events: dict[int, list[Event]] = defaultdict(list)
     for event in runs[-1]:
         events[event.place].append(event)

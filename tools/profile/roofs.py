@@ -20,6 +20,8 @@ from ...targets.runtime.model import Model
 from ..timing import time_calls
 
 _SECONDS = 0.3
+_CHAINS = 12
+"""Independent multiply-adds: enough to hide their latency, and few enough for 16 registers."""
 _STREAMED_BYTES = 1 << 28
 
 
@@ -27,7 +29,7 @@ _STREAMED_BYTES = 1 << 28
 class Roofs:
     operations: float
     bytes: float
-    """Each in a second."""
+    """Both are per second."""
 
 
 def measure_roofs(target: str, threads: int) -> Roofs:
@@ -38,22 +40,20 @@ def _compute_roof(target: str, threads: int) -> float:
     """Chains of multiply-adds that never leave the registers."""
     record = find_target(target)
     tasks = 1 << 18 if record.is_gpu else 64 * max(threads, record.compute_units)
-    lanes, chains, turns = (
-        record.lanes(DType.f32),
-        range(12),
-        (1 << 10 if record.is_gpu else 1 << 16),
-    )
+    lanes, chains = record.lanes(DType.f32), range(_CHAINS)
+    trips = 1 << 10 if record.is_gpu else 1 << 16
     vector = f"vector<{lanes}xf32>"
-    x, y = f"%x: buffer f32[{12 + lanes}]", f"%y: buffer f32[{tasks}, 12, {lanes}]"
+    x, y = f"%x: buffer f32[{_CHAINS + lanes}]", f"%y: buffer f32[{tasks}, {_CHAINS}, {lanes}]"
 
     def each(line: str, between: str = " ") -> str:
         return between.join(line.format(i=i) for i in chains)
 
+    carried = each("%old{i} = %first{i}", ", ")
     text = f"""
     stair.kernel @spin({x}, {y}) schedule [parallel(task)] {{
       loop.for [task: {tasks}] {{
         {each("%first{i} = loop.load %x[lane + {i}] : " + vector)}
-        %last:12 = loop.for reduction [turn: {turns}] carry ({each("%old{i} = %first{i}", ", ")}) {{
+        %last:{_CHAINS} = loop.for reduction [k: {trips}] carry ({carried}) {{
           {each("%new{i} = math.fma %old{i}, %first0, %first0 : " + vector)}
           loop.yield {each("%new{i}", ", ")}
         }}
@@ -66,8 +66,10 @@ def _compute_roof(target: str, threads: int) -> float:
       stair.return
     }}"""
     model = compile(parse_text(context(), text.encode(), "roof", Path()), target, threads=threads)
-    seconds = time_calls(functools.partial(model, np.zeros(12 + lanes, np.float32)), _SECONDS, 3)
-    return 2 * tasks * turns * len(chains) * lanes / min(seconds)
+    seconds = time_calls(
+        functools.partial(model, np.zeros(_CHAINS + lanes, np.float32)), _SECONDS, 3
+    )
+    return 2 * tasks * trips * len(chains) * lanes / min(seconds)
 
 
 def _memory_roof(target: str, threads: int) -> float:
@@ -75,7 +77,7 @@ def _memory_roof(target: str, threads: int) -> float:
     builder, depth = GraphBuilder(), 1024
     weights = builder.tensor(np.float32(1)).broadcast([depth, _STREAMED_BYTES // 4 // depth])
     module = builder.build(builder.input("x", [depth]) @ weights)
-    model = Model(build(module, {}, {}, pipeline(target)), threads)  # not one for the cache
+    model = Model(build(module, {}, {}, pipeline(target)), threads)  # too large for the cache
     return _STREAMED_BYTES / min(
         time_calls(functools.partial(model, np.ones(depth, np.float32)), _SECONDS, 3)
     )

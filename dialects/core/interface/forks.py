@@ -22,7 +22,7 @@ T = TypeVar("T")
 _ = concurrent.futures.thread, logging
 
 _MOST_SECONDS = 30
-"""That a fork waits, in case the other thread is itself waiting for the one that forks."""
+"""How long a fork waits at most, since the other thread may be waiting for the one that forks."""
 
 _changed = threading.Condition()
 _busy_threads: list[int] = []
@@ -42,7 +42,7 @@ def no_fork() -> Generator[None]:
 
 
 def import_whole(name: str, package: str | None = None) -> Any:
-    """For an import that is put off until it is needed."""
+    """A lazy import that a fork can't interrupt halfway."""
     with no_fork():
         return import_module(name, package)
 
@@ -67,7 +67,7 @@ _locks = weakref.WeakSet[Lock]()
 
 
 class cached_property(Generic[T]):  # noqa: N801
-    """As that of `functools`, which until Python 3.12 holds one lock for all instances."""
+    """As in `functools`, but without the lock that all instances share until Python 3.12."""
 
     def __init__(self, function: Callable[[Any], T]) -> None:
         self._function, self.__doc__ = function, function.__doc__

@@ -41,7 +41,7 @@ def register_function(name: str) -> Callable[[F], F]:
 
 @dataclass(frozen=True)
 class PackedCall:
-    """One place that calls a function. It may write the last `written` of its arrays."""
+    """A call site of a Python function. It may write the last `written` of its arrays."""
 
     name: str
     arrays: tuple[tuple[DType, Shape], ...]

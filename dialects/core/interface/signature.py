@@ -63,9 +63,9 @@ class Signature:
     updated: frozenset[str] = frozenset()
     """The outputs whose elements may be read, or left as they were."""
     late: tuple[str, ...] = ()
-    """The symbols that are found during a run. They are 0 when it starts."""
+    """The data-dependent sizes, which are 0 when a run starts. Saved models use this name."""
     seed: str | None = None
-    """The symbol that is another random number in each run."""
+    """The symbol that is a new random number in each run."""
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
@@ -74,8 +74,7 @@ class Signature:
 
     @cached_property
     def late_outputs(self) -> tuple[int, ...]:
-        """The places of the outputs whose sizes are found during a run. They take the first blocks
-        of the heap."""
+        """Which outputs have data-dependent sizes. They take the first blocks of the heap."""
         late = set(self.late)
         return tuple(i for i, spec in enumerate(self.outputs) if late & names_in(spec.dims))
 
@@ -143,7 +142,7 @@ class Signature:
 
 
 def _require_apart(out: Mapping[str, Array], inputs: Sequence[Array]) -> None:
-    """All are dense, so in the order of their addresses each must end before the next starts."""
+    """No output may overlap another array. All are dense, so their address ranges tell."""
     named = [*out.items(), *((None, array) for array in inputs)]
     spans = [(address(array), array.nbytes, name) for name, array in named if array.size]
     input_end = output_end = 0

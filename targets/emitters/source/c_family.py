@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ....dialects import loop, program, simt
+from ....dialects.core.diagnostics import blamed
 from ....dialects.core.errors import Error
 from ....dialects.core.ops import about
 from ....dialects.index import (
@@ -78,7 +79,7 @@ def print_kernels(
         except Error as error:
             launches = (op for op in module.walk() if isinstance(op, simt.LaunchOp))
             first = next((op for op in launches if op.callee_name == kernel.symbol), kernel)
-            raise error.reworded(about(first, str(error))) from None
+            raise blamed(error.reworded(about(first, str(error))), first) from None
     return printed
 
 
