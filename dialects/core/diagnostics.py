@@ -16,8 +16,10 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     CallSiteLoc,
     FileLineColLoc,
     FusedLoc,
@@ -72,7 +74,8 @@ def _position_in(location: Attribute) -> TextPosition | None:
         case CallSiteLoc():
             return _position_in(location.callee)
         case FusedLoc():
-            return next(filter(None, map(_position_in, location.locations)), None)
+            parts = cast(ArrayAttr[Attribute], location.locations)
+            return next(filter(None, map(_position_in, parts)), None)
         case _:
             return None
 
