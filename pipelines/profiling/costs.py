@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
+from xdsl.ir import Operation
 
 from ...dialects import loop
 from ...dialects.core.ops import extents_around
-from ...dialects.core.types import shaped
+from ...dialects.core.types import lanes_of, shaped
 from ...dialects.index import ZERO, Expr, is_symbol, minimum, product
 from ...dialects.loop.roles import AxisRole
 from ...dialects.program import Kernel
@@ -28,6 +29,12 @@ class Cost:
         return int(self.operations.evaluate(known)), int(self.bytes.evaluate(known))
 
 
+def _lanes(op: Operation) -> int:
+    """More than 1 only in a kernel that was given with vectors."""
+    lanes = op.lanes if isinstance(op, loop.Access) else next(map(lanes_of, op.results), None)
+    return lanes or 1
+
+
 def cost_of(kernel: Kernel) -> Cost:
     operations, touched = ZERO, dict.fromkeys(kernel.block.args, ZERO)
     outputs: dict[object, list[str]] = {
@@ -39,6 +46,7 @@ def cost_of(kernel: Kernel) -> Cost:
         extents, parent = extents_around(op), op.parent_op()
         shared = outputs.get(parent, ())
         points = product(n for name, n in extents.items() if name not in shared)
+        points *= _lanes(op)
         if not all(map(is_symbol, points.names)):
             continue
         if isinstance(op, loop.Access):
