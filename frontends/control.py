@@ -10,21 +10,20 @@ from xdsl.ir import Block
 from ..dialects import graph
 from ..dialects.core.attributes import ConditionsAttr, IndicesAttr
 from ..dialects.core.dtypes import DType
-from ..dialects.core.errors import Error, UnsupportedError
+from ..dialects.core.errors import UnsupportedError
 from ..dialects.core.ops import Binder, require
 from ..dialects.core.types import TensorType
 from ..dialects.index import ZERO, Conditions, Expr, equal, minimum
 from ..dialects.interpreter.folding import known_scalar
-from .builder import GraphBuilder
+from .op_builder import OpBuilder
+from .sizes import bind
 from .tensor import Tensor
-
-
-class RanksDifferError(Error):
-    """No one type can hold what two branches give."""
+from .undecided import UndecidedError
 
 
 def _truth(condition: Tensor) -> Expr:
-    return condition.builder.bind(condition.reshape([]).cast(DType.i64))[0]
+    """A boolean tensor as a size that is 0 or 1."""
+    return bind(condition.reshape([]).cast(DType.i64))[0]
 
 
 def _bound_in(block: Block) -> set[str]:
@@ -39,7 +38,11 @@ def _finish(block: Block, tensors: Sequence[Tensor], sizes: Sequence[Expr]) -> N
 def branch(
     condition: Tensor, then: Callable[[], list[Tensor]], otherwise: Callable[[], list[Tensor]]
 ) -> list[Tensor]:
-    """If the condition is known now, the other branch is never built."""
+    """The tensors of `then` if the condition is true, and else those of `otherwise`.
+
+    A dimension in which the two differ becomes a data-dependent size. If the condition is known
+    now, the other branch is never built.
+    """
     builder = condition.builder
     if (known := known_scalar(condition.value)) is not None:
         return then() if known else otherwise()
@@ -47,13 +50,16 @@ def branch(
     for block, body in zip(blocks, (then, otherwise), strict=True):
         with builder.inside(block):
             given.append(body())
-    require(len(given[0]) == len(given[1]), "its branches give different numbers of tensors")
+    require(
+        len(given[0]) == len(given[1]),
+        f"the branches give {len(given[0])} and {len(given[1])} tensors",
+    )
     symbols: dict[tuple[Expr, Expr], Expr] = {}
     types: list[TensorType] = []
     for a, b in zip(*given, strict=True):
         require(a.element is b.element, f"one branch gives {a}, and the other {b}")
         if a.rank != b.rank:
-            raise RanksDifferError(f"its branches give ranks {a.rank} and {b.rank}")
+            raise UndecidedError(f"the branches give ranks {a.rank} and {b.rank}", condition.value)
         pairs = list(zip(a.shape, b.shape, strict=True))
         symbols |= {
             p: builder.new_symbol("size") for p in pairs if p[0] != p[1] and p not in symbols
@@ -71,27 +77,34 @@ def branch(
 
 
 @dataclass(frozen=True)
-class Turn:
-    """What one turn of a loop gives."""
+class Iteration:
+    """What one iteration of a loop gives."""
 
     carried: Sequence[Tensor]
-    rows: Sequence[Tensor] = ()
-    """Each is stacked with those of the other turns."""
-    goes_on: Tensor | None = None
+    """The next iteration starts from these."""
+    outputs: Sequence[Tensor] = ()
+    """Each is stacked with those of the other iterations."""
+    keep_going: Tensor | None = None
+    """The loop ends when this is false."""
 
 
 def repeat(
-    builder: GraphBuilder,
-    body: Callable[[Expr, list[Tensor]], Turn],
+    builder: OpBuilder,
+    body: Callable[[Expr, list[Tensor]], Iteration],
     initial: Sequence[Tensor],
     limit: Expr | None = None,
     starts: Tensor | None = None,
 ) -> list[Tensor]:
-    """Gives the last carried tensors, and then the stacked rows. `body` gets the turn's number.
+    """A loop of at most `limit` iterations, which has none if `starts` is false.
 
-    A dimension that a turn changes becomes a symbol, and the body is built again.
+    `body` gets the loop's counter and the carried tensors. The result is the last carried tensors,
+    and then the stacked outputs. A dimension that an iteration changes becomes a symbol, and the
+    body is built again.
     """
-    turn, started = builder.new_symbol("turn"), _truth(starts) if starts is not None else ZERO + 1
+    iteration, started = (
+        builder.new_symbol("turn"),
+        _truth(starts) if starts is not None else ZERO + 1,
+    )
     varying: dict[tuple[int, int], Expr] = {}
     while True:
         shapes = [
@@ -100,55 +113,62 @@ def repeat(
         block = Block(
             arg_types=[TensorType.of(x.element, s) for x, s in zip(initial, shapes, strict=True)]
         )
-        with builder.inside(block, turn):
-            given = body(turn, [Tensor(builder, argument) for argument in block.args])
-            goes_on = _truth(given.goes_on) if given.goes_on is not None else ZERO + 1
+        with builder.inside(block, iteration):
+            given = body(iteration, [Tensor(builder, argument) for argument in block.args])
+            keep_going = _truth(given.keep_going) if given.keep_going is not None else ZERO + 1
         changed = _changed(initial, shapes, given.carried) - varying.keys()
         if not changed:
             break
         varying |= {place: builder.new_symbol("size") for place in sorted(changed)}
 
-    steps = {turn: (ZERO, turn + 1)}  # each symbol's first value, and its next
-    steps |= {n: (initial[i].shape[d], given.carried[i].shape[d]) for (i, d), n in varying.items()}
-    when: Conditions = () if limit is None else (limit - turn - 1,)
-    if started != 1 or goes_on != 1:
+    # The loop carries sizes too: each symbol has a first value, and a next one.
+    recurrences = {iteration: (ZERO, iteration + 1)}
+    recurrences |= {
+        n: (initial[i].shape[d], given.carried[i].shape[d]) for (i, d), n in varying.items()
+    }
+    when: Conditions = () if limit is None else (limit - iteration - 1,)
+    if started != 1 or keep_going != 1:
         flag = builder.new_symbol("goes")
-        steps[flag], when = (started, goes_on), (*when, flag - 1)
-    require(when, "the loop never ends")
-    inner = _bound_in(block) | set(map(str, steps))
-    steady: dict[Expr, Expr] = {}
-    for dim in dict.fromkeys(dim for row in given.rows for dim in row.shape if inner & dim.names):
-        steady[dim] = builder.new_symbol("size")
-        steps[steady[dim]] = (ZERO, dim)
+        recurrences[flag], when = (started, keep_going), (*when, flag - 1)
+    require(when, "the loop never ends: it needs a limit or a condition")
+    # A stacked output's sizes must be known outside the loop, so they are carried out of it.
+    inner = _bound_in(block) | set(map(str, recurrences))
+    invariant: dict[Expr, Expr] = {}
+    for dim in dict.fromkeys(dim for x in given.outputs for dim in x.shape if inner & dim.names):
+        invariant[dim] = builder.new_symbol("size")
+        recurrences[invariant[dim]] = (ZERO, dim)
         with builder.inside(block):
-            same = equal(minimum(turn, 1) * (steady[dim] - dim), 0)
-            builder.require(same, "what a loop stacks must have the same shape in each turn")
-    first, following = zip(*steps.values(), strict=True)
-    _finish(block, [*given.carried, *given.rows], following)
+            same = equal(minimum(iteration, 1) * (invariant[dim] - dim), 0)
+            builder.require(same, "what a loop stacks must have the same shape in each iteration")
+    first, following = zip(*recurrences.values(), strict=True)
+    _finish(block, [*given.carried, *given.outputs], following)
     stacked = [
-        TensorType.of(x.element, [turn, *(steady.get(n, n) for n in x.shape)]) for x in given.rows
+        TensorType.of(x.element, [iteration, *(invariant.get(n, n) for n in x.shape)])
+        for x in given.outputs
     ]
     op = graph.LoopOp(
         [each.value for each in initial],
         [*block.arg_types, *stacked],
         [block],
-        symbols=IndicesAttr(tuple(steps)),
+        symbols=IndicesAttr(tuple(recurrences)),
         first=IndicesAttr(first),
         when=ConditionsAttr(when),
     )
     builder.add(op)
     results = [Tensor(builder, result) for result in op.results]
-    count = limit if limit is not None and len(when) == 1 else turn
+    count = limit if limit is not None and len(when) == 1 else iteration
     return results[: len(initial)] + [x.respell(0, [count]) for x in results[len(initial) :]]
 
 
 def _changed(
     initial: Sequence[Tensor], shapes: Sequence[Sequence[Expr]], carried: Sequence[Tensor]
 ) -> set[tuple[int, int]]:
-    require(len(carried) == len(initial), "its body must give as many tensors as it carries")
+    """The numbers of the tensor and of the axis, for each dimension that an iteration changes."""
+    message = f"the loop carries {len(initial)} tensors, but its body gives {len(carried)}"
+    require(len(carried) == len(initial), message)
     for old, new in zip(initial, carried, strict=True):
         same = old.element is new.element and old.rank == new.rank
-        require(same, f"it carries {old}, which its body turns into {new}", UnsupportedError)
+        require(same, f"the loop carries {old}, but its body gives {new}", UnsupportedError)
     return {
         (i, d)
         for i, x in enumerate(carried)

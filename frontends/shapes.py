@@ -20,6 +20,7 @@ Values = Mapping[str, ArrayLike]
 
 
 def identifier(name: str) -> str:
+    """The name, changed as far as needed to be an identifier of the IR."""
     return re.sub(r"^(?=\d|$)|\W", "_", name, flags=re.ASCII)
 
 
@@ -62,6 +63,7 @@ def pinned_sizes(declared: Mapping[str, Sequence[int | str]], shapes: Shapes) ->
 
 
 def pin_shapes(module: ModuleOp, shapes: Shapes) -> None:
+    """Replace the symbols in the given inputs' shapes by their sizes, throughout the module."""
     declared = {spec.name: spec.shape for spec in main_of(module).signature().inputs}
     values = {f"?{name}": expr(size) for name, size in pinned_sizes(declared, shapes).items()}
 

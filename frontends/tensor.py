@@ -1,4 +1,7 @@
-"""A tensor of a graph that is being built, with NumPy's operators and the layers of a network."""
+"""A tensor of a graph that is being built, with NumPy's operators and the basic layers.
+
+The functions after the class make a tensor from none, or from several.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +9,21 @@ import operator
 import string
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
-from xdsl.ir import Attribute, SSAValue
+from numpy.typing import ArrayLike, DTypeLike
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..dialects import graph
-from ..dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, WordAttr
+from ..dialects.core.attributes import (
+    IndicesAttr,
+    IntAttr,
+    IntsAttr,
+    NumberAttr,
+    TextAttr,
+    WordAttr,
+)
 from ..dialects.core.dtypes import Array, DType
 from ..dialects.core.errors import InputError
 from ..dialects.core.interface.calls import public_methods
@@ -21,6 +31,8 @@ from ..dialects.core.interface.signature import MAX_SIZE
 from ..dialects.core.ops import require
 from ..dialects.core.syntax import list_text
 from ..dialects.core.types import TensorType, shaped
+from ..dialects.graph.kinds import ElementwiseKind as Fn
+from ..dialects.graph.kinds import ReduceKind
 from ..dialects.index import (
     ZERO,
     Expr,
@@ -34,10 +46,9 @@ from ..dialects.index import (
     minimum,
     product,
 )
+from ..dialects.program import ConstantOp
 from .arithmetic import Arithmetic
-
-if TYPE_CHECKING:
-    from .builder import GraphBuilder
+from .op_builder import OpBuilder
 
 Axes = int | Sequence[int] | None
 PerAxis = Index | Sequence[Index]
@@ -45,7 +56,9 @@ PerAxis = Index | Sequence[Index]
 
 @public_methods()
 class Tensor(Arithmetic["Operand"]):
-    def __init__(self, builder: GraphBuilder, value: SSAValue) -> None:
+    """A value of the graph. Each method adds ops to the graph, and computes nothing."""
+
+    def __init__(self, builder: OpBuilder, value: SSAValue) -> None:
         self.builder, self.value = builder, value
 
     @property
@@ -77,32 +90,32 @@ class Tensor(Arithmetic["Operand"]):
 
     def apply(self, function: str, *others: Operand) -> Tensor:
         """A function of `graph.elementwise`, such as "exp" or "max"."""
-        return self.builder.elementwise(function, self, *others)
+        return elementwise(self.builder, function, self, *others)
 
     def _elementwise(self, function: str, *operands: Operand) -> Tensor:
-        return self.builder.elementwise(function, *operands)
+        return elementwise(self.builder, function, *operands)
 
     @property
     def _element_type(self) -> DType:
         return self.element
 
     def equals(self, other: Operand) -> Tensor:
-        return self.apply("equal", other)
+        return self.apply(Fn.EQUAL, other)
 
     def relu(self) -> Tensor:
-        return self.apply("max", 0)
+        return self.apply(Fn.MAX, 0)
 
     def clip(self, low: Operand | None, high: Operand | None) -> Tensor:
-        raised = self if low is None else self.apply("max", low)
-        return raised if high is None else raised.apply("min", high)
+        raised = self if low is None else self.apply(Fn.MAX, low)
+        return raised if high is None else raised.apply(Fn.MIN, high)
 
     def cast(self, dtype: DType | DTypeLike) -> Tensor:
         type = TensorType.of(DType.of(dtype), self.shape)
         return self if type == self.value.type else self._op(graph.CastOp, type=type)
 
     def __matmul__(self, other: Operand) -> Tensor:
-        a, b = self, self.builder.tensor(other)
-        require(a.rank and b.rank, "a matrix product needs operands of rank 1 or more")
+        a, b = self, as_tensor(self.builder, other)
+        require(a.rank and b.rank, f"a matrix product needs ranks of 1 or more, unlike {a} @ {b}")
         inner = max(b.rank - 2, 0)
         self.builder.require(
             equal(a.shape[-1], b.shape[inner]),
@@ -116,10 +129,10 @@ class Tensor(Arithmetic["Operand"]):
         letters = string.ascii_uppercase[: len(batch)]
         left, right = (letters[len(batch) - len(x.shape[:-2]) :] for x in (a, b))
         m, n = "m" * (a.rank > 1), "n" * (b.rank > 1)
-        return self.builder.einsum(f"{left}{m}k,{right}k{n}->{letters}{m}{n}", a, b)
+        return einsum(f"{left}{m}k,{right}k{n}->{letters}{m}{n}", a, b)
 
     def __rmatmul__(self, other: Operand) -> Tensor:
-        return self.builder.tensor(other) @ self
+        return as_tensor(self.builder, other) @ self
 
     # Reductions and normalisations
 
@@ -131,10 +144,10 @@ class Tensor(Arithmetic["Operand"]):
         return result if keepdims else result.with_shape(kept)
 
     def sum(self, axes: Axes = None, keepdims: bool = False) -> Tensor:
-        return self.reduce("add", axes, keepdims)
+        return self.reduce(ReduceKind.ADD, axes, keepdims)
 
     def mean(self, axes: Axes = None, keepdims: bool = False) -> Tensor:
-        return self.reduce("mean", axes, keepdims)
+        return self.reduce(ReduceKind.MEAN, axes, keepdims)
 
     def softmax(self, axes: Axes = -1) -> Tensor:
         return self._op(graph.SoftmaxOp, axes=IntsAttr(self.axes(axes)))
@@ -147,7 +160,7 @@ class Tensor(Arithmetic["Operand"]):
     def batch_norm(
         self, scale: Operand, bias: Operand, mean: Operand, variance: Operand, epsilon: float = 1e-5
     ) -> Tensor:
-        statistics = [self.builder.tensor(each) for each in (scale, bias, mean, variance)]
+        statistics = [as_tensor(self.builder, each) for each in (scale, bias, mean, variance)]
         x = self._with_channels(statistics[0].dim(0))
         statistics = [each.assume(x.shape[1:2]) for each in statistics]
         return x._op(graph.BatchNormOp, *statistics, epsilon=self._number(epsilon))
@@ -165,7 +178,7 @@ class Tensor(Arithmetic["Operand"]):
         dilations: int | Sequence[int] = 1,
         groups: int = 1,
     ) -> Tensor:
-        filters = self.builder.tensor(weights)
+        filters = as_tensor(self.builder, weights)
         if groups > 1 and filters.dim(0).names:
             filters = filters.assume([filters.dim(0) // groups * groups, *filters.shape[1:]])
         if filters.dim(1).names and not self.dim(1).names:
@@ -177,7 +190,9 @@ class Tensor(Arithmetic["Operand"]):
         result = x._op(graph.ConvOp, filters, groups=IntAttr(groups), **window)._not_negative()
         if bias is None:
             return result
-        return result + self.builder.tensor(bias).reshape([result.shape[1], *[1] * (self.rank - 2)])
+        return result + as_tensor(self.builder, bias).reshape(
+            [result.shape[1], *[1] * (self.rank - 2)]
+        )
 
     def pool(
         self,
@@ -189,10 +204,12 @@ class Tensor(Arithmetic["Operand"]):
         dilations: int | Sequence[int] = 1,
     ) -> Tensor:
         """`kind` is "max", "add" or "mean". Padding does not count."""
-        if kind == "mean":
-            ones = self.builder.tensor(1, self.element).broadcast([1, 1, *self.shape[2:]])
+        if kind == ReduceKind.MEAN:
+            ones = as_tensor(self.builder, 1, self.element).broadcast([1, 1, *self.shape[2:]])
             total, count = (
-                x.pool("add", window, strides=strides, padding=padding, dilations=dilations)
+                x.pool(
+                    ReduceKind.ADD, window, strides=strides, padding=padding, dilations=dilations
+                )
                 for x in (self, ones)
             )
             return total / count
@@ -228,7 +245,7 @@ class Tensor(Arithmetic["Operand"]):
         return self._op(graph.PadOp, pads=pads, fill=self._number(fill))._not_negative()
 
     def gather(self, indices: Operand, axis: int = 0) -> Tensor:
-        chosen = self.builder.tensor(indices, DType.i64)
+        chosen = as_tensor(self.builder, indices, DType.i64)
         return self._op(graph.GatherOp, chosen, axis=IntAttr(self.axis(axis)))
 
     def slice(self, axis: int, start: Index | None, stop: Index | None, step: int = 1) -> Tensor:
@@ -245,7 +262,7 @@ class Tensor(Arithmetic["Operand"]):
         span = last - first if step > 0 else first - last
         count = ceildiv(span, abs(step)) if abs(step) < MAX_SIZE else minimum(span, 1)
         return self.part(
-            axis, first, self.builder.named(self.builder.simplified(maximum(count, 0))), step
+            axis, first, self.builder.abbreviated(self.builder.simplified(maximum(count, 0))), step
         )
 
     def __getitem__(self, key: Any) -> Tensor:
@@ -263,14 +280,16 @@ class Tensor(Arithmetic["Operand"]):
                 result = result.slice(axis, part.start, part.stop, step)
         return result
 
-    # What follows serves the builder and the importer.
+    # What follows is for `frontends/operators/` and the importers, and is not public.
 
     def axis(self, axis: int, rank: int | None = None) -> int:
+        """An axis counted from 0, given one that may count from the end."""
         rank = self.rank if rank is None else rank
         require(-rank <= axis < rank, f"there is no axis {axis} in rank {rank}")
         return operator.index(axis) % rank
 
     def axes(self, axes: Axes) -> tuple[int, ...]:
+        """As `axis`, in order. None stands for all axes."""
         chosen = (
             range(self.rank)
             if axes is None
@@ -284,29 +303,31 @@ class Tensor(Arithmetic["Operand"]):
         return self.shape[self.axis(axis)]
 
     def part(self, axis: int, start: Index, count: Index, step: int = 1) -> Tensor:
-        """Slice, where the caller knows that the elements are there."""
+        """A slice of `count` elements along an axis. The caller knows that they are in bounds."""
         shape, starts, steps = list(self.shape), [ZERO] * self.rank, [1] * self.rank
         shape[axis], starts[axis] = expr(count), expr(start)
-        steps[axis] = step if abs(step) < MAX_SIZE else 1  # no dimension has room for a second
+        steps[axis] = step if abs(step) < MAX_SIZE else 1  # it then takes one element at most
         window = {"starts": IndicesAttr(tuple(starts)), "steps": IntsAttr(tuple(steps))}
         return self._op(graph.SliceOp, type=self._type(shape), **window)
 
     def pick(self, axis: int, index: Index) -> Tensor:
-        """As `part`, for one index, whose dimension goes."""
+        """The elements at one index of an axis, without that axis. It is not checked either."""
         return self.part(axis, index, 1).respell(axis, [])
 
     def respell(self, axis: int, dims: Sequence[Index], count: int = 1) -> Tensor:
-        """As `with_shape`, with `dims` in place of the `count` dimensions from `axis` on."""
+        """Reshape, with `dims` in place of the `count` dimensions from `axis` on. So it can
+        expand, collapse, insert and remove axes. The caller knows that the sizes agree."""
         axis = axis + self.rank if axis < 0 else axis
         return self.with_shape([*self.shape[:axis], *dims, *self.shape[axis + count :]])
 
     def moved(self, axis: int, to: int) -> Tensor:
+        """NumPy's `moveaxis`."""
         order = [d for d in range(self.rank) if d != self.axis(axis)]
         order.insert(self.axis(to), self.axis(axis))
         return self if order == sorted(order) else self.transpose(order)
 
     def along(self, axis: int, rank: int) -> Tensor:
-        """A row, shaped to broadcast along one axis of that rank."""
+        """A vector, shaped so that it runs along `axis` when it is broadcast to `rank`."""
         return self.with_shape([product(self.shape), *[1] * (rank - 1 - self.axis(axis, rank))])
 
     def bitcast(self, dtype: DType) -> Tensor:
@@ -318,7 +339,7 @@ class Tensor(Arithmetic["Operand"]):
         return self if type == self.value.type else self._op(graph.ReshapeOp, type=type)
 
     def assume(self, shape: Sequence[Index]) -> Tensor:
-        """The tensor under another spelling of its shape, which a run checks."""
+        """The same tensor, with other expressions for its sizes. A run checks that they agree."""
         message = f"{list_text(self.shape)} must be {list_text(shape)}"
         require(len(shape) == self.rank, message)
         pairs = zip(self.shape, shape, strict=True)
@@ -330,12 +351,17 @@ class Tensor(Arithmetic["Operand"]):
         return self._op(graph.SliceOp, type=self._type(shape), **window)
 
     def stretched_within(self, shape: Shape) -> Tensor:
-        """Make each dimension 1 or as in `shape`, to which the tensor broadcasts."""
+        """Prepare the tensor to be an operand of an op whose result has `shape`.
+
+        An op broadcasts only the dimensions that are known to be 1. A symbolic one that may be 1
+        is broadcast here, to its size in `shape`.
+        """
         tail = shape[len(shape) - self.rank :]
         dims = tuple(dim if dim == 1 else full for dim, full in zip(self.shape, tail, strict=True))
         return self if dims == self.shape else self._op(graph.BroadcastOp, type=self._type(dims))
 
     def _clamp(self, end: Expr, dim: Expr, low: Expr, high: Expr) -> Expr:
+        """An end of a slice, counted from 0 and kept between `low` and `high`."""
         if dim.names and end.constant is not None and abs(end.constant) > MAX_SIZE:  # an open end
             return high if end.constant > 0 else low
         if self.builder.proves(end):
@@ -347,7 +373,7 @@ class Tensor(Arithmetic["Operand"]):
         return self.builder.simplified(clamped)
 
     def _op(self, op: type[graph.Named], /, *others: Tensor, **properties: Any) -> Tensor:
-        return self.builder.emit(op.of(self.value, *(t.value for t in others), **properties))
+        return emit(self.builder, op.of(self.value, *(t.value for t in others), **properties))
 
     def _type(self, shape: Sequence[Index]) -> TensorType:
         return TensorType.of(self.element, shape)
@@ -379,3 +405,64 @@ class Tensor(Arithmetic["Operand"]):
 
 
 Operand = Tensor | Array | np.generic | float
+
+
+def emit(builder: OpBuilder, op: Operation) -> Tensor:
+    return Tensor(builder, builder.emit(op))
+
+
+def constant(builder: OpBuilder, value: ArrayLike, name: str = "constant") -> Tensor:
+    """A copy of `value` as a constant."""
+    try:
+        array = np.array(value)
+    except ValueError as error:
+        raise InputError(f"the constant {name!r} is not an array: {error}") from None
+    return emit(builder, ConstantOp.of(array, name))
+
+
+def as_tensor(builder: OpBuilder, operand: Operand, dtype: DType | None = None) -> Tensor:
+    """Python's numbers take `dtype`. Tensors and arrays keep their own."""
+    if isinstance(operand, Tensor):
+        require(operand.builder is builder, "a tensor belongs to another builder")
+        return operand
+    if dtype is None or isinstance(operand, np.ndarray | np.generic):
+        return constant(builder, operand)
+    return constant(builder, dtype.exactly(operand))
+
+
+def elementwise(builder: OpBuilder, function: str, *operands: Operand) -> Tensor:
+    """Apply a function of `graph.elementwise` to operands that broadcast together."""
+    return _apply(builder, function, _as_tensors(builder, operands))
+
+
+def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
+    """Each element from `if_true` where the condition is true, and else from `if_false`."""
+    builder = condition.builder
+    return _apply(builder, Fn.WHERE, [condition, *_as_tensors(builder, [if_true, if_false])])
+
+
+def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Join tensors along an axis that they have."""
+    require(tensors, "there are no tensors to join")
+    builder, axis, first = tensors[0].builder, tensors[0].axis(axis), tensors[0].shape
+    fitted = [t.assume([*first[:axis], t.dim(axis), *first[axis + 1 :]]) for t in tensors]
+    values = [as_tensor(builder, each).value for each in fitted]
+    return emit(builder, graph.ConcatOp.of(*values, axis=IntAttr(axis)))
+
+
+def einsum(equation: str, a: Tensor, b: Tensor) -> Tensor:
+    """One `graph.contract`, such as "ik,kj->ij"."""
+    values = a.value, as_tensor(a.builder, b).value
+    return emit(a.builder, graph.ContractOp.of(*values, kind=TextAttr(equation)))
+
+
+def _as_tensors(builder: OpBuilder, operands: Sequence[Operand]) -> list[Tensor]:
+    """Python's numbers take the type of the first tensor among them."""
+    dtype = next((each.element for each in operands if isinstance(each, Tensor)), DType.f32)
+    return [as_tensor(builder, operand, dtype) for operand in operands]
+
+
+def _apply(builder: OpBuilder, function: str, tensors: Sequence[Tensor]) -> Tensor:
+    shape = builder.broadcast_shape([tensor.shape for tensor in tensors])
+    values = [tensor.stretched_within(shape).value for tensor in tensors]
+    return emit(builder, graph.ElementwiseOp.of(*values, kind=WordAttr(function)))

@@ -14,6 +14,7 @@ from .arithmetic import (
     CastOp,
     ContractOp,
     ConvOp,
+    DequantizeOp,
     ElementwiseOp,
     LayerNormOp,
     PoolOp,
@@ -50,6 +51,7 @@ __all__ = [
     "Control",
     "ConvOp",
     "CumulateOp",
+    "DequantizeOp",
     "ElementwiseOp",
     "GatherOp",
     "IfOp",
@@ -75,7 +77,7 @@ __all__ = [
 GRAPH = Dialect(
     "graph",
     [
-        *(ElementwiseOp, CastOp, BitcastOp, ContractOp, ConvOp, PoolOp, ReduceOp),
+        *(ElementwiseOp, CastOp, BitcastOp, DequantizeOp, ContractOp, ConvOp, PoolOp, ReduceOp),
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
         *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp),

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     opt_prop_def,
@@ -82,6 +83,56 @@ class BitcastOp(Named):
         return dtype, x.shape
 
 
+@irdl_op_definition
+class DequantizeOp(Named):
+    """What quantised integers stand for: (integers - zero point) * scale.
+
+    The operands are the integers, then optionally a zero point of their type, then optionally a
+    scale in f32. Those two broadcast to the integers' shape. The subtraction does not wrap. The
+    result is f32 if there is a scale, and i32 if there is none.
+    """
+
+    name = "graph.dequantize"
+
+    @property
+    def integers(self) -> SSAValue:
+        return self.inputs[0]
+
+    @property
+    def zero_point(self) -> SSAValue | None:
+        return next((x for x in self.inputs[1:] if shaped(x).dtype.is_integer), None)
+
+    @property
+    def scale(self) -> SSAValue | None:
+        return next((x for x in self.inputs[1:] if shaped(x).dtype.is_real), None)
+
+    @property
+    def stored_type(self) -> DType:
+        return shaped(self.integers).dtype
+
+    @property
+    def difference_type(self) -> DType:
+        """The narrowest type that holds an integer less its zero point, or else i64."""
+        if self.zero_point is None:
+            return self.stored_type
+        return {1: DType.i16, 2: DType.i32}.get(self.stored_type.size, DType.i64)
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        x, *parameters = self.types()
+        require(x.dtype.is_integer, f"it needs integers, not {x.dtype.name}")
+        dtypes = [each.dtype for each in parameters]
+        require(
+            dtypes in ([], [x.dtype], [DType.f32], [x.dtype, DType.f32]),
+            f"it takes a zero point in {x.dtype.name} and then a scale in f32, "
+            f"not {' and '.join(dtype.name for dtype in dtypes)}",
+        )
+        for each in parameters:
+            pairs = zip(reversed(each.shape), reversed(x.shape), strict=False)
+            fits = len(each.shape) <= len(x.shape) and all(own in (ONE, dim) for own, dim in pairs)
+            require(fits, f"{each.text()} does not broadcast to {x.text()}")
+        return DType.f32 if DType.f32 in dtypes else DType.i32, x.shape
+
+
 def _product_type(types: Sequence[Shaped], product: WordAttr | None) -> DType:
     check_number(types[0])
     if product is not None:
@@ -93,7 +144,8 @@ def _product_type(types: Sequence[Shaped], product: WordAttr | None) -> DType:
 class ContractOp(Named):
     """A sum of products of two tensors, in Einstein's notation. Dimensions that are 1 broadcast.
 
-    With `product pairs` or `quads`, `loop.dot_pairs` or `loop.dot_quads` multiplies the elements.
+    With `product`, each element is an i32 that holds two 16-bit integers (`pairs`) or four bytes
+    (`quads`), and a widening dot product takes the place of the multiplication.
     """
 
     name = "graph.contract"
@@ -104,10 +156,14 @@ class ContractOp(Named):
     def letters(self) -> list[str]:
         """The subscripts of the two operands and of the result."""
         equation = self.kind.data
-        require(re.fullmatch("[a-zA-Z]*,[a-zA-Z]*->[a-zA-Z]*", equation), "the equation is invalid")
+        require(
+            re.fullmatch("[a-zA-Z]*,[a-zA-Z]*->[a-zA-Z]*", equation),
+            f'{equation!r} is not an equation such as "ik,kj->ij"',
+        )
         return re.split(",|->", equation)
 
     def sizes(self) -> dict[str, Expr]:
+        """The extent of each subscript."""
         types = self.types(2)
         found: dict[str, list[Expr]] = {}
         for letters, type in zip(self.letters, types, strict=False):
@@ -118,7 +174,8 @@ class ContractOp(Named):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         sizes, output = self.sizes(), self.letters[2]
-        require(len(set(output) & set(sizes)) == len(output), "the result's subscripts are invalid")
+        message = f"the result's subscripts {output!r} must be distinct, and be the operands' too"
+        require(len(set(output) & set(sizes)) == len(output), message)
         return _product_type(self.types(), self.product), [sizes[letter] for letter in output]
 
 
@@ -137,6 +194,7 @@ class Windowed(Named, ABC):
     def window_shape(self) -> Shape: ...
 
     def positions(self) -> list[Expr]:
+        """How many windows there are along each dimension."""
         sizes, window = shaped(self.inputs[0]).shape[2:], self.window_shape
         strides, dilations, pads = self.strides.data, self.dilations.data, self.pads.data
         rank = len(sizes)
@@ -156,6 +214,7 @@ class ConvOp(Windowed):
     """Convolve [batch, channels, ...] with weights [filters, channels / groups, ...].
 
     `winograd` overrules that pass's cost model: it is the side of a tile, or 1 for no tiles.
+    `product` is as in `graph.contract`.
     """
 
     name = "graph.conv"
@@ -230,6 +289,8 @@ class _AlongAxes(Named, ABC):
 
 @irdl_op_definition
 class SoftmaxOp(_AlongAxes):
+    """exp(x) / sum(exp(x)) along `axes`. It does not overflow."""
+
     name = "graph.softmax"
 
 

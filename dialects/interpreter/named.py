@@ -87,6 +87,11 @@ def _evaluate(
             return FUNCTIONS[op.kind.data](*inputs)
         case graph.CastOp():
             return convert(x, dtype.numpy)
+        case graph.DequantizeOp():
+            wide = op.difference_type.numpy
+            whole = x if op.zero_point is None else x.astype(wide) - inputs[1].astype(wide)
+            whole = convert(np.asarray(whole), dtype.numpy)
+            return whole if op.scale is None else whole * inputs[-1]
         case graph.BitcastOp():
             return x.view(dtype.numpy)
         case graph.PoolOp():

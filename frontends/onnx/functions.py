@@ -10,8 +10,8 @@ import onnx
 from ...dialects.core.errors import UnsupportedError
 from ...dialects.core.ops import require
 from ..tensor import Tensor
+from ..undecided import UndecidedError
 from .graphs import nested
-from .undecided import UndecidedError
 
 
 def has_body(schema: onnx.defs.OpSchema) -> bool:

@@ -26,13 +26,13 @@ from ...dialects.index import exprs, variable
 from ...dialects.program import ConstantOp
 from ..builder import GraphBuilder
 from ..shapes import Shapes, Symbols, Values, pinned_sizes
-from ..tensor import Tensor
+from ..tensor import Tensor, emit
+from ..undecided import UndecidedError, explain
 from .files import ExternalData, element_type, load_model
 from .functions import called_nodes, has_body, standard_body
 from .graphs import all_tensors, declared_shape, in_order, nested, node_name, require_bounded
 from .node import KEEP_HALVES, Definition, Node
 from .operators import OPERATORS
-from .undecided import UndecidedError, explain
 
 OLDEST_OPSET = 7
 
@@ -187,7 +187,7 @@ class _Scope:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             self.model.data.locate(tensor)
         file = str(path) if path and not self.depth else None  # inner names need not be unique
-        return self.builder.emit(ConstantOp(types=[type], kind=DataAttr(Weight(name, file, load))))
+        return emit(self.builder, ConstantOp(types=[type], kind=DataAttr(Weight(name, file, load))))
 
     def optional(self, name: str) -> Tensor | None:
         require(not name or name in self.values, f"nothing computes the tensor {name!r}")
@@ -271,11 +271,11 @@ class _Scope:
                 raise reworded(f"{where}: {cause}") from None
 
     def _define(self, node: onnx.NodeProto, results: Sequence[Tensor | None]) -> None:
-        for position, name in enumerate(node.output):
+        for number, name in enumerate(node.output):
             if name:
-                require(position < len(results), f"it has no output {position}")
+                require(number < len(results), f"it has no output {number}")
                 require(name not in self.values.maps[0], f"the tensor {name!r} is defined twice")
-                self.values[name] = results[position]
+                self.values[name] = results[number]
 
     def _results(self, node: onnx.NodeProto) -> Sequence[Tensor | None]:
         inputs, schema = list(map(self.optional, node.input)), self._schema(node)
@@ -310,9 +310,9 @@ class _Scope:
             results = self._expand(body, node, inputs)
         else:
             raise UnsupportedError("the operator is not supported")
-        for position, output in enumerate(schema.outputs[: len(results)] if schema else ()):
-            if output.type_str in halves and (result := results[position]) is not None:
-                results[position] = result.cast(halves[output.type_str])
+        for number, output in enumerate(schema.outputs[: len(results)] if schema else ()):
+            if output.type_str in halves and (result := results[number]) is not None:
+                results[number] = result.cast(halves[output.type_str])
         return results
 
     def _expand(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -16,12 +16,15 @@ from ...dialects.core.ops import require
 from ...dialects.index import Expr, product
 from ...dialects.interpreter.folding import known_elements
 from ..builder import GraphBuilder
+from ..sizes import bind
 from ..tensor import Tensor
+from ..undecided import UndecidedError
 from .files import element_type
-from .undecided import UndecidedError
 
 _MAX_ROW = 1 << 16
 """A row lists axes or sizes; the longest is that of the parts of a Split."""
+
+T = TypeVar("T")
 
 
 class Scope(Protocol):
@@ -37,6 +40,8 @@ class Scope(Protocol):
 
 @dataclass(frozen=True)
 class Node:
+    """A node with its inputs as tensors. `node[0]` is the first input."""
+
     proto: onnx.NodeProto
     schema: onnx.defs.OpSchema | None
     """ONNX knows none for the operators of other domains."""
@@ -56,18 +61,18 @@ class Node:
     def tensors(self) -> list[Tensor]:
         return [self[i] for i in range(len(self.inputs))]
 
-    def __getitem__(self, position: int) -> Tensor:
-        tensor = self.optional(position)
+    def __getitem__(self, number: int) -> Tensor:
+        tensor = self.optional(number)
         if tensor is None:
-            raise Error(f"its input {position} is missing")
+            raise Error(f"its input {number} is missing")
         return tensor
 
-    def optional(self, position: int) -> Tensor | None:
-        return self.inputs[position] if position < len(self.inputs) else None
+    def optional(self, number: int) -> Tensor | None:
+        return self.inputs[number] if number < len(self.inputs) else None
 
-    def wants(self, position: int) -> bool:
+    def wants(self, number: int) -> bool:
         """Whether the node has this optional output."""
-        return position < len(self.proto.output) and self.proto.output[position] != ""
+        return number < len(self.proto.output) and self.proto.output[number] != ""
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """The attribute's value, else the default of this version, else `default`."""
@@ -90,6 +95,14 @@ class Node:
         require(value in allowed, f"its {name} is {value!r}, not one of {', '.join(allowed)}")
         return value
 
+    def mode(self, name: str, meanings: Mapping[str, T]) -> T:
+        """What a string attribute stands for. The first spelling is the default."""
+        return meanings[self.choice(name, *meanings)]
+
+    def flag(self, name: str) -> bool:
+        """An integer attribute as a boolean. It is false if this version lacks it."""
+        return bool(self.attribute(name))
+
     def element_type(self, name: str, default: DType) -> DType:
         return element_type(code) if (code := self.attribute(name)) else default
 
@@ -111,16 +124,15 @@ class Node:
         return tensor.with_shape([length])
 
     def sizes(self, name: str) -> list[Expr] | None:
-        """Integers from 0 up. Those that depend on data are bound at run time."""
+        """Integers from 0 up. Those that depend on data become data-dependent sizes."""
         if self.operand(name) is None:
             return None
-        return self.builder.bind(
-            self.row(name).cast(DType.i64), f"its {name} is negative or too large"
-        )
+        return bind(self.row(name).cast(DType.i64), f"its {name} is negative or too large")
 
     def size(self, name: str, default: Expr | None = None) -> Expr:
+        """As `sizes`, for an operand that is one number."""
         found = self.sizes(name) or ([default] if default is not None else [])
-        require(len(found) == 1, f"its {name} must be one number")
+        require(len(found) == 1, f"its {name} must be one number, not {len(found)}")
         return found[0]
 
     def known(self, name: str) -> list[Expr] | None:
@@ -152,7 +164,11 @@ KEEP_HALVES: set[str] = set()
 
 
 def operator(*names: str, since: int = 1, moves: bool = False) -> Callable[[D], D]:
-    """`moves` says that it computes nothing with its inputs' elements."""
+    """Register a definition of these operators, which holds from the opset `since` on.
+
+    With `moves` it gets f16 and bf16 inputs as they are, which suits an operator that only moves
+    elements or converts them itself. Otherwise it computes in f32, and its results are rounded.
+    """
 
     def register(definition: D) -> D:
         for name in names:
@@ -164,5 +180,6 @@ def operator(*names: str, since: int = 1, moves: bool = False) -> Callable[[D], 
 
 
 def define(table: dict[str, Definition], moves: bool = False) -> None:
+    """As `operator`, for a table of short definitions."""
     for name, definition in table.items():
         operator(name, moves=moves)(definition)

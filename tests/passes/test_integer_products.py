@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from checks import assert_same, lowered, onnx_model
+from checks import assert_same, lowered, onnx_model, parse
 
 import stair
+from stair.frontends.operators.quantization import dequantize
 
 NAMES = {"u1": "uint8", "i1": "int8"}
 # The weights are too many to be folded into wider integers.
@@ -82,3 +83,39 @@ def test_a_dequantised_product_takes_quads_only_if_its_weights_have_no_zero_poin
     )
     assert f"product {name}" in str(packed)
     assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i4"])
+def test_dequantize_does_not_wrap(dtype):
+    random, builder = np.random.default_rng(0), stair.GraphBuilder()
+    feeds = {"x": extremes(random, dtype, (5, 9)), "zero": extremes(random, dtype, 9)}
+    x, zero = (builder.input(name, value.shape, dtype) for name, value in feeds.items())
+    scale = np.arange(5, dtype="f4").reshape(5, 1)
+    module = builder.build(dequantize(x, builder.constant(scale), zero))
+    expected = {"output": (feeds["x"].astype("i8") - feeds["zero"]).astype("f4") * scale}
+    assert_same(stair.interpret(module, feeds), expected)
+    assert_same(stair.compile(module).run(feeds), expected)
+
+
+def test_a_product_is_exact_without_the_pass():
+    module, feeds = integer_product("padded", "u1", "input")
+    model = stair.compile(module, pipeline=stair.pipeline().without("pair-integers"))
+    assert_same(model.run(feeds), stair.interpret(module, feeds))
+
+
+def test_the_first_release_spelled_out_the_zero_point():
+    module = parse("""stair.main(%a: u8[3, 7], %z: u8[], %b: i8[7, 4])
+        inputs ["a", "z", "b"] outputs ["y"] {
+      %0 = graph.cast %a : i16[3, 7]
+      %1 = graph.cast %z : i16[]
+      %2 = graph.elementwise sub %0, %1 : i16[3, 7]
+      %3 = graph.cast %2 : i32[3, 7]
+      %4 = graph.cast %b : i32[7, 4]
+      %y = graph.contract "mk,kn->mn" %3, %4 : i32[3, 4]
+      stair.return %y }""")
+    random = np.random.default_rng(0)
+    a, b = extremes(random, "u1", (3, 7)), extremes(random, "i1", (7, 4))
+    packed = lowered(module, 'set-target{target="cpu:x86-64-v2" quad-lanes=4},pair-integers')
+    assert "product pairs" in str(packed)
+    result = stair.compile(packed).run({"a": a, "z": np.array(200, "u1"), "b": b})
+    assert_same(result, {"y": (a.astype("i4") - 200) @ b})

@@ -75,7 +75,7 @@ def _compute_roof(target: str, threads: int) -> float:
 def _memory_roof(target: str, threads: int) -> float:
     """A product of a vector with weights that fit in no cache."""
     builder, depth = GraphBuilder(), 1024
-    weights = builder.tensor(np.float32(1)).broadcast([depth, _STREAMED_BYTES // 4 // depth])
+    weights = builder.constant(np.float32(1)).broadcast([depth, _STREAMED_BYTES // 4 // depth])
     module = builder.build(builder.input("x", [depth]) @ weights)
     model = Model(build(module, {}, {}, pipeline(target)), threads)  # too large for the cache
     return _STREAMED_BYTES / min(

@@ -1,4 +1,8 @@
-"""The definitions of ONNX's operators, by family. Each composes the few ops of the graph."""
+"""The definitions of ONNX's operators, by family.
+
+Each reads a node's attributes, as its opset means them, and calls a method of `Tensor` or a layer
+of `frontends/operators/`.
+"""
 
 from ..node import OPERATORS
 from . import (

@@ -3,75 +3,75 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 
 from ....dialects.core.dtypes import DType
-from ....dialects.core.ops import require
-from ....dialects.interpreter.folding import known_scalar
-from ...tensor import Tensor
+from ....dialects.graph.kinds import ElementwiseKind as Fn
+from ...operators import elementwise
+from ...tensor import Tensor, where
 from ..files import element_type
 from ..node import Definition, Node, define, operator
 
+_SAME_NAME = (
+    *("Add", "Sub", "Mul", "Div", "And", "Or", "Xor", "Not", "Neg", "Abs", "Equal", "Less"),
+    *("Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log", "Log1p", "Erf", "Sigmoid"),
+    *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
+    *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+)
 _FUNCTIONS = {
-    **{name: name.lower() for name in ("Add", "Sub", "Mul", "Div", "And", "Or", "Xor", "Not")},
-    **{name: name.lower() for name in ("Neg", "Abs", "Floor", "Ceil", "Sqrt", "Equal", "Less")},
-    **{name: name.lower() for name in ("Exp", "Log", "Tanh", "Erf", "Sigmoid")},
-    **{name: name.lower() for name in ("Round", "Expm1", "Log1p", "Sin", "Cos", "Tan", "Asin")},
-    **{name: name.lower() for name in ("Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")},
-    **{f"Bitwise{name}": name.lower() for name in ("And", "Or", "Xor", "Not")},
-    "LessOrEqual": "less_equal",
-    "IsNaN": "is_nan",
+    **{name: Fn(name.lower()) for name in _SAME_NAME},
+    **{f"Bitwise{name}": Fn(name.lower()) for name in ("And", "Or", "Xor", "Not")},
+    "LessOrEqual": Fn.LESS_EQUAL,
+    "IsNaN": Fn.IS_NAN,
 }
+_SHIFTS = {"LEFT": Fn.SHIFT_LEFT, "RIGHT": Fn.SHIFT_RIGHT}
+_GELUS = {"none": Fn.GELU, "tanh": Fn.GELU_TANH}
 
 
-def _function(name: str) -> Definition:
-    return lambda node: node.builder.elementwise(name, *node.tensors)
+def _function(function: Fn) -> Definition:
+    return lambda node: node.builder.elementwise(function, *node.tensors)
 
 
-def _chain(name: str) -> Callable[[Node], Tensor]:
-    return lambda node: functools.reduce(lambda a, b: a.apply(name, b), node.tensors)
-
-
-def _hard_sigmoid(x: Tensor, alpha: float, beta: float) -> Tensor:
-    return (x * alpha + beta).clip(0, 1)
+def _chain(function: Fn) -> Callable[[Node], Tensor]:
+    return lambda node: functools.reduce(lambda a, b: a.apply(function, b), node.tensors)
 
 
 define({name: _function(function) for name, function in _FUNCTIONS.items()})
 define(
     {
-        "Sum": _chain("add"),
-        "Max": _chain("max"),
-        "Min": _chain("min"),
-        "Mean": lambda n: _chain("add")(n) / len(n.inputs),
+        "Sum": _chain(Fn.ADD),
+        "Max": _chain(Fn.MAX),
+        "Min": _chain(Fn.MIN),
+        "Mean": lambda n: _chain(Fn.ADD)(n) / len(n.inputs),
         "Greater": lambda n: n[0] > n[1],
         "GreaterOrEqual": lambda n: n[0] >= n[1],
         "Reciprocal": lambda n: 1 / n[0],
         "Relu": lambda n: n[0].relu(),
-        "LeakyRelu": lambda n: n.builder.where(n[0] < 0, n[0] * n.attribute("alpha"), n[0]),
-        "PRelu": lambda n: n.builder.where(n[0] < 0, n[0] * n[1], n[0]),
-        "HardSigmoid": lambda n: _hard_sigmoid(n[0], n.attribute("alpha"), n.attribute("beta")),
-        "HardSwish": lambda n: n[0] * _hard_sigmoid(n[0], 1 / 6, 0.5),
-        "Mod": lambda n: n[0].apply("rem" if n.attribute("fmod") else "mod", n[1]),
-        "BitShift": lambda n: n[0].apply(
-            f"shift_{n.choice('direction', 'LEFT', 'RIGHT').lower()}", n[1]
+        "LeakyRelu": lambda n: elementwise.leaky_relu(n[0], n.attribute("alpha")),
+        "PRelu": lambda n: elementwise.leaky_relu(n[0], n[1]),
+        "HardSigmoid": lambda n: elementwise.hard_sigmoid(
+            n[0], n.attribute("alpha"), n.attribute("beta")
         ),
-        "Softplus": lambda n: softplus(n[0]),
+        "HardSwish": lambda n: elementwise.hard_swish(n[0]),
+        "Softplus": lambda n: elementwise.softplus(n[0]),
+        "Gelu": lambda n: n[0].apply(n.mode("approximate", _GELUS)),
+        "Mod": lambda n: n[0].apply(Fn.REM if n.flag("fmod") else Fn.MOD, n[1]),
+        "BitShift": lambda n: n[0].apply(n.mode("direction", _SHIFTS), n[1]),
+        "Pow": lambda n: elementwise.power(n[0], n[1]),
+        "Sign": lambda n: elementwise.sign(n[0]),
+        "IsInf": lambda n: elementwise.is_infinite(
+            n[0], positive=n.flag("detect_positive"), negative=n.flag("detect_negative")
+        ),
     }
 )
 define(
     {
-        "Where": lambda n: n.builder.where(n[0], n[1], n[2]),
+        "Where": lambda n: where(n[0], n[1], n[2]),
         "Cast": lambda n: n[0].cast(element_type(n.attribute("to"))),
         "CastLike": lambda n: n[0].cast(n[1].element),
     },
     moves=True,
 )
-
-
-def softplus(x: Tensor) -> Tensor:
-    """ONNX's own body, log(exp(x) + 1), overflows."""
-    return x.relu() + (-abs(x)).apply("exp").apply("log1p")
 
 
 @operator("BitCast", moves=True)
@@ -82,18 +82,6 @@ def _bitcast(node: Node) -> Tensor:
     return x.bitcast(dtype)
 
 
-@operator("Sign")
-def _sign(node: Node) -> Tensor:
-    x, where = node[0], node.builder.where
-    return where(x > 0, 1, x if x.element.lowest == 0 else where(x < 0, -1, x))
-
-
-@operator("IsInf")
-def _is_infinite(node: Node) -> Tensor:
-    above, below = (bool(node.attribute(f"detect_{side}")) for side in ("positive", "negative"))
-    return (node[0].equals(math.inf) & above) | (node[0].equals(-math.inf) & below)
-
-
 @operator("Clip")
 def _clip_by_attributes(node: Node) -> Tensor:
     return node[0].clip(node.attribute("min"), node.attribute("max"))
@@ -102,24 +90,3 @@ def _clip_by_attributes(node: Node) -> Tensor:
 @operator("Clip", since=11)
 def _clip(node: Node) -> Tensor:
     return node[0].clip(node.optional(1), node.optional(2))
-
-
-@operator("Gelu")
-def _gelu(node: Node) -> Tensor:
-    functions, approximate = {"none": "gelu", "tanh": "gelu_tanh"}, node.attribute("approximate")
-    require(approximate in functions, f"there is no approximation {approximate!r}")
-    return node[0].apply(functions[approximate])
-
-
-@operator("Pow")
-def _power(node: Node) -> Tensor:
-    base, exponent = node[0], node[1]
-    if exponent.element is base.element or known_scalar(exponent.value) in (2, 3):
-        return base ** exponent.cast(base.element)
-    common = DType.f64 if base.element.is_float or exponent.element.is_float else DType.i64
-    result = base.cast(common) ** exponent.cast(common)
-    if base.element.is_integer and exponent.element.is_float:
-        # Truncation would turn the last bit's error in a whole power into a whole 1.
-        nearest = result.apply("round")
-        result = node.builder.where(abs(result - nearest) <= abs(result) * 1e-13, nearest, result)
-    return result.cast(base.element)

@@ -10,11 +10,10 @@ from ....dialects.core.interface.signature import MAX_SIZE
 from ....dialects.core.ops import require
 from ....dialects.index import Expr, maximum, simplify
 from ....dialects.interpreter.folding import known_elements
-from ...control import RanksDifferError, Turn, branch, repeat
-from ...indexing import size
+from ...control import Iteration, branch, repeat
+from ...sizes import bind, size
 from ...tensor import Tensor
 from ..node import Node, operator
-from ..undecided import UndecidedError
 
 
 @operator("If", moves=True)
@@ -23,10 +22,7 @@ def _if(node: Node) -> list[Tensor]:
         functools.partial(node.scope.subgraph, node.attribute(f"{name}_branch"), [])
         for name in ("then", "else")
     )
-    try:
-        return branch(node[0], then, otherwise)
-    except RanksDifferError as error:
-        raise UndecidedError(str(error), node[0].value) from None
+    return branch(node[0], then, otherwise)
 
 
 @operator("Loop", moves=True)
@@ -35,21 +31,25 @@ def _loop(node: Node) -> list[Tensor]:
     initial = [node[i] for i in range(2, len(node.inputs))]
     if count is not None:
         (known,) = known_elements(count.reshape([]).value)
-        (limit,) = [simplify(maximum(known, 0))] if known else builder.bind(count.clip(0, MAX_SIZE))
+        (limit,) = [simplify(maximum(known, 0))] if known else bind(count.clip(0, MAX_SIZE))
     graph = node.attribute("body")
     require(len(graph.input) >= 2, "its body must take a counter and a condition")
     counter_shape, condition_shape = (
         [1] * len(x.type.tensor_type.shape.dim) for x in graph.input[:2]
     )
 
-    def body(turn: Expr, carried: list[Tensor]) -> Turn:
-        counter, goes_on = size(builder, turn), builder.constant(True)
-        inputs = [counter.with_shape(counter_shape), goes_on.with_shape(condition_shape), *carried]
+    def body(iteration: Expr, carried: list[Tensor]) -> Iteration:
+        counter, keep_going = size(builder, iteration), builder.constant(True)
+        inputs = [
+            counter.with_shape(counter_shape),
+            keep_going.with_shape(condition_shape),
+            *carried,
+        ]
         given = node.scope.subgraph(graph, inputs)
         require(given, "its body must give a condition")
         # ONNX's table ignores that condition if the loop is given none. But exporters write
         # `for ... break` in just that way, and ONNX Runtime breaks.
-        return Turn(given[1 : 1 + len(carried)], given[1 + len(carried) :], given[0])
+        return Iteration(given[1 : 1 + len(carried)], given[1 + len(carried) :], given[0])
 
     if limit is not None and (limit.constant or 0) >= MAX_SIZE:  # exporters' way to say "while"
         limit = None
@@ -58,32 +58,34 @@ def _loop(node: Node) -> list[Tensor]:
 
 def _listed(node: Node, name: str, count: int) -> list[int]:
     values = node.attribute(name, [0] * count)
-    require(len(values) == count, f"it needs {count} {name}")
+    require(len(values) == count, f"it needs {count} {name}, not {len(values)}")
     return values
 
 
 def _scan(node: Node, inputs: Sequence[Tensor], directions: str) -> list[Tensor]:
     count = node.attribute("num_scan_inputs")
-    require(0 < count <= len(inputs), f"it can't scan {count} of its inputs")
+    require(0 < count <= len(inputs), f"it can't scan {count} of its {len(inputs)} inputs")
     states, axes = inputs[:-count], _listed(node, "scan_input_axes", count)
-    rows = [x.moved(axis, 0) for x, axis in zip(inputs[-count:], axes, strict=True)]
-    length, backwards = rows[0].dim(0), _listed(node, directions, count)
-    rows = [x.assume([length, *x.shape[1:]]) for x in rows]
+    scanned = [x.moved(axis, 0) for x, axis in zip(inputs[-count:], axes, strict=True)]
+    length, backwards = scanned[0].dim(0), _listed(node, directions, count)
+    scanned = [x.assume([length, *x.shape[1:]]) for x in scanned]
 
-    def body(turn: Expr, carried: list[Tensor]) -> Turn:
-        own = [
-            x.pick(0, length - 1 - turn if back else turn)
-            for x, back in zip(rows, backwards, strict=True)
+    def body(iteration: Expr, carried: list[Tensor]) -> Iteration:
+        slices = [
+            x.pick(0, length - 1 - iteration if backward else iteration)
+            for x, backward in zip(scanned, backwards, strict=True)
         ]
-        given = node.scope.subgraph(node.attribute("body"), [*carried, *own])
-        return Turn(given[: len(states)], given[len(states) :])
+        given = node.scope.subgraph(node.attribute("body"), [*carried, *slices])
+        return Iteration(given[: len(states)], given[len(states) :])
 
     results = repeat(node.builder, body, states, length)
     stacked = results[len(states) :]
-    how = (_listed(node, f"scan_output_{name}", len(stacked)) for name in ("axes", "directions"))
+    layouts = (
+        _listed(node, f"scan_output_{name}", len(stacked)) for name in ("axes", "directions")
+    )
     return results[: len(states)] + [
-        (x.part(0, length - 1, length, -1) if back else x).moved(0, axis)
-        for x, axis, back in zip(stacked, *how, strict=True)
+        (x.part(0, length - 1, length, -1) if backward else x).moved(0, axis)
+        for x, axis, backward in zip(stacked, *layouts, strict=True)
     ]
 
 
@@ -94,11 +96,12 @@ def _plain_scan(node: Node) -> list[Tensor]:
 
 @operator("Scan", moves=True)
 def _batched_scan(node: Node) -> list[Tensor]:
+    """In opset 8, every input has a first axis for the batch."""
     require(node.optional(0) is None, "its sequence_lens are not supported", UnsupportedError)
     batch = node[1].dim(0)
     inputs = [node[i].assume([batch, *node[i].shape[1:]]) for i in range(1, len(node.inputs))]
 
-    def body(turn: Expr, _: list[Tensor]) -> Turn:
-        return Turn([], _scan(node, [x.pick(0, turn) for x in inputs], "directions"))
+    def body(iteration: Expr, _: list[Tensor]) -> Iteration:
+        return Iteration([], _scan(node, [x.pick(0, iteration) for x in inputs], "directions"))
 
     return repeat(node.builder, body, [], batch)

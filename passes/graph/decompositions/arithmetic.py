@@ -28,6 +28,19 @@ def decompose_cast(op: graph.CastOp) -> SSAValue:
     )
 
 
+def decompose_dequantize(op: graph.DequantizeOp) -> SSAValue:
+    stored, wide = op.stored_type, op.difference_type
+
+    def element(body: Body, at: Point) -> Value:
+        value = convert(read(body, op.integers, at), stored, wide)
+        if op.zero_point is not None:
+            value -= convert(read(body, op.zero_point, at), stored, wide)
+        value = convert(value, wide, op.type.dtype)
+        return value if op.scale is None else value * read(body, op.scale, at)
+
+    return compute_result(op, element)
+
+
 def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
     return compute_result(
         op, lambda body, at: read(body, op.inputs[0], at).cast(op.type.dtype, CastKind.BITS)

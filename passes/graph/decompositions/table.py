@@ -13,6 +13,7 @@ DECOMPOSITIONS: dict[type[graph.Named], Callable[[Any], SSAValue]] = {
     graph.ElementwiseOp: arithmetic.decompose_elementwise,
     graph.CastOp: arithmetic.decompose_cast,
     graph.BitcastOp: arithmetic.decompose_bitcast,
+    graph.DequantizeOp: arithmetic.decompose_dequantize,
     graph.ContractOp: arithmetic.decompose_contract,
     graph.ConvOp: arithmetic.decompose_conv,
     graph.PoolOp: arithmetic.decompose_pool,

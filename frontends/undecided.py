@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects.core.errors import Error, NeedsInputsError, UnsupportedError
-from ...dialects.core.ops import indices_of
-from ...dialects.core.types import shaped
-from ...dialects.index import Expr, is_symbol, names_in
-from ..builder import GraphBuilder
+from ..dialects.core.errors import Error, NeedsInputsError, UnsupportedError
+from ..dialects.core.ops import indices_of
+from ..dialects.core.types import shaped
+from ..dialects.index import Expr, is_symbol, names_in
+from .op_builder import OpBuilder
 
 
 class UndecidedError(Error):
@@ -19,8 +19,12 @@ class UndecidedError(Error):
         self.causes = causes
 
 
-def explain(message: str, error: UndecidedError, builder: GraphBuilder) -> Error:
-    """Only a few integers are worth specialising on. With anything else, it would be data."""
+def explain(message: str, error: UndecidedError, builder: OpBuilder) -> Error:
+    """The error for the user, which names the inputs that the causes are computed from.
+
+    A model is compiled again for each value of those, so they must be shapes, or integers of rank
+    0 or 1. Any other input is data, and the model is refused.
+    """
     inputs, waiting = builder.inputs, list[SSAValue | str]()
     for cause in error.causes:
         waiting += cause.names if isinstance(cause, Expr) else [cause]
