@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from checks import assert_compiles_right, feeds_for, lowered, up_to
+from checks import assert_compiles_right, assert_same, feeds_for, lowered, onnx_model, up_to
 from xdsl.passes import ModulePass
 
 import stair
@@ -155,3 +155,15 @@ def test_the_interpreter_sees_a_missing_barrier(opencl):
     module = build(RULES["product"][0], [(8, 4), (4, 8)])
     broken = lowered(module, passes().after("insert-barriers", RemoveBarrier(1)))
     assert np.isnan(stair.interpret(broken, feeds_for(module))["output"]).any()
+
+
+@pytest.mark.parametrize("after", ["stage-locally", "insert-barriers"])
+def test_xdsls_own_passes_are_safe_on_simt(after):
+    graph = "(float[20,40] x) => (float[] y) { p = MatMul(x, w)  y = Softmax(p) }"
+    module = stair.read(onnx_model(graph, w=(40, 24)))
+    passes = stair.pipeline("cuda:sm_80")
+    end = [each.name for each in passes].index(after) + 1
+    cleaned = lowered(lowered(module, passes[:end]), "canonicalize,cse,dce")
+    assert "simt.phase" in str(cleaned) or "simt.barrier" in str(cleaned)
+    feeds = {"x": np.random.default_rng(0).standard_normal((20, 40), np.float32)}
+    assert_same(stair.interpret(cleaned, feeds), stair.interpret(module, feeds))
