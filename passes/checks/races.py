@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from xdsl.dialects.arith import ConstantOp
 
 from ...dialects import loop
+from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import extents_around
 from ...dialects.graph import ComputeOp
@@ -113,7 +114,8 @@ def _search_at(scope: loop.Scope, sites: list[Site], fixed: Mapping[str, int], w
     if shared := sorted(element for element in written if len(iterations[element]) > 1):
         a, b = sorted(iterations[shared[0]])[:2]
         name = next(name for (name, _), i, j in zip(scope.axes, a, b, strict=True) if i != j)
-        raise Error(
+        message = (
             f"{where}the iterations of the loop {name} can't run at the same time: two of them "
             f"use element {shared[0]} of {name_of(sites[0].memory)}, and one writes it"
         )
+        raise blamed(Error(message), scope)

@@ -6,6 +6,7 @@ from xdsl.ir import Block, Operation
 
 from ...dialects import simt
 from ...dialects.core.attributes import AxesAttr
+from ...dialects.core.diagnostics import blame, blamed
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import derive_from, extents_around, require
 from ...dialects.core.rewriting import erase, insert_before
@@ -126,13 +127,8 @@ class _Grid:
         for op in list(block.ops):
             id = self._id(op)
             if isinstance(op, ForOp) and id:
-                refusal = f"the loop {op.variable} can't be bound to {id}"
-                require(id not in outer, f"{refusal}: a loop around it already is")
-                require(
-                    id in _THREAD_IDS,
-                    f"{refusal}: loops of blocks must be outside all loops of threads, "
-                    "hold nothing but one another, and differ in their ids",
-                )
+                with blame(op):
+                    _require_bindable(op, id, outer)
                 op = self._bind(op, id)
             for region in op.regions:
                 self.bind_threads(region.block, [*outer, id])
@@ -165,12 +161,24 @@ class _Grid:
             elif most is not None:
                 count *= max(most, 1)
             else:
-                raise Error(
+                message = (
                     f"the loop {name} can't be bound to {id}: its extent, {extent}, has no fixed "
                     "limit; split it first"
                 )
+                raise blamed(Error(message), loop)
             self.bound[name] = None
         return count
+
+
+def _require_bindable(loop: ForOp, id: str, outer: list[str]) -> None:
+    """`outer` are the ids of the loops around it. Those of blocks are all bound by now."""
+    refusal = f"the loop {loop.variable} can't be bound to {id}"
+    require(id not in outer, f"{refusal}: a loop around it already is")
+    require(
+        id in _THREAD_IDS,
+        f"{refusal}: loops of blocks must be outside all loops of threads, "
+        "hold nothing but one another, and differ in their ids",
+    )
 
 
 def _to_point(loop: Scope, at: Expr) -> simt.PointOp:

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation
 
 from ...dialects import simt
+from ...dialects.core.diagnostics import blame
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import around, derive_from, extents_around, indices_of, require
 from ...dialects.core.rewriting import erase, insert_before
@@ -107,7 +108,8 @@ class _Phases:
             "writes is used across an inner loop of threads; keep it in a buffer"
         )
         for _, block in self.made:
-            recompute_values(block, changing, refusal)
+            with blame(point):
+                recompute_values(block, changing, refusal)
         for phase, _ in reversed(self.made):
             if not writes(phase):
                 erase(phase)
@@ -127,7 +129,8 @@ class _Phases:
                         self._split(region.block, [*guards, (op, number)], out)
                 else:
                     assert isinstance(op, Scope)
-                    self._split_loop(op, guards, out)
+                    with blame(op):
+                        self._split_loop(op, guards, out)
 
     def _split_loop(self, loop: Scope, guards: Guards, out: Body) -> None:
         """All threads must run the loop equally often, so it gets its largest extent."""
