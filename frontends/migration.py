@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -14,16 +14,18 @@ from ..dialects.core.errors import Error
 from ..dialects.core.limits import MAX_TRANSFORM_OUTPUTS
 from ..dialects.core.ops import indices_of
 from ..dialects.index import names_in
-from ..dialects.loop import Computation, PredicateOp
+from ..dialects.loop import Computation, ForOp, IfOp, PredicateOp, Scope
 from ..dialects.loop.contraction import assign_reduction_role, window_in_indices
 from ..dialects.loop.roles import AxisRole, Role, RoleAttr
 from ..dialects.program import Call, Kernel
-from ..dialects.program.schedule import Pack, Schedule
+from ..dialects.program.schedule import Collapse, Pack, Schedule, Spread, Tile, Unroll
 
 
 def from_version_1(module: ModuleOp) -> None:
     _make_symbols(module)
     _recognize_roles(module)
+    for kernel in (op for op in module.ops if isinstance(op, Kernel)):
+        _migrate_unrolling(kernel)
 
 
 def _make_symbols(module: ModuleOp) -> None:
@@ -52,6 +54,25 @@ def _recognize_roles(module: ModuleOp) -> None:
             kernel.take(Pack)
             message = f"@{kernel.symbol} has no contraction, so `stage` is left out"
             warnings.warn(message, stacklevel=1)
+
+
+def _migrate_unrolling(kernel: Kernel) -> None:
+    """Version 1 calls the vector loop of an axis k `k_step`, and does not mark remainders."""
+    schedule = kernel.properties.get("schedule")
+    if not (isinstance(schedule, Schedule) and schedule.all(Unroll) and _is_well_formed(kernel)):
+        return
+    names = {name for op in kernel.walk() if isinstance(op, Scope) for name, _ in op.axes}
+    names |= {each.loop for each in schedule.data if isinstance(each, Tile | Spread)}
+    names |= {each.name for each in schedule.all(Collapse)}
+    kernel.schedule = Schedule.of(
+        Unroll(each.loop.removesuffix("_step"), each.factor)
+        if isinstance(each, Unroll) and each.loop not in names
+        else each
+        for each in schedule.data
+    )
+    for branch in (op for op in kernel.walk() if isinstance(op, IfOp)):
+        for loop in (op for op in branch.otherwise.walk() if isinstance(op, ForOp)):
+            loop.remainder = UnitAttr()
 
 
 def _is_well_formed(op: Operation) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, cast, final
 
 from xdsl.dialects.builtin import UnknownLoc
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, IRNode, Operation, Region, SSAValue
 from xdsl.irdl import BaseAttr, IRDLOperation, OptPropertyDef
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -63,6 +63,13 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
         if reverse or region_first:
             return super().walk(reverse=reverse, region_first=region_first)
         return _walk(self)
+
+    def is_structurally_equivalent(
+        self, other: IRNode, context: dict[IRNode | SSAValue, IRNode | SSAValue] | None = None
+    ) -> bool:
+        """xDSL's ignores result types, so `cse` would merge bodies that differ only in a cast."""
+        same_types = isinstance(other, Operation) and self.result_types == other.result_types
+        return same_types and super().is_structurally_equivalent(other, context)
 
     @property
     def binds(self) -> Axes:

@@ -17,6 +17,11 @@ def remark(op: Operation, message: str) -> None:
         listener(op, message)
 
 
+def is_heard() -> bool:
+    """Whether someone listens. A pass can then skip work that only its remarks need."""
+    return _listener.get() is not None
+
+
 @contextmanager
 def listening(listener: Listener) -> Generator[None]:
     token = _listener.set(listener)

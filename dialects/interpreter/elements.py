@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import Array, DType
+from ..loop.kinds import Combiner, Comparison
 
 Function = Callable[..., Any]
 
 
 def convert(x: Array, dtype: np.dtype[Any]) -> Array:
+    """A float saturates on its way to an integer, and NaN gives 0."""
     if x.dtype != dtype and (DType.of(x.dtype).is_half or DType.of(dtype).is_half):
         x = x.astype(np.float32)
     if x.dtype.kind != "f" or dtype.kind not in "iu":
@@ -25,8 +27,8 @@ def convert(x: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def sum_type(kind: str, terms: Array) -> np.dtype[Any]:
-    """Along most axes NumPy adds one term at a time, which float32 can't take for long."""
-    return np.dtype(np.float64) if kind == "add" and terms.dtype.kind == "f" else terms.dtype
+    """Along most axes NumPy adds one term at a time, so a long float32 sum would lose digits."""
+    return np.dtype(np.float64) if kind == Combiner.ADD and terms.dtype.kind == "f" else terms.dtype
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -36,7 +38,7 @@ def _divide(a: Array, b: Array) -> Array:
 
 
 def _maximum(a: Array, b: Array) -> Array:
-    """IEEE 754's: NaN wins, and 0.0 is above -0.0."""
+    """As in IEEE 754: NaN wins, and 0.0 is above -0.0."""
     return np.where((a == b) & np.signbit(a), b, np.where(a == b, a, np.maximum(a, b)))
 
 
@@ -82,7 +84,7 @@ def _any_power(a: Array, b: Array) -> Array:
 
 
 def factors(product: str, a: Array, b: Array) -> list[tuple[Array, Array]]:
-    """What a product of `pairs` or of `quads` multiplies, and then adds."""
+    """The narrow factors of a widening dot product, unpacked from the i32s that hold them."""
     if product == "pairs":
         return [(a << shift >> 16, b << shift >> 16) for shift in (16, 0)]
     return [(a << shift >> 24 & 255, b << shift >> 24) for shift in (24, 16, 8, 0)]
@@ -95,7 +97,7 @@ def _dot(product: str) -> Function:
     return function
 
 
-_CURVES: dict[str, Function] = {
+_TRANSCENDENTAL: dict[str, Function] = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "tan")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asinh", "acosh", "atanh")},
@@ -134,7 +136,7 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": np.ceil,
     "sqrt": np.sqrt,
     "round": np.rint,
-    **{name: _precisely(function) for name, function in _CURVES.items()},
+    **{name: _precisely(function) for name, function in _TRANSCENDENTAL.items()},
     "sigmoid": _precisely(_sigmoid),
     "gelu": _precisely(_gelu),
     "gelu_tanh": _precisely(_gelu_tanh),
@@ -157,7 +159,7 @@ SCALAR_OPS: dict[str, Function] = {
     **{f"arith.{name}{kind}": FUNCTIONS[name] for name in ("add", "sub", "mul") for kind in "fi"},
     **{f"arith.{name}i": FUNCTIONS[name] for name in ("and", "or", "xor")},
     **{f"math.{name}": FUNCTIONS[name] for name in ("floor", "ceil", "sqrt")},
-    **{f"math.{name}": FUNCTIONS[name] for name in _CURVES},
+    **{f"math.{name}": FUNCTIONS[name] for name in _TRANSCENDENTAL},
     "math.roundeven": np.rint,
     "arith.shrui": _unsigned(np.right_shift),
     **{f"loop.dot_{product}": _dot(product) for product in ("pairs", "quads")},
@@ -181,10 +183,10 @@ SCALAR_OPS: dict[str, Function] = {
 }
 
 PREDICATES: dict[str, Function] = {
-    **dict.fromkeys(("oeq", "eq"), np.equal),
-    **dict.fromkeys(("une", "ne"), np.not_equal),
-    **dict.fromkeys(("olt", "slt"), np.less),
-    **dict.fromkeys(("ole", "sle"), np.less_equal),
-    "ult": _unsigned(np.less),
-    "ule": _unsigned(np.less_equal),
+    **dict.fromkeys((Comparison.OEQ, Comparison.EQ), np.equal),
+    **dict.fromkeys((Comparison.UNE, Comparison.NE), np.not_equal),
+    **dict.fromkeys((Comparison.OLT, Comparison.SLT), np.less),
+    **dict.fromkeys((Comparison.OLE, Comparison.SLE), np.less_equal),
+    Comparison.ULT: _unsigned(np.less),
+    Comparison.ULE: _unsigned(np.less_equal),
 }

@@ -29,10 +29,11 @@ class _UndecidedError(Exception):
     """The result depends on the values of the symbols."""
 
 
-def _decide(holds: bool, fails: bool) -> bool:
-    if not (holds or fails):
+def _decide(is_true: bool, is_false: bool) -> bool:
+    """Each argument says whether that outcome has been proved."""
+    if not (is_true or is_false):
         raise _UndecidedError
-    return holds
+    return is_true
 
 
 def _less_equal(a: Expr, b: Expr) -> bool:
@@ -40,7 +41,7 @@ def _less_equal(a: Expr, b: Expr) -> bool:
 
 
 def _divide(a: Expr, b: Expr) -> Expr:
-    """Truncation is flooring only from 0 up."""
+    """Integer division truncates, which is `floordiv` only for operands that are not negative."""
     _decide(is_nonnegative(a) and is_nonnegative(b) and b != 0, False)
     return a // b
 
@@ -97,7 +98,7 @@ def known_integers(value: SSAValue) -> Array | None:
 
 
 def known_elements(value: SSAValue) -> list[Expr | None]:
-    """As `known_integers`, in a row, with None for each element that depends on data."""
+    """As `known_integers`, but flattened, and with None for each element that depends on data."""
     op, known = value.owner, known_integers(value)
     if known is not None:
         return list(known.flat)

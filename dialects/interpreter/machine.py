@@ -11,7 +11,6 @@ import itertools
 import math
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,25 +19,23 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from .. import graph, loop, program, simt
-from ..core.dtypes import Array, DType
+from ..core.dtypes import Array
 from ..core.errors import Error, InputError, memory_errors
 from ..core.interface.calls import public
 from ..core.interface.signature import MAX_SIZE
 from ..core.ops import Binder, about, describe
-from ..core.types import Shaped, as_scalar, dtype_of, lanes_of, shaped
+from ..core.types import Shaped, dtype_of, lanes_of, shaped
 from ..core.words import WORD_BYTES, narrow_into, widened
-from ..index import LANE, Conditions, Expr, exprs, is_satisfied
+from ..index import LANE, Expr, exprs, is_satisfied
 from ..loop.effects import writes
-from ..loop.kinds import CastKind, Combiner
-from ..loop.scalar import identity
-from ..loop.summation import LONG_PRODUCT
+from ..loop.kinds import CastKind
 from . import named, threads
-from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert, sum_type
+from .accesses import Variables, Window, evaluate_mask, gather, scatter
+from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert
+from .reductions import reduce, reduce_tuples, sum_of_products
 
-Variables = Mapping[str, Any]
-
-_REDUCERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-_WITH_EFFECTS = (loop.ForOp, program.CallOp, program.InvokeOp, graph.Control)
+_STATEMENTS = (loop.ForOp, loop.ReduceTupleOp, program.CallOp, program.InvokeOp, graph.Control)
+"""The ops that may have any number of results, and so are not run as expressions."""
 _GARBAGE = 0xFF  # as a float this is NaN, so a read of unwritten memory shows
 
 
@@ -48,13 +45,9 @@ def interpret(module: ModuleOp, feeds: Mapping[str, Any]) -> dict[str, Array]:
     return Machine().run_main(module, feeds)
 
 
-@dataclass(frozen=True)
-class _Window:
-    row: Array
-    start: int
-
-
 class Machine:
+    """The state of a run. A subclass can override `step` to watch each op."""
+
     def __init__(self) -> None:
         self.kernels: Mapping[str, program.Kernel] = {}
         self.symbols: dict[str, int] = {}
@@ -62,6 +55,7 @@ class Machine:
         self.shared: Mapping[Operation, Array] = {}
         """The buffers of the block that a thread belongs to."""
         self.grid: tuple[int, ...] = ()
+        """The extents of the structured ops that are running, innermost first."""
         self.arena = self.scratch = np.empty(0, np.uint8)
 
     def run_main(self, module: ModuleOp, feeds: Mapping[str, Any]) -> dict[str, Array]:
@@ -103,25 +97,30 @@ class Machine:
         return []
 
     def step(self, op: Operation, variables: Variables) -> None:
+        """Run one op, and record the values of its results."""
         operands = [self.values[value] for value in op.operands]
-        if len(op.results) == 1 and not isinstance(op, _WITH_EFFECTS):
-            self.values[op.results[0]] = self._value(op, operands, variables)
+        if len(op.results) == 1 and not isinstance(op, _STATEMENTS):
+            self.values[op.results[0]] = self._expression(op, operands, variables)
         else:
-            self.values.update(zip(op.results, self._effect(op, operands, variables), strict=True))
+            self.values.update(
+                zip(op.results, self._statement(op, operands, variables), strict=True)
+            )
 
-    def _effect(self, op: Operation, operands: list[Any], variables: Variables) -> list[Any]:
+    def _statement(self, op: Operation, operands: list[Any], variables: Variables) -> list[Any]:
         match op:
             case loop.StoreOp():
-                self._store(op, operands, variables)
+                self._store(op, operands[1], *self._address(op, variables), operands[0])
+            case loop.ReduceTupleOp():
+                return self._reduce_tuples(op, operands, variables)
             case loop.ForOp():
-                for turn in range(op.extent.evaluate(variables)):
-                    operands = self.run(op.block, operands, {**variables, op.variable: turn})
+                for index in range(op.extent.evaluate(variables)):
+                    operands = self.run(op.block, operands, {**variables, op.variable: index})
                 return operands
             case loop.ParallelOp():
                 for inner in threads.points(op.axes, variables):
                     self.run(op.block, (), inner)
             case loop.IfOp():
-                region = op.then if _holds(op.kind.data, variables) else op.otherwise
+                region = op.then if evaluate_mask(op.kind.data, variables) else op.otherwise
                 self.run(region.block, (), variables)
             case loop.NestOp():
                 outer, inner = self._enter(op, variables)
@@ -135,7 +134,7 @@ class Machine:
                 region = op.then if is_satisfied(op.kind.data, variables) else op.otherwise
                 return self._yielded(op, region.block, ())
             case graph.LoopOp():
-                return self._loop(op, operands)
+                return self._graph_loop(op, operands)
             case program.RepeatOp():
                 while is_satisfied(op.kind.data, variables):
                     self.run(op.body.block, (), variables)
@@ -180,7 +179,7 @@ class Machine:
         self._bind(op, op.end(block).numbers)
         return results
 
-    def _loop(self, op: graph.LoopOp, carried: list[Array]) -> list[Array]:
+    def _graph_loop(self, op: graph.LoopOp, carried: list[Array]) -> list[Array]:
         count = len(carried)
         appended = [[np.empty(0, shaped(value).dtype.numpy)] for value in op.results[count:]]
         self._bind(op, op.first.data)
@@ -198,13 +197,13 @@ class Machine:
         new.reshape(-1)[:kept] = old.reshape(-1)[:kept]
         return new
 
-    def _value(self, op: Operation, operands: list[Any], variables: Variables) -> Any:
+    def _expression(self, op: Operation, operands: list[Any], variables: Variables) -> Any:
         if (function := SCALAR_OPS.get(op.name)) is not None:
             return np.asarray(function(*operands))
         result = op.results[0]
         match op:
             case loop.LoadOp():
-                return self._load(op, operands, variables)
+                return self._load(op, operands[0], variables)
             case loop.BroadcastOp():
                 return np.full(lanes_of(result) or 1, operands[0])
             case arith.ConstantOp(value=FloatAttr() | IntegerAttr() as value):
@@ -215,16 +214,18 @@ class Machine:
                 return _cast(op, operands[0])
             case loop.IndexOp():
                 index = op.kind.data.evaluate(_with_lane(variables, lanes_of(result)))
-                return _spread(
+                return _in_all_lanes(
                     np.asarray(index, np.int64).astype(dtype_of(result.type).numpy), result
                 )
             case loop.PredicateOp():
-                truth = _holds(op.kind.data, _with_lane(variables, lanes_of(result)))
-                return _spread(np.asarray(truth), result)
+                truth = evaluate_mask(op.kind.data, _with_lane(variables, lanes_of(result)))
+                return _in_all_lanes(np.asarray(truth), result)
             case loop.ReduceLanesOp():
-                return _reduce(op.kind.data, operands[0], 1)
+                return reduce(op.kind.data, operands[0], 1)
+            case loop.ExtractOp():
+                return np.asarray(operands[0][op.lane.data])
             case loop.ReduceOp():
-                return self._reduction(op, operands, variables)
+                return self._reduce(op, operands, variables)
             case graph.ComputeOp():
                 return self._compute(op, variables)
             case graph.Named():
@@ -244,8 +245,8 @@ class Machine:
             case loop.ViewOp():
                 return operands[0].reshape(self.shape(op.result.type))
             case loop.WindowOp():
-                if _holds(op.when.data, variables):
-                    return _Window(operands[0].reshape(-1), op.position.data.evaluate(variables))
+                if evaluate_mask(op.when.data, variables):
+                    return Window(operands[0].reshape(-1), op.position.data.evaluate(variables))
                 type = op.result.type
                 return np.full(self.shape(type), op.fill.value).astype(type.dtype.numpy)
             case _:
@@ -266,82 +267,67 @@ class Machine:
         result = self.allocate(op.type)
         outer, inner = self._enter(op, variables)
         (value,) = self.run(op.block, (), inner)
-        self._scatter(op, result, [index.evaluate(inner) for index in op.at.data], True, value)
+        self._store(op, result, [index.evaluate(inner) for index in op.at.data], True, value)
         self.grid = outer
         return result
 
-    def _reduction(self, op: loop.ReduceOp, initial: list[Array], variables: Variables) -> Array:
+    def _reduce(self, op: loop.ReduceOp, initial: list[Array], variables: Variables) -> Array:
         outer, inner = self._enter(op, variables)
         count, term = len(op.axes), op.yielded[0].owner
-        if (
-            op.kind.data == Combiner.ADD
-            and isinstance(term, arith.MulfOp)
-            and term is _before_yield(op)
-        ):
-            # The product itself would take the memory of the whole grid.
+        if op.is_sum and isinstance(term, arith.MulfOp) and term.next_op is op.block.last_op:
             for each in itertools.takewhile(lambda each: each is not term, op.block.ops):
                 self.step(each, inner)
-            total = self._dot(self.values[term.lhs], self.values[term.rhs], count)
+            total = sum_of_products(self.values[term.lhs], self.values[term.rhs], self.grid, count)
         else:
             (terms,) = self.run(op.block, (), inner)
             shape = np.broadcast_shapes(terms.shape, self.grid[:count] + (1,) * len(outer))
-            total = _reduce(op.kind.data, np.broadcast_to(terms, shape), count)
+            total = reduce(op.kind.data, np.broadcast_to(terms, shape), count)
         self.grid = outer
         if initial:
-            total = _reduce(op.kind.data, np.stack(np.broadcast_arrays(total, initial[0])), 1)
+            total = reduce(op.kind.data, np.stack(np.broadcast_arrays(total, initial[0])), 1)
         return total
 
-    def _dot(self, a: Array, b: Array, count: int) -> Array:
-        rank = len(self.grid)
-        reduced = self.grid[:count] + (1,) * (rank - count)
-        a, b = (np.broadcast_to(x, np.broadcast_shapes(x.shape, reduced)) for x in (a, b))
-        axes = list(range(rank))
-        is_long = math.prod(reduced) > LONG_PRODUCT
-        options: Any = {"dtype": np.float64 if is_long else None, "optimize": a.size > 4096}
-        return np.asarray(np.einsum(a, axes, b, axes, axes[count:], **options)).astype(a.dtype)
+    def _reduce_tuples(
+        self, op: loop.ReduceTupleOp, initial: list[Array], variables: Variables
+    ) -> list[Array]:
+        def combine(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
+            return self.run(op.combiner.block, [*left, *right], variables)
+
+        for old, new in zip(initial, combine(initial, initial), strict=True):
+            if 0 not in self.grid and not np.array_equal(*np.broadcast_arrays(old, new), True):
+                raise Error(
+                    f"{describe(op)}: combining the initial values with themselves changes them, "
+                    "so the result would depend on the schedule; start from the combiner's identity"
+                )
+        outer, inner = self._enter(op, variables)
+        terms = self.run(op.block, (), inner)
+        grid, self.grid = self.grid, outer
+        return reduce_tuples(combine, initial, terms, grid, len(op.axes))
 
     def _address(self, op: loop.Access, variables: Variables) -> tuple[list[Any], Any]:
         variables = _with_lane(variables, op.lanes)
         if op.bound:
             bound = {f"%{i}": self.values[v].astype(np.int64) for i, v in enumerate(op.bound)}
             variables = {**variables, **bound}
-        return [index.evaluate(variables) for index in op.indices], _holds(op.conditions, variables)
+        return [index.evaluate(variables) for index in op.indices], evaluate_mask(
+            op.conditions, variables
+        )
 
-    def _load(self, op: loop.LoadOp, operands: list[Any], variables: Variables) -> Array:
-        source = operands[0]
-        indices, mask = self._address(op, variables)
-        if isinstance(source, _Window):
-            source, indices = source.row, [indices[0] + source.start]
-        signless = dtype_of(op.result.type)
+    def _load(self, op: loop.LoadOp, source: Array | Window, variables: Variables) -> Array:
         if 0 in self.grid:
-            return np.zeros((), signless.numpy)
-        _check_bounds(op, source, indices, mask)
-        if op.conditions:
-            fill = as_scalar(op.fill_value, shaped(op.source).dtype)
-            safe = tuple(np.where(mask, index, 0) for index in indices)
-            found = np.asarray(source[safe]).view(signless.numpy) if source.size else fill
-            return _spread(np.where(mask, found, fill), op.result)
-        return _spread(np.asarray(source[tuple(indices)]).view(signless.numpy), op.result)
+            return np.zeros((), dtype_of(op.result.type).numpy)
+        return _in_all_lanes(gather(op, source, *self._address(op, variables)), op.result)
 
-    def _store(self, op: loop.StoreOp, operands: list[Any], variables: Variables) -> None:
-        self._scatter(op, operands[1], *self._address(op, variables), operands[0])
-
-    def _scatter(
+    def _store(
         self, op: Operation, target: Array, indices: list[Any], mask: Any, value: Array
     ) -> None:
-        if 0 in self.grid:
-            return
-        _check_bounds(op, target, indices, mask)
-        where, value, *indices = np.broadcast_arrays(mask, value.view(target.dtype), *indices)
-        if indices:
-            target[tuple(index[where] for index in indices)] = value[where]
-        elif where.any():
-            target[()] = value[where][-1]
+        if 0 not in self.grid:
+            scatter(op, target, indices, mask, value)
 
 
 @contextmanager
 def _as_taken_by(kernel: program.Kernel, buffers: Sequence[Array]) -> Generator[list[Array]]:
-    """A kernel may take its buffers as words."""
+    """The buffers as the kernel takes them, which after `legalize-types` is as 32-bit words."""
     taken = [
         buffer
         if buffer.itemsize == shaped(value).dtype.size
@@ -356,42 +342,13 @@ def _as_taken_by(kernel: program.Kernel, buffers: Sequence[Array]) -> Generator[
             narrow_into(buffer, words)
 
 
-def _before_yield(op: loop.Scope) -> Operation | None:
-    return op.block.last_op and op.block.last_op.prev_op
-
-
 def _with_lane(variables: Variables, lanes: int | None) -> Variables:
     return variables if lanes is None else {**variables, LANE: np.arange(lanes)}
 
 
-def _spread(array: Array, result: SSAValue) -> Array:
+def _in_all_lanes(array: Array, result: SSAValue) -> Array:
     lanes = lanes_of(result)
     return array if lanes is None or array.ndim else np.full(lanes, array)
-
-
-def _holds(conditions: Conditions, variables: Variables) -> Any:
-    truth: Any = True
-    for condition in conditions:
-        truth = truth & (condition.evaluate(variables) >= 0)
-    return truth
-
-
-def _check_bounds(op: Operation, array: Array, indices: Sequence[Any], mask: Any) -> None:
-    for index, size in zip(indices, array.shape, strict=True):
-        if np.any(((index < 0) | (index >= size)) & mask):
-            raise Error(f"{describe(op)} reaches outside its {list(array.shape)} elements")
-
-
-def _reduce(kind: str, terms: Array, count: int) -> Array:
-    """Reduce the first `count` dimensions."""
-    operands = as_unsigned(terms) if kind.startswith("u") else terms
-    dtype = DType.of(terms.dtype)
-    initial = np.asarray(identity(kind, dtype)).astype(operands.dtype)
-    function = _REDUCERS[kind.removeprefix("u")]
-    total = function.reduce(
-        operands, tuple(range(count)), sum_type(kind, operands), initial=initial
-    )
-    return np.asarray(total).astype(operands.dtype).view(terms.dtype)
 
 
 def _cast(op: loop.CastOp, x: Array) -> Array:

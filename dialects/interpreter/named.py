@@ -134,8 +134,8 @@ def _evaluate(
         case graph.CumulateOp():
             return _UFUNCS[op.kind.data].accumulate(x, 1, x.dtype)
         case graph.SortOp():
-            places = np.broadcast_to(np.arange(shape[1]), shape)
-            return np.lexsort([places, *np.moveaxis(x, 2, 0)[::-1]]).astype(np.int64)
+            indices = np.broadcast_to(np.arange(shape[1]), shape)
+            return np.lexsort([indices, *np.moveaxis(x, 2, 0)[::-1]]).astype(np.int64)
         case graph.PackOp():
             return _pack(x, op.axis.data, op.block.data, op.order.data)
         case _:
@@ -197,7 +197,7 @@ def _reduce(kind: str, x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _pad(x: Array, pads: Sequence[int], fill: float) -> Array:
-    """Negative amounts crop."""
+    """A negative amount crops."""
     if not any(pads):
         return x
     pairs = list(zip(pads[: x.ndim], pads[x.ndim :], strict=True))
@@ -214,21 +214,21 @@ def _pad_windows(x: Array, pads: Sequence[int], fill: float) -> Array:
 def _taps(
     op: graph.Windowed, padded: Array, window: Sequence[int], shape: Sequence[int]
 ) -> Iterator[tuple[tuple[int, ...], Array]]:
-    """For each place in the window, the element there of every window."""
-    for place in itertools.product(*map(range, window)):
-        rows = zip(place, op.dilations.data, op.strides.data, shape[2:], strict=True)
-        yield place, padded[(..., *(slice(i * d, i * d + n * s, s) for i, d, s, n in rows))]
+    """For each tap, its indices in the window, and the element that every window has there."""
+    for tap in itertools.product(*map(range, window)):
+        rows = zip(tap, op.dilations.data, op.strides.data, shape[2:], strict=True)
+        yield tap, padded[(..., *(slice(i * d, i * d + n * s, s) for i, d, s, n in rows))]
 
 
 def _convolve(
     op: graph.ConvOp, x: Array, weights: Array, pads: list[int], shape: list[int]
 ) -> Array:
-    groups, batch, positions = op.groups.data, shape[0], math.prod(shape[2:])
+    groups, batch, pixels = op.groups.data, shape[0], math.prod(shape[2:])
     filters, channels = shape[1] // groups, weights.shape[1]
-    total = np.zeros((batch, groups, filters, positions), x.dtype)
-    for place, tap in _taps(op, _pad_windows(x, pads, 0), weights.shape[2:], shape):
-        matrix = weights[(..., *place)].reshape(groups, filters, channels)
-        total += np.ascontiguousarray(matrix) @ tap.reshape(batch, groups, channels, positions)
+    total = np.zeros((batch, groups, filters, pixels), x.dtype)
+    for tap, taken in _taps(op, _pad_windows(x, pads, 0), weights.shape[2:], shape):
+        matrix = weights[(..., *tap)].reshape(groups, filters, channels)
+        total += np.ascontiguousarray(matrix) @ taken.reshape(batch, groups, channels, pixels)
     return total.reshape(shape)
 
 

@@ -9,31 +9,41 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from .. import loop, simt
 from ..core.attributes import Axes
+from ..core.dtypes import Array
 from ..core.ops import around
+from ..core.types import Shaped
 from ..index import is_satisfied, product
 from ..program import Kernel, ReturnOp
 from ..simt.kinds import AddressSpace
+from .accesses import Variables
 
-if TYPE_CHECKING:
-    from .machine import Machine
 
-Variables = Mapping[str, Any]
+class Executor(Protocol):
+    """What a thread needs of the interpreter. Each thread has a shallow copy of the host's."""
+
+    values: dict[SSAValue, Any]
+    shared: Mapping[Operation, Array]
+
+    def allocate(self, type: Shaped) -> Array: ...
+
+    def step(self, op: Operation, variables: Variables) -> None: ...
 
 
 def points(axes: Axes, variables: Variables) -> Iterator[Variables]:
-    """Backwards, so that turns which depend on their order give a wrong result."""
-    turns = (reversed(range(extent.evaluate(variables))) for _, extent in axes)
-    for turn in itertools.product(*turns):
-        yield {**variables, **dict(zip(dict(axes), turn, strict=True))}
+    """Every point, last first, so that iterations which rely on their order go wrong."""
+    ranges = (reversed(range(extent.evaluate(variables))) for _, extent in axes)
+    for point in itertools.product(*ranges):
+        yield {**variables, **dict(zip(dict(axes), point, strict=True))}
 
 
 def at_point(op: simt.PointOp, variables: Variables) -> Variables | None:
+    """The variables inside the op, or None if this thread has no point there."""
     size = product(extent for _, extent in op.axes)
     if not 0 <= op.at.data.evaluate(variables) < size.evaluate(variables):
         return None
@@ -41,7 +51,7 @@ def at_point(op: simt.PointOp, variables: Variables) -> Variables | None:
     return {**variables, **{name: index.evaluate(variables) for name, index in own.items()}}
 
 
-def launch(host: Machine, kernel: Kernel, buffers: Sequence[Any], variables: Variables) -> None:
+def launch(host: Executor, kernel: Kernel, buffers: Sequence[Any], variables: Variables) -> None:
     assert isinstance(kernel, simt.KernelOp)
     waits = (op for op in kernel.walk() if isinstance(op, simt.BarrierOp | simt.PhaseOp))
     waiting = {outer for op in waits for outer in (*around(op), op)}
@@ -60,32 +70,33 @@ def launch(host: Machine, kernel: Kernel, buffers: Sequence[Any], variables: Var
 
 
 class _Thread:
-    def __init__(self, host: Machine, waiting: set[Operation], shared: Mapping[Any, Any]) -> None:
-        self.machine, self.waiting = copy.copy(host), waiting
-        self.machine.values, self.machine.shared = {}, shared
+    def __init__(self, host: Executor, waiting: set[Operation], shared: Mapping[Any, Any]) -> None:
+        self.executor, self.waiting = copy.copy(host), waiting
+        self.executor.values, self.executor.shared = {}, shared
 
     def run(
         self, block: Block, arguments: Sequence[Any], variables: Variables
     ) -> Generator[None, None, list[Any]]:
-        values = self.machine.values
+        values = self.executor.values
         values.update(zip(block.args, arguments, strict=True))
         for op in block.ops:
             if op in self.waiting:
-                yield from self._waiting(op, variables)
+                yield from self._run_waiting(op, variables)
             elif isinstance(op, loop.YieldOp | ReturnOp):
                 return [values[value] for value in op.operands]
             else:
-                self.machine.step(op, variables)
+                self.executor.step(op, variables)
         return []
 
-    def _waiting(self, op: Operation, variables: Variables) -> Generator[None]:
+    def _run_waiting(self, op: Operation, variables: Variables) -> Generator[None]:
+        """Run an op that is, or holds, a place where threads wait."""
         match op:
             case loop.ForOp():
-                carried = [self.machine.values[value] for value in op.operands]
-                for turn in range(op.extent.evaluate(variables)):
-                    inner = {**variables, op.variable: turn}
+                carried = [self.executor.values[value] for value in op.operands]
+                for index in range(op.extent.evaluate(variables)):
+                    inner = {**variables, op.variable: index}
                     carried = yield from self.run(op.block, carried, inner)
-                self.machine.values.update(zip(op.results, carried, strict=True))
+                self.executor.values.update(zip(op.results, carried, strict=True))
             case loop.ParallelOp():
                 for inner in points(op.axes, variables):
                     yield from self.run(op.block, (), inner)

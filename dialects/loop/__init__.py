@@ -10,26 +10,15 @@ contiguous vector load is `loop.load %x[i * 8 + lane]`, and its tail mask is `i 
 from xdsl.ir import Dialect
 
 from ..core.types import BufferType
-from .control import (
-    Computation,
-    ForOp,
-    IfOp,
-    NestOp,
-    ParallelOp,
-    PollOp,
-    ReduceOp,
-    Scope,
-    Structured,
-    YieldOp,
-    enclosing,
-    outside_loops,
-)
+from . import canonicalization as canonicalization  # importing it registers the patterns
+from .control import ForOp, IfOp, ParallelOp, PollOp
 from .lanes import (
     BroadcastOp,
     CastOp,
     CompareOp,
     DotPairsOp,
     DotQuadsOp,
+    ExtractOp,
     IndexOp,
     PredicateOp,
     ReduceLanesOp,
@@ -37,6 +26,8 @@ from .lanes import (
 )
 from .memory import Access, AllocOp, CopyOp, LoadOp, PrefetchOp, ResizeOp, StoreOp, ViewOp, WindowOp
 from .roles import RoleAttr
+from .scopes import Scope, YieldOp, enclosing, outside_loops, yielded_by
+from .structured import Computation, NestOp, ReduceOp, ReduceTupleOp, Reduction, Structured
 
 __all__ = [
     "LOOP",
@@ -49,6 +40,7 @@ __all__ = [
     "CopyOp",
     "DotPairsOp",
     "DotQuadsOp",
+    "ExtractOp",
     "ForOp",
     "IfOp",
     "IndexOp",
@@ -60,6 +52,8 @@ __all__ = [
     "PrefetchOp",
     "ReduceLanesOp",
     "ReduceOp",
+    "ReduceTupleOp",
+    "Reduction",
     "ResizeOp",
     "Scope",
     "SelectOp",
@@ -70,15 +64,16 @@ __all__ = [
     "YieldOp",
     "enclosing",
     "outside_loops",
+    "yielded_by",
 ]
 
 LOOP = Dialect(
     "loop",
     [
-        *(YieldOp, NestOp, ReduceOp, ForOp, ParallelOp, IfOp, PollOp),
+        *(YieldOp, NestOp, ReduceOp, ReduceTupleOp, ForOp, ParallelOp, IfOp, PollOp),
         *(LoadOp, StoreOp, PrefetchOp, CopyOp, AllocOp, ResizeOp, ViewOp, WindowOp),
-        *(IndexOp, PredicateOp, BroadcastOp, ReduceLanesOp, CompareOp, SelectOp, CastOp),
-        *(DotPairsOp, DotQuadsOp),
+        *(IndexOp, PredicateOp, BroadcastOp, ExtractOp, ReduceLanesOp),
+        *(CompareOp, SelectOp, CastOp, DotPairsOp, DotQuadsOp),
     ],
     [BufferType, RoleAttr],
 )

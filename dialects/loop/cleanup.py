@@ -11,14 +11,19 @@ from ..core.ops import Op, extents_around, map_indices
 from ..core.rewriting import erase
 from ..index import Extents, simplify, simplify_conditions
 
-_REMOVABLE = (loop.LoadOp, loop.ReduceOp, loop.AllocOp)
+_REMOVABLE = (loop.LoadOp, loop.Reduction, loop.AllocOp)
 
 
 def erase_unused(block: Block) -> None:
-    """Erase the ops, at any depth, that change nothing and whose results nothing uses."""
+    """Erase the ops, at any depth, that change nothing and whose results nothing uses.
+
+    This is `dce` in one backward walk, which is cheap enough to run after every rewrite.
+    """
     for op in reversed(block.ops):
         unused = op.results and all(result.first_use is None for result in op.results)
         if unused and (isinstance(op, _REMOVABLE) or op.has_trait(Pure)):
+            if isinstance(op, loop.Reduction):
+                op.forget_role()
             erase(op)
             continue
         for region in op.regions:

@@ -9,9 +9,9 @@ from ..core.dtypes import DType
 from ..core.ops import indices_of
 from ..core.types import dtype_of
 from ..index import Expr, names_in
-from .control import Computation, ReduceOp
 from .memory import LoadOp
 from .roles import AxisRole, Role, RoleAttr
+from .structured import Computation, ReduceOp
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,14 @@ class Contraction:
 
     @staticmethod
     def of(op: Computation) -> Contraction | None:
-        """None if the op has another role."""
+        """The parts of `op`, or None if it has another role."""
         if not op.has_role(Role.CONTRACTION):
             return None
         operands = op.factors()
         assert operands is not None, "a pass has changed the body, and kept the role"
-        return Contraction(op, op.reductions()[0], operands)
+        reduction = operands[0].parent_op()
+        assert isinstance(reduction, ReduceOp)
+        return Contraction(op, reduction, operands)
 
     @property
     def extents(self) -> dict[str, Expr]:
@@ -37,10 +39,11 @@ class Contraction:
 
     @property
     def dtype(self) -> DType:
+        """The type of the sums. An operand may be narrower in memory."""
         return dtype_of(self.reduction.result.type)
 
     def own_axes(self, operand: int) -> list[str]:
-        """The rows for the first operand, and the columns for the second."""
+        """The parallel axes that only one operand uses: the rows for 0, and the columns for 1."""
         roles = (AxisRole.COLUMN,) if operand else (AxisRole.ROW, AxisRole.SLIDING)
         return self.op.axes_with_role(*roles)
 
@@ -79,8 +82,10 @@ def assign_reduction_role(op: Computation, window: Collection[str] = ()) -> None
 
 
 def window_in_indices(op: Computation) -> set[str]:
-    """For front ends, whose users write index maps and no roles: the axes that share an index,
-    where one is parallel and another is reduced."""
+    """The axes of a sliding window, for front ends whose users write index maps and no roles.
+
+    They are those in an index that has both a parallel and a reduced axis, as in `x[i + k]`.
+    """
     parallel = dict(op.axes).keys()
     return {
         name

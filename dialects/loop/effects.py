@@ -5,11 +5,11 @@ from __future__ import annotations
 from xdsl.ir import Operation, SSAValue
 
 from ..program import Call, InvokeOp, Kernel
-from . import CopyOp, LoadOp, ResizeOp, StoreOp, ViewOp, WindowOp
+from .memory import CopyOp, LoadOp, ResizeOp, StoreOp, ViewOp, WindowOp
 
 
 def origin(buffer: SSAValue) -> SSAValue:
-    """The buffer whose memory this one is."""
+    """The buffer that owns the memory, seen through views, windows and resizes."""
     op = buffer.owner
     return origin(op.source) if isinstance(op, ViewOp | WindowOp | ResizeOp) else buffer
 

@@ -8,12 +8,14 @@ from math import inf, nan
 from xdsl.dialects import arith, math
 
 from ..core.dtypes import DType
-from .kinds import CastKind
+from .kinds import CastKind, Combiner
 from .scalar import Value
 
 
 @dataclass(frozen=True)
 class Format:
+    """An IEEE 754 type: the integer of its size, its stored mantissa bits and its exponent bias."""
+
     integer: DType
     mantissa: int
     bias: int
@@ -27,6 +29,7 @@ def bits_of(x: Value) -> Value:
 
 
 def power_of_two(n: Value, dtype: DType) -> Value:
+    """2^n, for an n in the range of normal numbers."""
     form = FORMATS[dtype]
     return ((n + form.bias) << form.mantissa).cast(dtype, CastKind.BITS)
 
@@ -34,11 +37,12 @@ def power_of_two(n: Value, dtype: DType) -> Value:
 def significand_and_exponent(x: Value) -> tuple[Value, Value]:
     """The integers m and e for which |x| is m * 2^(e - bias - mantissa)."""
     bits, mantissa = bits_of(abs(x)), FORMATS[x.dtype].mantissa
-    exponent = (bits >> mantissa).combine("max", 1)
+    exponent = (bits >> mantissa).combine(Combiner.MAX, 1)
     return bits - ((exponent - 1) << mantissa), exponent
 
 
 def from_half(half: Value, dtype: DType) -> Value:
+    """The f32 whose value is that of the f16 or bf16 with these bits."""
     bits = half.cast(DType.i32, CastKind.UNSIGNED)
     if dtype is DType.bf16:
         return (bits << 16).cast(DType.f32, CastKind.BITS)
@@ -49,7 +53,10 @@ def from_half(half: Value, dtype: DType) -> Value:
 
 
 def to_half(x: Value, dtype: DType) -> Value:
-    """Adding just under half a unit, and the last bit that is kept, rounds ties to even."""
+    """The bits of the f16 or bf16 that is nearest to an f32.
+
+    Adding just under half a unit, and the last bit that is kept, rounds ties to even.
+    """
     bits, size = bits_of(x), bits_of(abs(x))
     if dtype is DType.bf16:
         rounded = bits + 0x7FFF + ((bits >> 16) & 1)
@@ -57,7 +64,7 @@ def to_half(x: Value, dtype: DType) -> Value:
     half = (size + (0xFFF - ((127 - 15) << 23)) + ((size >> 13) & 1)) >> 13
     # Beside 0.5, the last place of an f32 is that of a subnormal f16.
     half = half.where(abs(x) < 2.0**-14, bits_of(abs(x) + 0.5) - bits_of(x.like(0.5)))
-    half = half.combine("min", 0x7C00).where(x.differs(x), 0x7E00)
+    half = half.combine(Combiner.MIN, 0x7C00).where(x.differs(x), 0x7E00)
     return (half | ((bits >> 16) & 0x8000)).cast(DType.i16)
 
 
@@ -65,11 +72,15 @@ def remainder(x: Value, y: Value) -> Value:
     """C's `fmod`, exactly: with x = a 2^i and y = b 2^j, it is (a 2^(i - j) mod b) 2^j."""
     form = FORMATS[x.dtype]
     (a, i), (b, j) = map(significand_and_exponent, (x, y))
-    a, b, gap = a.cast(DType.i64), b.cast(DType.i64).combine("max", 1), (i - j).cast(DType.i64)
+    a, b, gap = (
+        a.cast(DType.i64),
+        b.cast(DType.i64).combine(Combiner.MAX, 1),
+        (i - j).cast(DType.i64),
+    )
 
     def times(p: Value, q: Value) -> Value:
         product = p * q
-        if x.dtype is DType.f64:  # it has wrapped, but is right again less a near multiple of b
+        if x.dtype is DType.f64:  # it overflows, but minus a nearby multiple of b it is exact
             estimate = p.cast(x.dtype) * q.cast(x.dtype) / b.cast(x.dtype)
             product = product - (estimate.cast(DType.i64) - 16) * b
         return product - product.apply(arith.DivUIOp, b) * b

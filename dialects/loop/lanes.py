@@ -18,22 +18,25 @@ from xdsl.traits import (
     Pure,
 )
 
-from ..core.attributes import ConditionsAttr, IndexAttr
+from ..core.attributes import ConditionsAttr, IndexAttr, IntAttr
 from ..core.dtypes import DType
 from ..core.kinds import one_of
 from ..core.ops import Op, require
 from ..core.types import dtype_of, lanes_of, split_type, with_lanes
 from ..index import LANE
 from .kinds import CastKind, Combiner, Comparison
+from .traits import ReadsSymbols
 
 FLOAT_PREDICATES = (Comparison.OEQ, Comparison.UNE, Comparison.OLT, Comparison.OLE)
 INTEGER_PREDICATES = tuple(each for each in Comparison if each not in FLOAT_PREDICATES)
 
 
 class _OfIndices(Op, ABC):
+    """An op that turns index expressions into a value."""
+
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ReadsSymbols())
 
     def check_result(self, *elements: Attribute) -> None:
         require(split_type(self.result.type)[0] in elements, f"the result must hold {elements[0]}")
@@ -57,7 +60,7 @@ class IndexOp(_OfIndices):
 
 @irdl_op_definition
 class PredicateOp(_OfIndices):
-    """Conditions on indices as a value."""
+    """A predicate: conditions on indices as an `i1`. With `lane` in them, this is a mask."""
 
     name = "loop.holds"
 
@@ -69,7 +72,7 @@ class PredicateOp(_OfIndices):
 
 @irdl_op_definition
 class BroadcastOp(Op):
-    """A scalar in every lane."""
+    """Put a scalar in every lane of a vector."""
 
     name = "loop.broadcast"
 
@@ -81,6 +84,25 @@ class BroadcastOp(Op):
     def check(self) -> None:
         element, lanes = split_type(self.result.type)
         require(lanes and element == self.value.type, f"expected a vector of {self.value.type}")
+
+
+@irdl_op_definition
+class ExtractOp(Op):
+    """Take one lane of a vector."""
+
+    name = "loop.extract"
+
+    value = operand_def()
+    lane = prop_def(IntAttr)
+    result = result_def()
+
+    traits = traits_def(Pure())
+
+    def check(self) -> None:
+        element, lanes = split_type(self.value.type)
+        require(lanes and element == self.result.type, f"expected a vector of {self.result.type}")
+        lane = self.lane.data
+        require(0 <= lane < (lanes or 0), f"{self.value.type} has no lane {lane}")
 
 
 @irdl_op_definition
@@ -122,7 +144,8 @@ class CompareOp(Op):
 
 @irdl_op_definition
 class DotPairsOp(Op):
-    """Read each i32 as two signed 16-bit halves, and add the two products of like halves."""
+    """A widening dot product: each i32 holds two signed 16-bit integers, and the result is
+    lhs[0] * rhs[0] + lhs[1] * rhs[1]."""
 
     name = "loop.dot_pairs"
     lhs = operand_def()
@@ -137,8 +160,8 @@ class DotPairsOp(Op):
 
 @irdl_op_definition
 class DotQuadsOp(Op):
-    """Read `lhs` as four unsigned bytes and `rhs` as four signed ones, and add the products of
-    like bytes to `addend`."""
+    """A widening dot product: `lhs` holds four unsigned bytes and `rhs` four signed ones, and the
+    result is addend + lhs[0] * rhs[0] + ... + lhs[3] * rhs[3]."""
 
     name = "loop.dot_quads"
     lhs = operand_def()
@@ -154,6 +177,8 @@ class DotQuadsOp(Op):
 
 @irdl_op_definition
 class SelectOp(Op):
+    """Choose between two values, lane by lane."""
+
     name = "loop.select"
 
     condition = operand_def()
@@ -183,7 +208,10 @@ class CastOp(Op):
     traits = traits_def(Pure())
 
     def check(self) -> None:
-        require(lanes_of(self.value) == lanes_of(self.result), "the lanes differ")
+        require(
+            lanes_of(self.value) == lanes_of(self.result),
+            "the operand and the result must have as many lanes",
+        )
         source, target = dtype_of(self.value.type), dtype_of(self.result.type)
         require(source is not target, "the types are the same")
         require(target is not DType.bool, "compare with 0 to get an i1")

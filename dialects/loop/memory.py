@@ -21,7 +21,6 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import (
-    MemoryAllocEffect,
     MemoryReadEffect,
     MemoryWriteEffect,
     Pure,
@@ -34,12 +33,14 @@ from ..core.syntax import parse_conditions, parse_index, parse_list, parse_opera
 from ..core.types import BufferType, Shaped, lanes_of, scalar_type, shaped, split_type, with_lanes
 from ..index import LANE, Conditions, Expr, linearize
 from ..program import require_in_main
+from .traits import AllocatesResult, ReadsSymbols
 
 
 class Access(Op, ABC):
     """An op that addresses one element of a tensor or buffer, or one for each lane.
 
-    Integer values may stand in its indices and its mask. Expressions call them `%0`, `%1`, ...
+    Integer values may appear in its indices and its mask, which makes it a gather or a scatter.
+    They are its `bound` operands, and the expressions call them `%0`, `%1` and so on.
     """
 
     at = prop_def(IndicesAttr)
@@ -51,7 +52,7 @@ class Access(Op, ABC):
 
     @classmethod
     def leading(cls) -> int:
-        """How many operands come before those that stand in indices."""
+        """How many operands come before those that appear in its indices."""
         return 1
 
     @property
@@ -84,7 +85,7 @@ class Access(Op, ABC):
 
     @property
     def offset(self) -> Expr:
-        """The row-major position that the indices stand for."""
+        """The row-major offset of the element, in elements."""
         return linearize(self.indices, shaped(self.memory).shape)
 
     def print_syntax(self, printer: Printer) -> None:
@@ -127,7 +128,7 @@ def _access(indices: Sequence[Expr], conditions: Conditions) -> dict[str, Attrib
 
 @irdl_op_definition
 class LoadOp(Access):
-    """Read an element. Where the mask fails nothing is read, and the result is `fill`, or 0."""
+    """Read an element. Where the mask is false nothing is read, and the result is `fill`, or 0."""
 
     name = "loop.load"
 
@@ -166,7 +167,7 @@ class LoadOp(Access):
 
 @irdl_op_definition
 class StoreOp(Access):
-    """Write an element, where the mask holds."""
+    """Write an element, where the mask is true."""
 
     name = "loop.store"
 
@@ -201,7 +202,7 @@ class StoreOp(Access):
 
 @irdl_op_definition
 class PrefetchOp(Op):
-    """A hint that the element at row-major `position` is needed soon. It may lie outside."""
+    """A hint that the element at the offset `position`, which need not exist, is needed soon."""
 
     name = "loop.prefetch"
 
@@ -213,8 +214,11 @@ class PrefetchOp(Op):
 
 @irdl_op_definition
 class AllocOp(Op):
-    """An uninitialised buffer. Once planned, it has a byte offset in the `arena` of the run or in
-    the `scratch` of the thread, or, if its size is found late, a block of the `heap`."""
+    """An uninitialised buffer.
+
+    After `plan-memory` it has a byte offset in the `arena` of the run or in the `scratch` of the
+    thread. If its size is data-dependent, it has a block of the `heap`.
+    """
 
     name = "loop.alloc"
 
@@ -223,7 +227,7 @@ class AllocOp(Op):
     heap = opt_prop_def(IntAttr)
     result = result_def(BufferType)
 
-    traits = traits_def(MemoryAllocEffect())
+    traits = traits_def(AllocatesResult())
 
     @staticmethod
     def of(dtype: DType, shape: Sequence[Expr]) -> AllocOp:
@@ -239,7 +243,7 @@ class ViewOp(Op):
     source = operand_def(BufferType)
     result = result_def(BufferType)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ReadsSymbols())
 
     def check(self) -> None:
         require(shaped(self.source).dtype is self.result.type.dtype, "the element types differ")
@@ -265,7 +269,7 @@ class ResizeOp(Op):
 
 @irdl_op_definition
 class CopyOp(Op):
-    """Write all of one buffer into another, from its row-major `position` on."""
+    """Write all of one buffer into another, starting at the offset `position`."""
 
     name = "loop.copy"
     source = operand_def(BufferType)
@@ -280,8 +284,8 @@ class CopyOp(Op):
 
 @irdl_op_definition
 class WindowOp(Op):
-    """A read-only row that starts at `position` of `source` if the conditions hold, and is
-    otherwise full of `fill`. Only the elements that are then read need lie inside `source`."""
+    """A read-only row of `source` that starts at the offset `position`, or, where `when` is false,
+    a row that is full of `fill`. Only the elements that are read need to lie inside `source`."""
 
     name = "loop.window"
 
@@ -291,7 +295,7 @@ class WindowOp(Op):
     fill = prop_def(NumberAttr)
     result = result_def(BufferType)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ReadsSymbols())
 
     def check(self) -> None:
         type = self.result.type

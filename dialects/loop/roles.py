@@ -34,9 +34,9 @@ class AxisRole(StrEnum):
     BATCH = auto()
     """A parallel axis along which nothing is reused."""
     ROW = auto()
-    """Of a contraction's operands, only the first depends on it. Or it counts reduced rows."""
+    """Of a contraction's operands, only the first depends on it. In a row reduction, the row."""
     COLUMN = auto()
-    """Only the second operand depends on it. Or it is a transform's channel."""
+    """Of a contraction's operands, only the second depends on it. In a transform, the channel."""
     SLIDING = auto()
     """A row along which a window slides, so that neighbours read some of the same elements."""
     OUTPUT = auto()

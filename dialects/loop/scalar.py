@@ -11,22 +11,33 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, i1, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from .. import loop
-from ..core.attributes import Axes, AxesAttr, ConditionsAttr, IndexAttr, NumberAttr, WordAttr
+from ..core.attributes import (
+    Axes,
+    AxesAttr,
+    ConditionsAttr,
+    IndexAttr,
+    IntAttr,
+    NumberAttr,
+    WordAttr,
+)
 from ..core.dtypes import DType
 from ..core.types import as_scalar, dtype_of, lanes_of, scalar_type, split_type, with_lanes
 from ..index import Conditions, Expr
-from .kinds import CastKind
+from .kinds import CastKind, Combiner, Comparison
+from .lanes import BroadcastOp, CastOp, CompareOp, ExtractOp, IndexOp, PredicateOp, SelectOp
+from .memory import LoadOp
+from .scopes import YieldOp
+from .structured import ReduceOp
 
 # For floats, then for integers.
 _ARITHMETIC: dict[str, tuple[type[Operation], type[Operation]]] = {
-    "add": (arith.AddfOp, arith.AddiOp),
+    Combiner.ADD: (arith.AddfOp, arith.AddiOp),
     "sub": (arith.SubfOp, arith.SubiOp),
-    "mul": (arith.MulfOp, arith.MuliOp),
-    "max": (arith.MaximumfOp, arith.MaxSIOp),
-    "min": (arith.MinimumfOp, arith.MinSIOp),
-    "umax": (arith.MaximumfOp, arith.MaxUIOp),
-    "umin": (arith.MinimumfOp, arith.MinUIOp),
+    Combiner.MUL: (arith.MulfOp, arith.MuliOp),
+    Combiner.MAX: (arith.MaximumfOp, arith.MaxSIOp),
+    Combiner.MIN: (arith.MinimumfOp, arith.MinSIOp),
+    Combiner.UMAX: (arith.MaximumfOp, arith.MaxUIOp),
+    Combiner.UMIN: (arith.MinimumfOp, arith.MinUIOp),
 }
 
 
@@ -45,7 +56,7 @@ class Body:
             self.block.insert_op_before(op, self.before)
 
     def emit(self, op: Operation) -> Value:
-        """Add an op that has one result and changes nothing."""
+        """Add an op that has one result and no side effect, unless an equal one is there."""
         if op.regions:
             self.insert(op)
             return Value(self, op.results[0])
@@ -80,7 +91,7 @@ class Body:
 
     def broadcast(self, scalar: SSAValue, lanes: int) -> Value:
         if (scalar, lanes) not in self._known:  # looking first saves making an op only to drop it
-            self.insert(op := loop.BroadcastOp([scalar], [with_lanes(scalar.type, lanes)]))
+            self.insert(op := BroadcastOp([scalar], [with_lanes(scalar.type, lanes)]))
             self._known[scalar, lanes] = op.result
         return Value(self, self._known[scalar, lanes])
 
@@ -92,29 +103,36 @@ class Body:
         fill: float = 0,
         bound: Sequence[SSAValue] = (),
     ) -> Value:
-        return self.emit(loop.LoadOp.of(source, indices, conditions, NumberAttr.of(fill), bound))
+        return self.emit(LoadOp.of(source, indices, conditions, NumberAttr.of(fill), bound))
 
     def index(self, index: Expr, lanes: int | None = None) -> Value:
-        return self.emit(loop.IndexOp(types=[with_lanes(i64, lanes)], kind=IndexAttr(index)))
+        return self.emit(IndexOp(types=[with_lanes(i64, lanes)], kind=IndexAttr(index)))
 
     def predicate(self, conditions: Conditions, lanes: int | None = None) -> Value:
         type = with_lanes(i1, lanes)
-        return self.emit(loop.PredicateOp(types=[type], kind=ConditionsAttr(conditions)))
+        return self.emit(PredicateOp(types=[type], kind=ConditionsAttr(conditions)))
 
     def reduce(self, kind: str, axes: Axes, term: Value) -> Value:
         """Reduce `term`, whose own body becomes that of the reduction."""
-        term.body.insert(loop.YieldOp([term.ssa]))
+        term.body.insert(YieldOp([term.ssa]))
         blocks = [term.body.block]
         types = [term.type]
-        return self.emit(loop.ReduceOp((), types, blocks, kind=WordAttr(kind), over=AxesAttr(axes)))
+        return self.emit(ReduceOp((), types, blocks, kind=WordAttr(kind), over=AxesAttr(axes)))
 
 
 def identity(kind: str, dtype: DType) -> float:
-    """The value of a reduction of nothing, as a signless scalar."""
+    """The result of reducing no values, as a signless scalar."""
     if dtype is DType.bool:
-        return kind in ("mul", "umin", "max")
-    ends = {"max": dtype.lowest, "min": dtype.highest, "umax": 0, "umin": -1}
-    return {"add": 0, "mul": 1, **ends}[kind]
+        return kind in (Combiner.MUL, Combiner.UMIN, Combiner.MAX)  # as a signed i1, true is -1
+    identities: dict[str, float] = {
+        Combiner.ADD: 0,
+        Combiner.MUL: 1,
+        Combiner.MAX: dtype.lowest,
+        Combiner.MIN: dtype.highest,
+        Combiner.UMAX: 0,
+        Combiner.UMIN: -1,
+    }
+    return identities[kind]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +151,7 @@ class Value:
         return dtype_of(self.type)
 
     def like(self, other: Value | float) -> Value:
+        """A number as a constant of this value's type. A value stays as it is."""
         return other if isinstance(other, Value) else self.body.constant(other, self.type)
 
     def apply(self, kind: type[Operation], *others: Value | float) -> Value:
@@ -144,7 +163,7 @@ class Value:
         return self.apply(_ARITHMETIC[kind][not self.dtype.is_float], other)
 
     def __add__(self, other: Value | float) -> Value:
-        return self.combine("add", other)
+        return self.combine(Combiner.ADD, other)
 
     def __sub__(self, other: Value | float) -> Value:
         return self.combine("sub", other)
@@ -153,7 +172,7 @@ class Value:
         return self.like(other) - self
 
     def __mul__(self, other: Value | float) -> Value:
-        return self.combine("mul", other)
+        return self.combine(Combiner.MUL, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -168,7 +187,7 @@ class Value:
         return self.apply(arith.NegfOp) if self.dtype.is_float else 0 - self
 
     def __abs__(self) -> Value:
-        return self.apply(math.AbsFOp) if self.dtype.is_float else self.combine("max", -self)
+        return self.apply(math.AbsFOp) if self.dtype.is_float else self.combine(Combiner.MAX, -self)
 
     def __and__(self, other: Value | int) -> Value:
         return self.apply(arith.AndIOp, other)
@@ -194,32 +213,37 @@ class Value:
     def compare(self, predicate: str, other: Value | float) -> Value:
         type = with_lanes(i1, lanes_of(self.ssa))
         operands = [self.ssa, self.like(other).ssa]
-        return self.body.emit(loop.CompareOp(operands, [type], kind=WordAttr(predicate)))
+        return self.body.emit(CompareOp(operands, [type], kind=WordAttr(predicate)))
 
     def __lt__(self, other: Value | float) -> Value:
-        return self.compare("olt" if self.dtype.is_float else "slt", other)
+        return self.compare(Comparison.OLT if self.dtype.is_float else Comparison.SLT, other)
 
     def __gt__(self, other: Value | float) -> Value:
         return self.like(other) < self
 
     def equals(self, other: Value | float) -> Value:
-        return self.compare("oeq" if self.dtype.is_float else "eq", other)
+        return self.compare(Comparison.OEQ if self.dtype.is_float else Comparison.EQ, other)
 
     def differs(self, other: Value | float) -> Value:
-        return self.compare("une" if self.dtype.is_float else "ne", other)
+        return self.compare(Comparison.UNE if self.dtype.is_float else Comparison.NE, other)
 
     def where(self, condition: Value, instead: Value | float) -> Value:
         """`instead` where the condition holds, and this value elsewhere."""
         operands = [condition.ssa, self.like(instead).ssa, self.ssa]
-        return self.body.emit(loop.SelectOp(operands, [self.type]))
+        return self.body.emit(SelectOp(operands, [self.type]))
 
     def cast(self, dtype: DType, kind: str = CastKind.SIGNED) -> Value:
         type = with_lanes(scalar_type(dtype), lanes_of(self.ssa))
         if type == self.type:
             return self
-        return self.body.emit(loop.CastOp([self.ssa], [type], kind=WordAttr(kind)))
+        return self.body.emit(CastOp([self.ssa], [type], kind=WordAttr(kind)))
+
+    def extract(self, lane: int) -> Value:
+        element = split_type(self.type)[0]
+        return self.body.emit(ExtractOp([self.ssa], [element], lane=IntAttr(lane)))
 
     def broadcast(self, lanes: int | None) -> Value:
+        """A vector of this scalar. A vector, or any value if `lanes` is None, stays as it is."""
         if lanes is None or lanes_of(self.ssa):
             return self
         return self.body.broadcast(self.ssa, lanes)

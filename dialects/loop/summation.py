@@ -1,8 +1,9 @@
 """Adding many floats in blocks.
 
-One running sum loses digits as it grows: after 2^24 ones, a float32 takes in no more. So a long sum
-starts afresh for each block of terms, and the blocks' sums are added up in the same way. The error
-then grows with the size of a block and the number of levels, and not with the number of terms.
+One running sum loses digits as it grows: after 2^24 ones, adding 1 to a float32 changes nothing.
+So a long sum starts afresh for each block of terms, and the blocks' sums are added up in the same
+way. The error then grows with the size of a block and the number of levels, and not with the number
+of terms.
 """
 
 from __future__ import annotations
@@ -14,20 +15,23 @@ from xdsl.ir import SSAValue
 
 from ..core.rewriting import insert_before, substitute
 from ..index import Expr, Extents, ceildiv, expr, largest, minimum, variable
-from . import ForOp, YieldOp
+from .control import ForOp
+from .kinds import LoopKind
 from .scalar import Body
+from .scopes import YieldOp
 
 BLOCK = 256
-"""So many equal terms lose at most a few millionths of their sum."""
+"""The terms of one block. If they are equal, their sum is off by at most a few millionths."""
 LONG_SUM = 2 * BLOCK
 """A sum of more terms is taken in blocks."""
 LONG_PRODUCT = 8192
 """The same for a contraction, whose sums fill the registers, so that a block costs it more."""
 _UNKNOWN_COUNT = BLOCK**3
-"""What a symbolic extent is planned for. A larger one only makes the outermost level longer."""
+"""The bound that a symbolic extent is taken to have. A larger one only lengthens the last level."""
 
 
 def most_terms(extents: Iterable[Expr], known: Extents) -> int:
+    """The most terms that a sum over axes of these extents has."""
     counts = (largest(extent, known) for extent in extents)
     return math.prod(_UNKNOWN_COUNT if count is None else max(count, 0) for count in counts)
 
@@ -59,7 +63,9 @@ def _with_blocks(loop: ForOp, size: int, taken: set[str]) -> ForOp:
     while name in taken:
         name += "_"
     taken.add(name)
-    insert_before(loop, outer := ForOp.of(name, ceildiv(extent, size), "reduction", loop.initial))
+    insert_before(
+        loop, outer := ForOp.of(name, ceildiv(extent, size), LoopKind.REDUCTION, loop.initial)
+    )
     start, body = variable(name) * size, Body(outer.block)
     for op in loop.block.ops:
         substitute(op, {loop.variable: variable(loop.variable) + start})

@@ -223,12 +223,6 @@ class Kernel(Function, ABC):
             self.schedule = schedule.without(*kinds)
         return schedule
 
-    def forget_lost_names(self) -> None:
-        """Drop the directives whose loop or axis a pass has removed."""
-        if self.schedule is not None:
-            ops = (op for op in self.walk() if isinstance(op, Op))
-            self.schedule = self.schedule.within({name for op in ops for name, _ in op.binds})
-
 
 @irdl_op_definition
 class KernelOp(Kernel):

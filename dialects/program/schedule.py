@@ -15,6 +15,8 @@ from ..core.syntax import list_text, parse_list
 
 @dataclass(frozen=True)
 class Directive:
+    """One instruction of a schedule. The pass that applies it also removes it."""
+
     keyword: ClassVar[str]
     """Its name in the text of a schedule."""
 
@@ -53,6 +55,18 @@ class Pack(Directive, keyword="stage"):
 
     loop: str
     operand: int
+
+
+@dataclass(frozen=True)
+class ComputeAt(Directive, keyword="compute_at"):
+    """Compute a producer inside `loop`, as Halide's `compute_at` does.
+
+    Each iteration computes just the region that it reads, into a buffer of that size. `producer`
+    is the number of one of the kernel's structured ops, counted from 0.
+    """
+
+    loop: str
+    producer: int
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ class Spread(Directive):
 
 @dataclass(frozen=True)
 class Vectorize(Directive):
-    """Compute `lanes` neighbours along `axis` in one vector."""
+    """Compute `lanes` neighbouring points of `axis` in one vector."""
 
     axis: str
     lanes: int
@@ -120,7 +134,7 @@ class Interleave(Directive):
 
 @dataclass(frozen=True)
 class Unroll(Directive):
-    """Repeat the body of `loop` `factor` times."""
+    """Unroll `loop` by `factor`. An axis stands for the loops that are later made of it."""
 
     loop: str
     factor: int
@@ -180,7 +194,7 @@ class Schedule(Bare[tuple[Directive, ...]]):
                         continue
                     start = parser.pos
                     values.append(number := parser.parse_integer(allow_negative=False))
-                    if number == 0 and field.name not in ("operand", "argument"):
+                    if number == 0 and field.name not in ("operand", "argument", "producer"):
                         parser.raise_error(f"the {field.name} must be positive", start)
             return kind(*values)
 

@@ -63,10 +63,10 @@ def search_for_strays(
     return flag
 
 
-def _drop_idle_axes(reduction: loop.ReduceOp) -> None:
+def _drop_idle_axes(reduction: loop.Reduction) -> None:
     """An axis that the search does not depend on needs only one iteration, if it has any."""
     used = names_in(index for op in reduction.body.walk() for index in indices_of(op))
-    if reduction.kind.data == Combiner.UMAX:
+    if isinstance(reduction, loop.ReduceOp) and reduction.kind.data == Combiner.UMAX:
         reduction.axes = tuple((a, n if a in used else minimum(n, 1)) for a, n in reduction.axes)
 
 

@@ -1,10 +1,14 @@
-"""From branches and loops that pass on tensors to ones that fill buffers."""
+"""Bufferizing branches and loops: from ones that yield tensors to ones that fill buffers.
+
+The patterns expect the ops in the bodies to be on buffers already.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph, loop
 from ...dialects.core.attributes import IndexAttr, IndicesAttr
@@ -15,25 +19,56 @@ from ...dialects.loop.effects import origin
 from ...dialects.program import BindOp, RepeatOp
 
 
-def lower_control(op: graph.Control) -> None:
-    """The op's bodies are already on buffers, but for their arguments and what they yield."""
-    homes = [_Home(op, result) for result in op.results]
-    lowered = _loop(op, homes) if isinstance(op, graph.LoopOp) else _branch(op, homes)
-    insert_before(op, lowered)
-    for result, home in zip(op.results, homes, strict=True):
-        result.replace_all_uses_with(home.sized(op, shaped(result)))
-    erase(op)
+class BufferizeBranch(RewritePattern):
+    """%y = graph.if c { yield %a } else { yield %b }
+    -> %y = alloc  loop.if c { copy %a, %y } else { copy %b, %y }
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.IfOp, rewriter: PatternRewriter) -> None:
+        results = [_ResultBuffer(op, result) for result in op.results]
+        blocks = [region.block for region in op.regions]
+        for end in map(op.end, blocks):
+            for result, value in zip(results, end.operands, strict=True):
+                result.fill(end, value)
+        lowered = loop.IfOp(blocks=[_take_body(op, block) for block in blocks], kind=op.kind)
+        _replace(op, lowered, results, rewriter)
 
 
-class _Home:
+class BufferizeLoop(RewritePattern):
+    """%y = graph.loop (%a = %x) { yield f(%a) }
+    -> %y = alloc  copy %x, %y  stair.repeat { copy f(%y), %y }
+
+    A result that collects a row from each iteration grows, and the row is copied to its end.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.LoopOp, rewriter: PatternRewriter) -> None:
+        results = [_ResultBuffer(op, result) for result in op.results]
+        block, count = op.body.block, len(op.operands)
+        end, first = op.end(block), block.first_op
+        assert first is not None
+        for result, value, argument in zip(results, op.operands, block.args, strict=False):
+            result.fill(op, value)
+            argument.replace_all_uses_with(result.sized(first, shaped(argument)))
+        for argument in reversed(block.args):
+            block.erase_arg(argument)
+        _bind_sizes(op, op, op.first.data)
+
+        for result, row, value in list(zip(results, end.operands, op.results, strict=True))[count:]:
+            _copy(end, row, result.sized(end, op.at(value, end.numbers)), shaped(value).size)
+        _carry(end, dict(zip(results[:count], end.operands, strict=False)))
+        _replace(op, RepeatOp(blocks=[_take_body(op, block)], kind=op.when), results, rewriter)
+
+
+class _ResultBuffer:
     """The buffer of one result. If its size depends on the op's symbols, each use resizes it."""
 
     def __init__(self, op: graph.Control, result: SSAValue) -> None:
         type = shaped(result)
         self.varies = not names_in(type.shape).isdisjoint(op.symbol_names)
-        self.buffer = emit_before(
-            op, loop.AllocOp.of(type.dtype, [ZERO] if self.varies else type.shape)
-        )
+        shape = [ZERO] if self.varies else type.shape
+        self.buffer = emit_before(op, loop.AllocOp.of(type.dtype, shape))
 
     def sized(self, anchor: Operation, type: Shaped) -> SSAValue:
         if not self.varies:
@@ -44,52 +79,44 @@ class _Home:
         _copy(anchor, source, self.sized(anchor, shaped(source)))
 
 
-def _copy(anchor: Operation, source: SSAValue, target: SSAValue, position: Expr = ZERO) -> None:
-    insert_before(anchor, loop.CopyOp([source, target], position=IndexAttr(position)))
+def _carry(end: Operation, values: dict[_ResultBuffer, SSAValue]) -> None:
+    """Copy the values for the next iteration into their buffers, as if all at once."""
+    changed = {result: v for result, v in values.items() if origin(v) is not result.buffer}
+    for result, value in changed.items():
+        if any(origin(value) is other.buffer for other in changed):  # it is about to be overwritten
+            changed[result] = emit_before(end, loop.AllocOp(types=[value.type]))
+            _copy(end, value, changed[result])
+    for result, value in changed.items():
+        result.fill(end, value)
 
 
-def _bind(anchor: Operation, op: graph.Control, sizes: Sequence[Expr]) -> None:
+def _copy(anchor: Operation, source: SSAValue, target: SSAValue, offset: Expr = ZERO) -> None:
+    insert_before(anchor, loop.CopyOp([source, target], position=IndexAttr(offset)))
+
+
+def _bind_sizes(anchor: Operation, op: graph.Control, sizes: Sequence[Expr]) -> None:
     if sizes:
         symbols = IndicesAttr(tuple(map(variable, op.symbol_names)))
         insert_before(anchor, BindOp(symbols=symbols, to=IndicesAttr(tuple(sizes))))
 
 
-def _finish(op: graph.Control, block: Block) -> Block:
+def _take_body(op: graph.Control, block: Block) -> Block:
+    """Detach a body, which now ends by binding the sizes that it yielded."""
     end = op.end(block)
-    _bind(end, op, end.numbers)
+    _bind_sizes(end, op, end.numbers)
     erase(end)
     assert block.parent is not None
     return block.parent.detach_block(block)
 
 
-def _branch(op: graph.Control, homes: list[_Home]) -> Operation:
-    blocks = [region.block for region in op.regions]
-    for end in map(op.end, blocks):
-        for home, value in zip(homes, end.operands, strict=True):
-            home.fill(end, value)
-    return loop.IfOp(blocks=[_finish(op, block) for block in blocks], kind=op.properties["kind"])
-
-
-def _loop(op: graph.LoopOp, homes: list[_Home]) -> Operation:
-    block, count = op.body.block, len(op.operands)
-    end, first = op.end(block), block.first_op
-    assert first is not None
-    for home, value, argument in zip(homes, op.operands, block.args, strict=False):
-        home.fill(op, value)
-        argument.replace_all_uses_with(home.sized(first, shaped(argument)))
-    for argument in reversed(block.args):
-        block.erase_arg(argument)
-    _bind(op, op, op.first.data)
-
-    for home, row, result in list(zip(homes, end.operands, op.results, strict=True))[count:]:
-        _copy(end, row, home.sized(end, op.at(result, end.numbers)), shaped(result).size)
-    changed = {
-        h: v for h, v in zip(homes[:count], end.operands, strict=False) if origin(v) is not h.buffer
-    }
-    for home, value in changed.items():
-        if any(origin(value) is other.buffer for other in changed):  # it is about to be overwritten
-            changed[home] = emit_before(end, loop.AllocOp(types=[value.type]))
-            _copy(end, value, changed[home])
-    for home, value in changed.items():
-        home.fill(end, value)
-    return RepeatOp(blocks=[_finish(op, block)], kind=op.when)
+def _replace(
+    op: graph.Control,
+    lowered: Operation,
+    results: Sequence[_ResultBuffer],
+    rewriter: PatternRewriter,
+) -> None:
+    insert_before(op, lowered)
+    lowered.location = op.location
+    for value, result in zip(op.results, results, strict=True):
+        value.replace_all_uses_with(result.sized(op, shaped(value)))
+    rewriter.erase(op)

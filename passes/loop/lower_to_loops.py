@@ -1,12 +1,16 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ...dialects.core.patterns import rewrite_ops
+from ...dialects.loop import NestOp
 from ...dialects.program import Kernel
+from ...targets.descriptions.costs import Costs, costs_of
 from ..base import KernelPass
-from .nests import nests_of
-from .remainders import cut_to_tiles
-from .replication import replicate
+from .nests import drop_orphaned_directives, nests_of
+from .register_tiles.remainders import cut_to_tiles
+from .register_tiles.replication import replicate
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,19 @@ class LowerToLoops(KernelPass):
     name = "lower-to-loops"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        for nest in nests_of(kernel):
-            for point in cut_to_tiles(nest, {name: 1 for name, _ in nest.axes}):
-                replicate(point, None)
-        kernel.forget_lost_names()
+        if nests := nests_of(kernel):
+            rewrite_ops(nests, [NestToLoops(costs_of(module))])
+        drop_orphaned_directives(kernel)
+
+
+@dataclass(frozen=True)
+class NestToLoops(RewritePattern):
+    """nest [i: 4, j: 3] { f(i, j) } -> for [i: 4] { for [j: 3] { f(i, j) } }"""
+
+    costs: Costs
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: NestOp, rewriter: PatternRewriter) -> None:
+        for tile in cut_to_tiles(op, {name: 1 for name, _ in op.axes}, self.costs):
+            replicate(tile, None)
+            rewriter.erase(tile.nest)

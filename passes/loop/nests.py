@@ -1,4 +1,4 @@
-"""Cutting the axes of a `loop.nest`: what `tile` and `vectorize` share."""
+"""Finding and reshaping the structured ops of a kernel: what the loop passes share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import extents_around, require
 from ...dialects.core.rewriting import erase, insert_before, substitute
 from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, variable
-from ...dialects.loop import ForOp, NestOp, ReduceOp, Scope
+from ...dialects.loop import ForOp, NestOp, Reduction, Scope
 from ...dialects.loop.kinds import LoopKind
 from ...dialects.program import Kernel
 
@@ -19,8 +19,17 @@ def nests_of(kernel: Kernel) -> list[NestOp]:
     return [op for op in kernel.walk() if isinstance(op, NestOp)]
 
 
-def index_names(kernel: Operation) -> set[str]:
-    return {name for op in kernel.walk() if isinstance(op, Scope) for name, _ in op.axes}
+def index_names(root: Operation) -> set[str]:
+    """The index variables that an op binds, or that the ops inside it bind."""
+    return {name for op in root.walk() if isinstance(op, Scope) for name, _ in op.axes}
+
+
+def drop_orphaned_directives(kernel: Kernel) -> None:
+    """Drop the directives whose loop or axis is gone, or was never made."""
+    if kernel.schedule is not None and kernel.schedule.data:
+        scopes = (op for op in kernel.walk() if isinstance(op, Scope))
+        names = {name for op in scopes for name in op.directive_names}
+        kernel.schedule = kernel.schedule.within(names)
 
 
 def move_into(block: Block, ops: Sequence[Operation]) -> None:
@@ -34,61 +43,74 @@ def set_extent(scope: Scope, axis: str, extent: Expr) -> None:
 
 
 def narrow(scope: Scope, axis: str, start: Expr, extent: Expr) -> None:
-    """Make the op cover only `extent` points of the axis, from `start`."""
+    """Make the op cover only `extent` points of the axis, from `start` on."""
     for op in scope.block.ops:
         substitute(op, {axis: variable(axis) + start})
     set_extent(scope, axis, simplify(extent, extents_around(scope)))
 
 
 def room_for(axes: Axes, op: Operation) -> list[Expr]:
-    """A shape that holds the points of the axes in any turn of the loops around the op."""
+    """A shape that holds the points of the axes in any iteration of the loops around the op."""
     known = extents_around(op)
     return [n if (most := largest(n, known)) is None else expr(max(most, 0)) for _, n in axes]
 
 
-def only_reduction(nest: NestOp, reduction: ReduceOp) -> tuple[NestOp, ReduceOp]:
-    """Put before the nest a copy that stores nothing. Gives that, and its copy of the reduction."""
+def copy_up_to(nest: NestOp, reduction: Reduction) -> tuple[NestOp, Reduction]:
+    """Insert before the nest a copy that ends with one of its reductions, and stores nothing.
+
+    Gives that, and its copy of the reduction. The copy keeps the role unless a reduction is lost.
+    """
     copies: dict[SSAValue, SSAValue] = {}
     insert_before(nest, partial := nest.clone(copies))
+    copy = copies[reduction.results[0]].owner
+    assert isinstance(copy, Reduction)
+    while (last := partial.block.last_op) is not None and last is not copy:
+        if isinstance(last, Reduction):
+            last.forget_role()
+        erase(last)
     for store in partial.stores():
         erase(store)
-    copy = copies[reduction.result].owner
-    assert isinstance(copy, ReduceOp)
-    if len(nest.reductions()) > 1:  # the others are about to go
-        partial.role = None
     return partial, copy
 
 
 def require_independent(kernel: Operation, names: Sequence[str]) -> None:
+    """The loops with these names are to be shared between threads."""
     for op in kernel.walk():
         if isinstance(op, ForOp) and op.variable in names:
             require(
                 op.kind.data == LoopKind.SERIAL and not op.initial,
-                f"the loop {op.variable} is a reduction, so its turns can't run at the same time",
+                f"the loop {op.variable} is a reduction, so its iterations can't run at the same "
+                "time",
             )
 
 
 def joins(loop: ForOp, chain: Sequence[Scope]) -> bool:
-    """Whether the loop's turns and those of the loops around it form one rectangular space."""
+    """Whether the loop and the chain of loops around it are perfectly nested, and rectangular."""
     block = chain[-1].block
-    steady = loop.extent.names.isdisjoint(name for each in chain for name, _ in each.axes)
-    return steady and block.first_op is loop and block.last_op is loop
+    is_rectangular = loop.extent.names.isdisjoint(name for each in chain for name, _ in each.axes)
+    return is_rectangular and block.first_op is loop and block.last_op is loop
 
 
 def strip_mine(
-    nests: Sequence[NestOp], scopes: Sequence[Scope], axis: str, step: int, name: str, kind: str
+    nests: Sequence[NestOp],
+    scopes: Sequence[Scope],
+    axis: str,
+    size: int,
+    name: str,
+    kind: LoopKind,
 ) -> ForOp:
-    """Put the nests under a new loop, each turn of which covers `step` points of an axis.
+    """Put the nests under a new loop, each iteration of which covers `size` points of an axis.
 
-    `scopes` are the ops that have the axis: the nests, or reductions in them. The last turn
-    covers what is left, so the inner extent is min(step, extent - step * turn).
+    `scopes` are the ops that have the axis: the nests, or reductions in them. The last iteration
+    covers what is left, so the inner extent is min(size, extent - size * iteration).
     """
     extent = dict(scopes[0].axes)[axis]
-    loop = ForOp.of(name, simplify(ceildiv(extent, step), extents_around(nests[0])), kind)
+    loop = ForOp.of(name, simplify(ceildiv(extent, size), extents_around(nests[0])), kind)
+    loop.location = nests[0].location
     insert_before(nests[0], loop)
     move_into(loop.block, nests)
-    start = variable(name) * step
-    even = simplify(extent % step, extents_around(loop)) == 0
+    start = variable(name) * size
+    divides = simplify(extent % size, extents_around(loop)) == 0
     for scope in scopes:
-        narrow(scope, axis, start, expr(step) if even else minimum(step, extent - start))
+        narrow(scope, axis, start, expr(size) if divides else minimum(size, extent - start))
     return loop

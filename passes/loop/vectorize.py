@@ -1,17 +1,26 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.core.ops import require
+from ...dialects.core.ops import extents_around, require
+from ...dialects.core.patterns import rewrite_ops
+from ...dialects.core.remarks import is_heard, remark
+from ...dialects.loop import Access, ForOp, LoadOp, NestOp
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
+from ...dialects.program.schedule import Schedule
 from ...targets.descriptions.attribute import has_target, target_of
+from ...targets.descriptions.costs import Costs, costs_of
+from ..analysis.strides import lane_stride
 from ..base import KernelPass
 from .nests import index_names, nests_of
-from .remainders import cut_to_tiles
-from .replication import Vectors, replicate
+from .register_tiles.points import Vectors, axes_used
+from .register_tiles.remainders import cut_to_tiles
+from .register_tiles.replication import replicate
 
 MAX_COPIES = 1024
+"""The most copies of its body that a register tile may have, and the most lanes of a vector."""
 
 
 @dataclass(frozen=True)
@@ -26,49 +35,100 @@ class Vectorize(KernelPass):
 
     becomes
 
-        loop.for [i_step: 2] { %v = loop.load %x[i_step * 8 + lane] : vector<8xf32> ... }
+        loop.for [i_step: 2] along i { %v = loop.load %x[i_step * 8 + lane] : vector<8xf32> ... }
         %v = loop.load %x[lane + 16] if lane <= 3 : vector<8xf32> ...
     """
 
     name = "vectorize"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        nests = nests_of(kernel)
-        if not nests:
+        if is_heard():
+            _remark_on_explicit_loops(kernel)
+        if nests := nests_of(kernel):
+            schedule = kernel.take(directives.Vectorize, directives.Interleave)
+            max_lanes = (has_target(module) and target_of(module).max_lanes) or MAX_COPIES
+            rewrite_ops(nests, [VectorizeNest(schedule, max_lanes, costs_of(module))])
+
+
+@dataclass(frozen=True)
+class VectorizeNest(RewritePattern):
+    """nest [i: 16] { f(i) } -> for [i_step: 2] { f(i_step * 8 + lane) }
+
+    A nest follows the first `vectorize` directive that names one of its axes.
+    """
+
+    schedule: Schedule
+    max_lanes: int
+    costs: Costs
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: NestOp, rewriter: PatternRewriter) -> None:
+        names, own = index_names(op), dict(op.axes)
+        counts = {each.axis: each.count for each in self.schedule.all(directives.Interleave)}
+        wanted = self.schedule.all(directives.Vectorize)
+        directive = next((each for each in wanted if each.axis in names), None)
+        if is_heard():
+            _remark_on_nest(op, directive, wanted)
+        if directive is None and counts.keys().isdisjoint(own):
             return
-        schedule = kernel.take(directives.Vectorize, directives.Interleave)
-        counts = {
-            directive.axis: directive.count for directive in schedule.all(directives.Interleave)
-        }
-        max_lanes = (has_target(module) and target_of(module).max_lanes) or MAX_COPIES
-        for nest in nests:
-            names, own = index_names(nest), dict(nest.axes)
-            directive = next(
-                (e for e in schedule.all(directives.Vectorize) if e.axis in names), None
-            )
-            if directive is None and counts.keys().isdisjoint(own):
+        vectors, sizes = None, {name: counts.get(name, 1) for name in own}
+        if directive is not None:
+            count = -(-counts.get(directive.axis, 1) // directive.lanes)
+            vectors = Vectors(directive.axis, directive.lanes, count)
+            if directive.axis in own:  # its loop goes innermost
+                del sizes[directive.axis]
+                sizes[directive.axis] = count * directive.lanes
+        self._check_size(sizes, vectors)
+        for tile in cut_to_tiles(op, sizes, self.costs):
+            replicate(tile, vectors)
+            rewriter.erase(tile.nest)
+
+    def _check_size(self, sizes: dict[str, int], vectors: Vectors | None) -> None:
+        copies = vectors.count if vectors else 1
+        for name, size in sizes.items():
+            copies *= 1 if vectors and name == vectors.axis else size
+        if vectors is not None:
+            wanted = f"vectors along {vectors.axis} have {vectors.lanes} lanes"
+            require(vectors.lanes <= self.max_lanes, f"{wanted}; the limit is {self.max_lanes}")
+        require(
+            copies <= MAX_COPIES,
+            f"interleaving {', '.join(sizes)} takes {copies} copies; the limit is {MAX_COPIES}",
+        )
+
+
+def _remark_on_nest(
+    nest: NestOp, directive: directives.Vectorize | None, wanted: list[directives.Vectorize]
+) -> None:
+    subject = f"the nest over {nest.over.text()}"
+    if directive is None and not wanted:
+        remark(nest, f"{subject} is not vectorised: the schedule has no vectorize directive")
+    elif directive is None:
+        axes = " or ".join(each.axis for each in wanted)
+        remark(nest, f"{subject} is not vectorised: it has no axis {axes}")
+    else:
+        remark(nest, f"{subject} is vectorised along {directive.axis}, by {directive.lanes} lanes")
+        used = axes_used(nest)
+        for access in (op for op in nest.walk() if isinstance(op, Access)):
+            if any(directive.axis in used.get(value, ()) for value in access.bound):
+                _remark_on_gather(access, f"an index is computed anew at each {directive.axis}")
                 continue
-            vectors = None
-            sizes = {name: counts.get(name, 1) for name in own}
-            if directive is not None:
-                count = -(-counts.get(directive.axis, 1) // directive.lanes)
-                vectors = Vectors(directive.axis, directive.lanes, count)
-                if directive.axis in own:  # its loop goes innermost
-                    del sizes[directive.axis]
-                    sizes[directive.axis] = count * directive.lanes
-            _check_size(sizes, vectors, max_lanes)
-            for tile in cut_to_tiles(nest, sizes):
-                replicate(tile, vectors)
+            known = extents_around(access)
+            stride = lane_stride(access.offset, directive.axis, directive.lanes, known)
+            if stride is None:
+                _remark_on_gather(access, f"it has no constant stride along {directive.axis}")
+            elif stride not in (0, 1):
+                _remark_on_gather(access, f"its stride along {directive.axis} is {stride}, not 1")
 
 
-def _check_size(sizes: dict[str, int], vectors: Vectors | None, max_lanes: int) -> None:
-    copies = vectors.count if vectors else 1
-    for name, size in sizes.items():
-        copies *= 1 if vectors and name == vectors.axis else size
-    if vectors is not None:
-        wanted = f"vectors along {vectors.axis} have {vectors.lanes} lanes"
-        require(vectors.lanes <= max_lanes, f"{wanted}; the limit is {max_lanes}")
-    require(
-        copies <= MAX_COPIES,
-        f"interleaving {', '.join(sizes)} takes {copies} copies; the limit is {MAX_COPIES}",
-    )
+def _remark_on_gather(access: Access, reason: str) -> None:
+    verb, kind = ("load", "gather") if isinstance(access, LoadOp) else ("store", "scatter")
+    name = f"%{access.memory.name_hint}" if access.memory.name_hint else "a buffer"
+    remark(access, f"the {verb} at {access.at.text()} of {name} is a {kind}: {reason}")
+
+
+def _remark_on_explicit_loops(kernel: Kernel) -> None:
+    for loop in (op for op in kernel.walk() if isinstance(op, ForOp)):
+        accesses = [op for op in loop.block.ops if isinstance(op, Access)]
+        if accesses and not any(op.lanes for op in accesses):
+            reason = "it is an explicit loop, and only the axes of a structured op can be"
+            remark(loop, f"the loop {loop.variable} is not vectorised: {reason}")

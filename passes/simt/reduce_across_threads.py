@@ -1,30 +1,29 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
-from ...dialects.core.attributes import AxesAttr
 from ...dialects.core.ops import extents_around, require
-from ...dialects.core.rewriting import insert_after, insert_before, replace, substitute
+from ...dialects.core.rewriting import insert_before, substitute
 from ...dialects.core.types import dtype_of
 from ...dialects.index import ceildiv, expr, simplify, variable
-from ...dialects.loop import AllocOp, ForOp, LoadOp, NestOp, ReduceOp, StoreOp, YieldOp
+from ...dialects.loop import AllocOp, ForOp, NestOp, Reduction, StoreOp, YieldOp
 from ...dialects.loop.cleanup import erase_unused
+from ...dialects.loop.combiners import counted_once
+from ...dialects.loop.scalar import Body
 from ...dialects.program import Kernel
 from ...dialects.program.schedule import Spread
+from ...targets.descriptions.costs import costs_of
 from ..base import KernelPass
-from ..loop.nests import move_into, nests_of, only_reduction, room_for, set_extent
-
-FAN_IN = 8
-"""How many partial results a thread combines in one round. Each round costs a barrier."""
+from ..loop.nests import copy_up_to, move_into, nests_of, room_for, set_extent
 
 
 @dataclass(frozen=True)
 class ReduceAcrossThreads(KernelPass):
-    """Apply a schedule's `spread` directives: divide a reduction between the turns of a new loop.
+    """Apply a schedule's `spread` directives: split a reduction between the iterations of a loop.
 
-    Neighbouring turns read neighbouring elements. Their results are combined in rounds, as a tree.
-    Once the loop is bound to threads, this is a workgroup reduction. With `spread(t, r, 64)`,
+    Neighbouring iterations read neighbouring elements. Their results are combined in rounds, as a
+    tree. Once the loop is bound to threads, this is a workgroup reduction. With `spread(t, r, 64)`,
 
         y = sum(r: 1000) x[r]
 
@@ -39,43 +38,42 @@ class ReduceAcrossThreads(KernelPass):
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
         for directive in kernel.take(Spread).all(Spread):
+            costs = costs_of(module)
+            counts = [directive.count]
+            while counts[-1] > costs.max_last_fan_in:
+                counts.append(-(-counts[-1] // costs.reduction_fan_in))
             for nest in nests_of(kernel):
                 for reduction in [r for r in nest.reductions() if directive.axis in dict(r.axes)]:
                     require(reduction.parent is nest.block, f"{directive} names a nested reduction")
-                    count = directive.count
-                    reduction = _spread(nest, reduction, directive, count)
-                    while count > 2 * FAN_IN:
-                        count = -(-count // FAN_IN)
-                        reduction = _spread(nest, reduction, directive, count)
+                    for count in counts:
+                        _split(nest, reduction, directive, count)
 
 
-def _spread(nest: NestOp, reduction: ReduceOp, directive: Spread, count: int) -> ReduceOp:
-    """Gives the reduction of the partial results, which takes the old one's place."""
-    turn, axis = variable(directive.loop), variable(directive.axis)
+def _split(nest: NestOp, reduction: Reduction, directive: Spread, count: int) -> None:
+    """Compute `count` partial results before the nest, and leave the reduction to combine them."""
+    part, axis = variable(directive.loop), variable(directive.axis)
     point = [variable(name) for name, _ in nest.axes]
-    results = AllocOp.of(dtype_of(reduction.result.type), [expr(count), *room_for(nest.axes, nest)])
-    insert_before(nest, results, loop := ForOp.of(directive.loop, expr(count)))
+    shape = [expr(count), *room_for(nest.axes, nest)]
+    allocs = [AllocOp.of(dtype_of(type), shape) for type in reduction.result_types]
+    insert_before(nest, *allocs, loop := ForOp.of(directive.loop, expr(count)))
+    loop.location = reduction.location
 
-    partial, own = only_reduction(nest, reduction)
+    partial, share = copy_up_to(nest, reduction)
     move_into(loop.block, [partial])
-    own.operands = list[SSAValue]()
-    for op in own.block.ops:
-        substitute(op, {directive.axis: axis * count + turn})
-    share = ceildiv(dict(own.axes)[directive.axis] - turn, count)
-    set_extent(own, directive.axis, simplify(share, extents_around(own)))
-    insert_after(own, StoreOp.of(own.result, results.result, [turn, *point]))
+    if counted_once(share):
+        share.operands = list[SSAValue]()
+    for op in share.block.ops:
+        substitute(op, {directive.axis: axis * count + part})
+    extent = ceildiv(dict(share.axes)[directive.axis] - part, count)
+    set_extent(share, directive.axis, simplify(extent, extents_around(share)))
+    for result, alloc in zip(share.results, allocs, strict=True):
+        partial.block.add_op(StoreOp.of(result, alloc.result, [part, *point]))
     erase_unused(partial.block)
 
-    load = LoadOp.of(results.result, [axis, *point])
-    combined = ReduceOp(
-        reduction.operands,
-        reduction.result_types,
-        [Block([load, YieldOp([load.result])])],
-        kind=reduction.kind,
-        over=AxesAttr(((directive.axis, expr(count)),)),
-    )
-    insert_before(reduction, combined)
-    replace(reduction, combined.result)
-    nest.role = None  # what is left only combines the partial results
+    body = Body()
+    body.insert(YieldOp([body.load(alloc.result, [axis, *point]).ssa for alloc in allocs]))
+    reduction.forget_role()
+    reduction.body.erase_block(0)
+    reduction.body.add_block(body.block)
+    reduction.axes = ((directive.axis, expr(count)),)
     erase_unused(nest.block)
-    return combined

@@ -99,6 +99,8 @@ def _long_op(op: Operation, operands: Sequence[Sequence[Value]], names: set[str]
         return Long(*if_false).where(condition, Long(*if_true))
     if isinstance(op, loop.BroadcastOp):
         return Long(*(word.broadcast(lanes_of(op.result)) for word in operands[0]))
+    if isinstance(op, loop.ExtractOp):
+        return Long(*(word.extract(op.lane.data) for word in operands[0]))
     longs = [Long(*words) for words in operands]
     if isinstance(op, loop.CompareOp):
         return longs[0].compare(op.kind.data, longs[1])

@@ -63,6 +63,8 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return literal(value.value.data, dtype_of(op.result.type))
         case loop.BroadcastOp():
             return writer.splat(operands[0], value_type(op.value.type), lanes_of(op.result) or 1)
+        case loop.ExtractOp():
+            return writer.let(f"extractelement {typed[0]}, i32 {op.lane.data}")
         case loop.SelectOp():
             return writer.let(f"select {', '.join(typed)}")
         case loop.CompareOp():

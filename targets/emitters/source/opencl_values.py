@@ -170,6 +170,9 @@ class Arithmetic:
                 return literal(value.value.data, type.dtype)
             case loop.BroadcastOp():
                 return type.assemble(operands)
+            case loop.ExtractOp():
+                lane = Type.of(op.value.type).component(operands[0], op.lane.data)
+                return f"{lane} != 0" if type.dtype is DType.bool else lane
             case loop.SelectOp():
                 condition = operands[0]
                 if type.lanes and type.bits != f"int{type.width}":

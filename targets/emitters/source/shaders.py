@@ -192,6 +192,8 @@ class ShaderPrinter(KernelPrinter):
                 return self.by_lane(
                     result, lambda lane: self.predicate(self.mask(op.kind.data, lane))
                 )
+            case loop.ExtractOp():
+                return self.component(op.value, op.lane.data)
             case loop.SelectOp():
                 return self.by_lane(result, lambda lane: self.choice(*self._lane_of(op, lane)))
             case loop.ReduceLanesOp():

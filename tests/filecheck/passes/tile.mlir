@@ -69,4 +69,4 @@ stair.kernel @k(%x: buffer f32[4], %y: buffer f32[4]) schedule [tile(i0, i, 2)] 
   loop.nest over [i: 4] { %v = loop.load %t[3 - i] : f32  loop.store %v, %y[i] }
   stair.return
 }
-// CHECK: tile(i0, i, 2) can't be shared: a turn would read what another turn writes
+// CHECK: tile(i0, i, 2) can't be shared: an iteration would read what another one writes

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from .....dialects.core.ops import indices_of
 from .....dialects.graph import ComputeOp
 from .....dialects.index import names_in
-from .....dialects.loop import LoadOp, ReduceOp
+from .....dialects.loop import LoadOp, Reduction
 from .....targets.descriptions.costs import Costs
 from ....analysis.estimates import points, size_estimate
 from ....analysis.strides import by_stride, lane_stride
@@ -25,11 +25,11 @@ def vector_axis(op: ComputeOp, sizes: Mapping[str, int], lanes: int, costs: Cost
     extents = dict(op.axes) | {n: e for each in op.reductions() for n, e in each.axes}
     scalar = operations_in(op, costs) / max(size_estimate(points(op.axes)), 1)
 
-    def gathers(scope: ComputeOp | ReduceOp, axis: str) -> float:
+    def gathers(scope: ComputeOp | Reduction, axis: str) -> float:
         """The extra instructions, at each point of the scope, of loads that go lane by lane."""
         total = 0.0
         for inner in scope.block.ops:
-            if isinstance(inner, ReduceOp):
+            if isinstance(inner, Reduction):
                 total += gathers(inner, axis) * size_estimate(points(inner.axes))
             elif isinstance(inner, LoadOp):
                 is_strided = lane_stride(inner.offset, axis, lanes, extents) not in (0, 1)

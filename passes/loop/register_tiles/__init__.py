@@ -1,0 +1,1 @@
+"""What `vectorize` and `lower-to-loops` share: from a nest to loops around straight-line code."""

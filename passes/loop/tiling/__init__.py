@@ -1,0 +1,1 @@
+"""The parts of `tile`, one for each thing that its directives can ask for."""

@@ -1,0 +1,86 @@
+"""Making the loops of the `tile` directives, from the outside in."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from ....dialects.core.ops import extents_around, require
+from ....dialects.loop import NestOp, Reduction
+from ....dialects.loop.kinds import LoopKind
+from ....dialects.program.schedule import Pack, Tile
+from ..nests import strip_mine
+from .accumulators import accumulate_in_buffers, block_of_long_sum, sum_block_by_block
+from .packing import pack_operand
+from .sharing import buffers_between, shrink_into
+
+
+@dataclass(frozen=True)
+class Tiler:
+    packs: Sequence[Pack]
+    vector_axes: Set[str]
+
+    def tile(
+        self, nests: Sequence[NestOp], levels: Sequence[Tile], running: Reduction | None = None
+    ) -> None:
+        """Apply the first level to neighbouring nests, and then the other levels inside it.
+
+        `running` is the reduction of the only nest, if that already accumulates in buffers.
+        """
+        if not levels:
+            return
+        level = levels[0]
+        groups = _groups_that_share(nests, level.axis)
+        if len(groups) > 1:
+            for group in groups:
+                self.tile(group, levels, running)
+            return
+
+        if level.axis in dict(nests[0].axes):
+            _tile_parallel_axis(nests, level)
+        elif found := [each for each in nests[0].reductions() if level.axis in dict(each.axes)]:
+            if running is None:
+                nest, running = self._start_accumulating(nests[0], found[0], levels)
+                nests = [nest]
+            has_axis = level.axis in dict(running.axes)
+            require(has_axis, f"{level} can't cut a reduction inside another")
+            strip_mine(nests, [running], level.axis, level.step, level.loop, LoopKind.REDUCTION)
+        for pack in self.packs:
+            if pack.loop == level.loop and level.loop in extents_around(nests[-1]):
+                pack_operand(nests[-1], pack.operand, self.vector_axes)
+        self.tile(nests, levels[1:], running)
+
+    def _start_accumulating(
+        self, nest: NestOp, reduction: Reduction, levels: Sequence[Tile]
+    ) -> tuple[NestOp, Reduction]:
+        """A long sum gets two levels of buffers: one for the total, and one for a block."""
+        if block := block_of_long_sum(reduction, levels[0]):
+            nest, reduction = self._take_out(nest, reduction, levels)
+            sum_block_by_block(nest, reduction, levels[0], block)
+        return self._take_out(nest, reduction, levels)
+
+    def _take_out(
+        self, nest: NestOp, reduction: Reduction, levels: Sequence[Tile]
+    ) -> tuple[NestOp, Reduction]:
+        """Give the reduction a nest of its own, and tile what comes before and after that."""
+        start, update, running = accumulate_in_buffers(nest, reduction, levels[0])
+        self.tile([start], levels[1:])
+        self.tile([nest], levels[1:])
+        return update, running
+
+
+def _groups_that_share(nests: Sequence[NestOp], axis: str) -> list[list[NestOp]]:
+    """Neighbours that have the parallel axis go together, and each other nest goes alone."""
+    groups: list[list[NestOp]] = []
+    for has_axis, group in itertools.groupby(nests, lambda nest: axis in dict(nest.axes)):
+        members = list(group)
+        groups += [members] if has_axis else [[nest] for nest in members]
+    return groups
+
+
+def _tile_parallel_axis(nests: Sequence[NestOp], level: Tile) -> None:
+    private = buffers_between(nests, level)
+    loop = strip_mine(nests, nests, level.axis, level.step, level.loop, LoopKind.SERIAL)
+    for buffer, dim in private.items():
+        shrink_into(loop, buffer, dim, level.step)

@@ -1,0 +1,129 @@
+"""Bounds inference: the box of elements that some loads read in one iteration of a loop.
+
+The ends of a box are expressions in the variables of that loop and of those around it. They may
+be wider than needed, never narrower.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ....dialects.core.ops import extents_around
+from ....dialects.index import (
+    ZERO,
+    Atom,
+    Expr,
+    Extents,
+    ceildiv,
+    expr,
+    is_nonnegative,
+    largest,
+    maximum,
+    minimum,
+    simplify,
+)
+from ....dialects.loop import ForOp, LoadOp
+
+
+@dataclass(frozen=True)
+class Span:
+    """One dimension of a box: `extent` elements from `start` on, all of which exist.
+
+    A buffer of `size` elements that begins at the element `origin` holds the span in any
+    iteration. The origin is not clamped, so the loads' indices into that buffer are the same in
+    all iterations.
+    """
+
+    start: Expr
+    extent: Expr
+    origin: Expr
+    size: Expr
+
+
+def span_read(loop: ForOp, loads: Sequence[LoadOp], dim: int, length: Expr) -> Span:
+    """What the loads read, in one iteration, along a dimension of `length` elements.
+
+    For `x[y0 * 8 + y + r - 1]` with y < 8 and r < 3, an iteration of y0 reads from y0 * 8 - 1 to
+    y0 * 8 + 8. Those are 10 elements, fewer at the borders.
+    """
+    outside = extents_around(loop) | dict(loop.axes)
+    firsts: list[Expr] = []
+    lasts: list[Expr] = []
+    for load in loads:
+        index, extents = load.indices[dim], extents_around(load)
+        inner = [name for name in extents if name not in outside]
+        low, high = (_bound(index, inner, extents, upper) for upper in (False, True))
+        if low is None or high is None or not index.names.isdisjoint(load.own_indices):
+            return Span(ZERO, length, ZERO, length)
+        firsts.append(low)
+        lasts.append(high)
+    first = functools.reduce(lambda a, b: simplify(minimum(a, b), outside), firsts)
+    last = functools.reduce(lambda a, b: simplify(maximum(a, b), outside), lasts)
+
+    # min(last + 1, length) - max(first, 0), spelled out so that the loops' variables cancel.
+    ends = [*_arguments_of_min(last + 1), length]
+    counts = [end - start for end in ends for start in (first, ZERO)]
+    widest = _bound(last + 1 - first, list(outside), outside, upper=True)
+    size = None if widest is None else largest(widest, outside)
+    if size is None or is_nonnegative(size - length):
+        origin, room = ZERO, length
+    else:
+        origin, room = first, expr(max(size, 0))
+    extent = functools.reduce(lambda a, b: simplify(minimum(a, b), outside), counts, room)
+    return Span(simplify(maximum(first, 0), outside), maximum(extent, 0), origin, room)
+
+
+def _arguments_of_min(x: Expr) -> list[Expr]:
+    """min(a, b) + c -> [a + c, b + c]"""
+    for monomial, coefficient in x.terms:
+        if len(monomial) == 1 and monomial[0].kind == "min" and coefficient == 1:
+            rest = x - Expr([(monomial, 1)])
+            return [each for arg in monomial[0].args for each in _arguments_of_min(rest + arg)]
+    return [x]
+
+
+def _bound(x: Expr, names: Sequence[str], extents: Extents, upper: bool) -> Expr | None:
+    """An upper or a lower bound of `x` that is free of `names`, or None if none is found.
+
+    The variables go one by one, innermost first, since an extent may use those further out.
+    """
+    name = next((name for name in reversed(names) if name in x.names), None)
+    if name is None:
+        return x
+    if (stride := x.stride(name)) is not None:
+        rises = is_nonnegative(stride, extents)
+        if not rises and not is_nonnegative(-stride, extents):
+            return None
+        end = extents[name] - 1 if rises == upper else ZERO
+        return _bound(x.substitute({name: end}), names, extents, upper)
+    for monomial, coefficient in x.terms:
+        if len(monomial) == 1 and monomial[0].args and name in monomial[0].names:
+            rest = x - Expr([(monomial, coefficient)])
+            return _bound_of_sum(rest, coefficient, monomial[0], names, extents, upper)
+    return None
+
+
+def _bound_of_sum(
+    rest: Expr, factor: int, atom: Atom, names: Sequence[str], extents: Extents, upper: bool
+) -> Expr | None:
+    """The bound of rest + factor * atom."""
+    a, b = atom.args
+    at_most = upper == (factor > 0)  # whether the bound is where the atom is largest
+    if atom.kind in ("min", "max"):
+        # Bounding each case as a whole lets its variables cancel against those in the rest.
+        one, other = (_bound(rest + arg * factor, names, extents, upper) for arg in (a, b))
+        if one is None or other is None:
+            return None
+        return (minimum if (atom.kind == "min") == (factor > 0) else maximum)(one, other)
+    if not b.names.isdisjoint(names):
+        return None
+    if atom.kind == "mod":
+        return _bound(rest + (b - 1 if at_most else ZERO) * factor, names, extents, upper)
+    if b.constant is None:
+        end = _bound(a, names, extents, at_most)
+        return None if end is None else _bound(rest + end // b * factor, names, extents, upper)
+    # a - b < b * (a floordiv b) <= a, so b times the sum has a bound without the division.
+    scaled = _bound(rest * b + (a if at_most else a - b + 1) * factor, names, extents, upper)
+    return None if scaled is None else scaled // b if upper else ceildiv(scaled, b)
