@@ -110,7 +110,8 @@ def _remark_on_nest(
         used = axes_used(nest)
         for access in (op for op in nest.walk() if isinstance(op, Access)):
             if any(directive.axis in used.get(value, ()) for value in access.bound):
-                _remark_on_gather(access, f"an index is computed anew at each {directive.axis}")
+                reason = f"one of its indices is a value that varies with {directive.axis}"
+                _remark_on_gather(access, reason)
                 continue
             known = extents_around(access)
             stride = lane_stride(access.offset, directive.axis, directive.lanes, known)
@@ -121,9 +122,9 @@ def _remark_on_nest(
 
 
 def _remark_on_gather(access: Access, reason: str) -> None:
-    verb, kind = ("load", "gather") if isinstance(access, LoadOp) else ("store", "scatter")
+    verb, kind = ("load of", "gather") if isinstance(access, LoadOp) else ("store to", "scatter")
     name = f"%{access.memory.name_hint}" if access.memory.name_hint else "a buffer"
-    remark(access, f"the {verb} at {access.at.text()} of {name} is a {kind}: {reason}")
+    remark(access, f"the {verb} {name} is a {kind}: {reason}")
 
 
 def _remark_on_explicit_loops(kernel: Kernel) -> None:

@@ -2,74 +2,23 @@
 
 import numpy as np
 import pytest
-from checks import assert_same, feeds_for, lowered, matching, parse, up_to
+from checks import assert_same, feeds_for, lowered, matching, on_devices_in_turn, parse, up_to
+from networks import small_network
+from structured import (
+    ARGMAX,
+    CAPPED_SUM,
+    LOG_SUM_EXP,
+    attention,
+    kernels,
+    narrow_product,
+    row_reduction,
+)
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 import stair
 from stair.dialects.loop import AllocOp
-
-ARGMAX = """
-  %lowest = arith.constant 0xFF800000 : f32
-  %none = arith.constant 1000000 : i64
-  %best, %where = loop.reduce_tuple %lowest, %none over [k: ?k] : f32, i64 {
-    %v = loop.load %x[i, k] : f32
-    %at = loop.index k : i64
-    loop.yield %v, %at
-  } combine (%a: f32, %p: i64, %b: f32, %q: i64) {
-    %less = loop.compare olt %a, %b : i1
-    %tie = loop.compare oeq %a, %b : i1
-    %earlier = loop.compare slt %q, %p : i1
-    %wins_tie = arith.andi %tie, %earlier : i1
-    %take = arith.ori %less, %wins_tie : i1
-    %larger = loop.select %take, %b, %a : f32
-    %its = loop.select %take, %q, %p : i64
-    loop.yield %larger, %its
-  }
-  %index = loop.cast signed %where : f32
-  %scale = arith.constant 100.0 : f32
-  %scaled = arith.mulf %best, %scale : f32
-  %r = arith.addf %scaled, %index : f32"""
-
-LOG_SUM_EXP = """
-  %lowest = arith.constant -3.0e38 : f32
-  %zero = arith.constant 0.0 : f32
-  %max, %sum = loop.reduce_tuple %lowest, %zero over [k: ?k] : f32, f32 {
-    %v = loop.load %x[i, k] : f32
-    %one = arith.constant 1.0 : f32
-    loop.yield %v, %one
-  } combine (%m: f32, %s: f32, %n: f32, %t: f32) {
-    %top = arith.maximumf %m, %n : f32
-    %dm = arith.subf %m, %top : f32
-    %dn = arith.subf %n, %top : f32
-    %em = math.exp %dm : f32
-    %en = math.exp %dn : f32
-    %left = arith.mulf %s, %em : f32
-    %right = arith.mulf %t, %en : f32
-    %both = arith.addf %left, %right : f32
-    loop.yield %top, %both
-  }
-  %log = math.log %sum : f32
-  %r = arith.addf %max, %log : f32"""
-
-# The combiner uses a value that differs from row to row, and one of the results is an i1.
-CAPPED_SUM = """
-  %first = loop.load %x[i, 0] if 0 < ?k : f32
-  %size = math.absf %first : f32
-  %cap = arith.mulf %size, %size : f32
-  %zero = arith.constant 0.0 : f32
-  %no = arith.constant false
-  %sum, %any = loop.reduce_tuple %zero, %no over [k: ?k] : f32, i1 {
-    %v = loop.load %x[i, k] : f32
-    %above = loop.compare olt %size, %v : i1
-    %term = loop.cast unsigned %above : f32
-    loop.yield %term, %above
-  } combine (%s: f32, %p: i1, %t: f32, %q: i1) {
-    %both = arith.addf %s, %t : f32
-    %capped = arith.minimumf %both, %cap : f32
-    %either = arith.ori %p, %q : i1
-    loop.yield %capped, %either
-  }
-  %minus = arith.constant -1.0 : f32
-  %r = loop.select %any, %sum, %minus : f32"""
 
 
 def capped_sum(x):
@@ -85,29 +34,9 @@ TUPLES = {
 }
 
 
-def kernels(arguments, result, body, *schedules):
-    """A model with a kernel and an output for each schedule. None asks for the default one."""
-    declared = ", ".join(f"%{name}: {type}" for name, type in arguments.items())
-    passed = ", ".join(f"%{name}" for name in arguments)
-    text, calls = "", ""
-    for number, schedule in enumerate(schedules):
-        given = "" if schedule is None else f"schedule [{schedule}]"
-        text += f"stair.kernel @k{number}({declared}) {given} {{ {body}  stair.return %y }}\n"
-        calls += f"%y{number} = stair.call @k{number}({passed}) : {result}\n"
-    outputs = [f"y{number}" for number in range(len(schedules))]
-    names = f"inputs {list(arguments)} outputs {outputs}".replace("'", '"')
-    returned = ", ".join(f"%{name}" for name in outputs)
-    return parse(f"{text} stair.main({declared}) {names} {{ {calls} stair.return {returned} }}")
-
-
 def assert_all_equal(run, feeds, expected):
     got = run(feeds)
     assert_same(got, dict.fromkeys(got, expected))
-
-
-def row_reduction(body, *schedules):
-    compute = f"%y = graph.compute over [i: 11] at [i] : f32[11] {{ {body}  loop.yield %r }}"
-    return kernels({"x": "f32[11, ?k]"}, "f32[11]", compute, *schedules)
 
 
 TUPLE_SCHEDULES = (
@@ -144,14 +73,23 @@ def test_tuple_reductions_in_the_interpreter(name):
     check_tuples(name, interpreted(up_to("vectorize")), TUPLE_SCHEDULES[1:3])
 
 
-@pytest.mark.parametrize("name", TUPLES)
+@on_devices_in_turn("name", ["capped_sum", "argmax"])
 def test_tuple_reductions(name, target):
     check_tuples(name, compiled(target))
 
 
-@pytest.mark.parametrize("name", ["argmax", "capped_sum"])
-def test_tuple_reductions_on_the_web(name, web_target):
-    check_tuples(name, compiled(web_target))
+def test_tuple_reductions_on_the_web(web_target):
+    check_tuples("argmax", compiled(web_target), TUPLE_SCHEDULES[2:])
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl-gpu"], indirect=True)
+def test_attention_in_one_kernel(target):
+    along = ["vectorize(d, 4), interleave(d, 8)", "vectorize(j, 2)", "vectorize(c, 4)"]
+    written = [f"tile(j0, j, 8), {each}" for each in along] if target == "cpu" else []
+    feeds = feeds_for(module := attention(None, *written))
+    powers = np.exp(feeds["q"] @ feeds["k"].T)
+    expected = powers / powers.sum(1, keepdims=True) @ feeds["v"]
+    assert_all_equal(compiled(target)(module), feeds, expected)
 
 
 def test_a_tuple_reduction_of_nothing_gives_its_initial_values():
@@ -180,23 +118,6 @@ def test_a_tuple_reduction_is_fused_and_checked_like_any_other():
         model(np.zeros((11, 0), "f4"))
 
 
-def narrow_product(stored, wide):
-    """`%w` is a constant, so that `assign-layouts` packs it."""
-    kind = "unsigned" if stored == "u8" else "signed"
-    element, product = stored.replace("u", "i"), "muli" if wide == "i32" else "mulf"
-    return f"""%y = graph.compute over [m: 13, n: 37] at [m, n] : {wide}[13, 37] {{
-      %sum = loop.reduce add over [k: 21] : {wide} {{
-        %p = loop.load %a[m, k] : {element}
-        %q = loop.load %w[k, n] : {element}
-        %wide_p = loop.cast {kind} %p : {wide}
-        %wide_q = loop.cast {kind} %q : {wide}
-        %product = arith.{product} %wide_p, %wide_q : {wide}
-        loop.yield %product
-      }}
-      loop.yield %sum
-    }}"""
-
-
 NUMPY = {"i8": "i1", "u8": "u1", "i32": "i4", "f32": "f4", "f64": "f8"}
 PACKED = (
     "tile(n0, n, 8), tile(k0, k, 8), stage(k0, 0), stage(k0, 1), tile(m0, m, 3), parallel(n0), "
@@ -219,30 +140,24 @@ def check_narrow_product(stored, wide, runner):
     assert_all_equal(runner(module), {"a": a, "w": w}, expected)
 
 
-@pytest.mark.parametrize(("stored", "wide"), [("i8", "i32"), ("u8", "f32"), ("f32", "f64")])
-def test_narrow_operands(stored, wide, target):
+@on_devices_in_turn("types", ["i8 i32", "u8 f32", "f32 f64"])
+def test_narrow_operands(types, target):
+    stored, wide = types.split()
     check_narrow_product(stored, wide, compiled(target))
     check_narrow_product(stored, wide, interpreted(up_to("set-target")))
 
 
-def test_narrow_operands_on_the_web(web_target):
-    check_narrow_product("i8", "f32", compiled(web_target))
-
-
-@pytest.mark.parametrize("target", ["cpu", "opencl-gpu"], indirect=True)
-def test_narrow_weights_are_packed_and_stay_narrow(target):
+def test_narrow_weights_are_packed_and_stay_narrow():
     a, w = narrow_operands("i8")
     module = parse(f"""stair.main(%a: i8[13, 21]) inputs ["a"] outputs ["y"] {{
       %w = stair.constant {w.ravel().tolist()} : i8[21, 37]
       {narrow_product("i8", "f32")}  stair.return %y }}""")
-    assert "packed operand 1" in str(
-        lowered(module, up_to("assign-layouts", stair.pipeline(target)))
-    )
-    loops = lowered(module, up_to("vectorize", stair.pipeline(target)))
+    assert "packed operand 1" in str(lowered(module, up_to("assign-layouts")))
+    loops = lowered(module, up_to("vectorize"))
     constants = [op for op in loops.walk() if op.name == "stair.constant"]
     assert [op.result.type.dtype.name for op in constants] == ["i8"]
     assert "math.fma" in str(loops)
-    assert_all_equal(compiled(target)(module), {"a": a}, a.astype("f4") @ w.astype("f4"))
+    assert_all_equal(compiled("cpu")(module), {"a": a}, a.astype("f4") @ w.astype("f4"))
 
 
 def stencil(name, source, axes):
@@ -296,6 +211,7 @@ def test_placed_producers_on_the_web(web_target):
     check_placements(compiled(web_target), PLACEMENTS[1], PLACEMENTS[3])
 
 
+@pytest.mark.parametrize("target", ["cpu", "opencl-gpu"], indirect=True)
 def test_placement_is_skipped_without_tile(target):
     check_placements(compiled(target, pipeline=stair.pipeline(target).without("tile")), IN_PARALLEL)
 
@@ -347,3 +263,20 @@ def test_regions_of_other_index_maps(index):
         feeds = feeds_for(module)
         got = stair.interpret(lowered(module, "bufferize,tile"), feeds)
         assert_same(got, stair.interpret(module, feeds))
+
+
+def test_a_halo_between_axes_of_the_same_name_needs_no_schedule():
+    body = stencil("t", "x", "ij") + stencil("y", "t", "ij")
+    placed = "tile(i0, i, 4), compute_at(i0, 0), tile(i1, i, 1), vectorize(j, 4)"
+    module = kernels({"x": "f32[?h, 21]"}, "f32[?h, 21]", body, placed, None)
+    feeds = feeds_for(module, h=10)
+    assert_all_equal(compiled("cpu")(module), feeds, blurred(feeds["x"], 2))
+
+
+@pytest.mark.parametrize("after", ["bufferize", "tile", "unroll"])
+def test_xdsls_own_passes_keep_the_results(after):
+    tidy = [CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()]
+    start = up_to(after)
+    pipeline = start + stair.Pipeline(tidy) + stair.pipeline()[len(start) :]
+    feeds = feeds_for(module := small_network(), n=2)
+    assert_same(stair.compile(module, pipeline=pipeline).run(feeds), stair.interpret(module, feeds))

@@ -9,6 +9,7 @@ import onnx
 import pytest
 from checks import HOSTILE, assert_same, feeds_for, matching, onnx_model
 from networks import small_network, winding_network
+from structured import ARGMAX, kernels, narrow_product, row_reduction
 
 import stair
 from stair.targets.descriptions.record import WEB
@@ -69,6 +70,15 @@ def operators():
 @each_target
 def test_operators(browser, tmp_path, web):
     assert_right_in(browser, tmp_path, operators(), web, feeds_for(stair.read(operators())))
+
+
+@each_target
+def test_tuple_reductions_and_narrow_operands(browser, tmp_path, web):
+    types = {"a": "i8[13, 21]", "w": "i8[21, 37]"}
+    schedule = "tile(n0, n, 8), stage(n0, 1), vectorize(n, 4)"
+    product = kernels(types, "f32[13, 37]", narrow_product("i8", "f32"), schedule)
+    for name, module in {"argmax": row_reduction(ARGMAX, None), "product": product}.items():
+        assert_right_in(browser, tmp_path / name, module, web, feeds_for(module, k=37))
 
 
 @each_target

@@ -70,3 +70,40 @@ stair.kernel @k(%x: buffer f32[4], %y: buffer f32[4]) schedule [tile(i0, i, 2)] 
   stair.return
 }
 // CHECK: tile(i0, i, 2) can't be shared: an iteration would read what another one writes
+
+// -----
+// A packed operand stays narrow, and its cast stays in the contraction.
+stair.kernel @k(%a: buffer f32[4, 8], %b: buffer i8[8, 32], %c: buffer f32[4, 32])
+    schedule [tile(n0, n, 16), stage(n0, 1)] {
+  loop.nest over [m: 4, n: 32] {
+    %sum = loop.reduce add over [k: 8] : f32 {
+      %x = loop.load %a[m, k] : f32
+      %y = loop.load %b[k, n] : i8
+      %wide = loop.cast signed %y : f32
+      %p = arith.mulf %x, %wide : f32
+      loop.yield %p
+    }
+    loop.store %sum, %c[m, n]
+  }
+  stair.return
+}
+// CHECK:      [[NARROW:%\w+]] = loop.alloc : buffer i8[8, 16]
+// CHECK:      [[BYTE:%\w+]] = loop.load [[NARROW]][k, n] : i8
+// CHECK-NEXT: loop.cast signed [[BYTE]] : f32
+
+// -----
+// Both operands depend on the collapse of a row and a column, so it is neither.
+stair.kernel @k(%a: buffer f32[4, 8], %b: buffer f32[8, 2], %c: buffer f32[4, 2])
+    schedule [fuse(mn, m, n)] {
+  loop.nest over [m: 4, n: 2] {
+    %sum = loop.reduce add over [k: 8] : f32 {
+      %x = loop.load %a[m, k] : f32
+      %y = loop.load %b[k, n] : f32
+      %p = arith.mulf %x, %y : f32
+      loop.yield %p
+    }
+    loop.store %sum, %c[m, n]
+  }
+  stair.return
+}
+// CHECK: loop.nest over [mn: 8] role contraction [mn: batch, k: reduction]
