@@ -22,7 +22,6 @@ from .checks.buffers import (
     require_invariant_size,
     require_safe_writes,
     require_unchanged_tensors,
-    require_view_fits,
 )
 from .checks.partial_ops import PARTIAL_OPS, GuardPartialOp
 from .checks.races import require_no_race
@@ -81,8 +80,6 @@ def _check_function(function: Function, main: MainOp, known: Conditions, defer_n
         with blame(op):
             if not isinstance(op, loop.Access):
                 require_invariant_size(op)
-            if isinstance(op, loop.ViewOp) and main.arena is None:
-                require_view_fits(op, known, where)
             if isinstance(op, loop.Access | ComputeOp):
                 site = Site.of(op, known)
                 is_deferred = defer_nests and any(isinstance(x, loop.NestOp) for x in around(op))

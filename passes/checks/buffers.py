@@ -6,11 +6,8 @@ from ...dialects import loop
 from ...dialects.core.diagnostics import blame
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import describe, require
-from ...dialects.core.types import shaped
 from ...dialects.graph import ComputeOp
 from ...dialects.index import (
-    Conditions,
-    follows,
     is_symbol,
 )
 from ...dialects.loop.effects import origin, writes
@@ -60,9 +57,3 @@ def require_invariant_size(op: loop.AllocOp | loop.ViewOp | ComputeOp) -> None:
             f"{describe(op)}: {type.text()} depends on a loop, that of {varying[0]}; "
             "give it the size that the largest iteration needs"
         )
-
-
-def require_view_fits(op: loop.ViewOp, known: Conditions, where: str) -> None:
-    source, type = shaped(op.source), op.result.type
-    fits = follows(source.size - type.size, known, {})
-    require(fits, f"{where}the view {type.text()} may be larger than its buffer, {source.text()}")

@@ -130,6 +130,9 @@ def _assumptions(op: Operation) -> Iterator[Assumption]:
         case graph.YieldOp():
             yield op.numbers, "a size can't be negative"
             yield _rows_fill_results(op), "what a loop appends must fill its result"
+        case loop.ViewOp() if _are_sizes([room := shaped(op.source).size - op.result.type.size]):
+            view, source = op.result.type.text(), shaped(op.source).text()
+            yield [room], f"the view {view} is larger than its buffer, {source}"
         case loop.CopyOp():
             start, count = op.position.data, shaped(op.source).size
             inside = start, shaped(op.target).size - start - count

@@ -61,6 +61,23 @@ def test_edited_text_is_checked_again(last):
         model(np.ones(5, "f4"))
 
 
+def test_an_edited_view_is_checked_after_memory_is_planned():
+    Path("b.mlir").write_text(
+        """stair.main(%x: buffer f32[?n, 4], %y: buffer f32[]) inputs ["x"] outputs ["y"] {
+          %flat = loop.view %x : buffer f32[?n * 4]
+          %v = loop.load %flat[7] : f32
+          loop.store %v, %y[]
+          stair.return
+        }"""
+    )
+    opt.main(["b.mlir", "-p", "cpu", "-o", "a.mlir"])
+    edit(Path("a.mlir"), r"buffer f32\[\?n \* 4\]", "buffer f32[8]")
+    model = stair.compile("a.mlir")
+    assert model(np.ones((2, 4), "f4")) == 1
+    with pytest.raises(stair.InputError, match="larger than its buffer"):
+        model(np.ones((1, 4), "f4"))
+
+
 def test_the_target_is_the_one_that_the_text_names():
     path = written("outline-kernels", "cuda:sm_80")
     assert ".target sm_80" in stair.compile(path).source("ptx")
