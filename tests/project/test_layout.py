@@ -1,9 +1,11 @@
 """The rules of the source tree."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 from checks import ROOT
 
@@ -35,3 +37,19 @@ def test_the_runtime_imports_neither_xdsl_nor_onnx():
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {"stair", *(".".join(["stair", *path.parent.parts]) for path in SOURCES)}
+
+
+def imported_by(path):
+    """The source files that one imports, wherever the statement stands."""
+    for node in ast.walk(ast.parse((ROOT / path).read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for alias in node.names:
+                stems = (base / alias.name, base)
+                files = (x for s in stems for x in (Path(f"{s}.py"), s / "__init__.py"))
+                yield next(file for file in files if (ROOT / file).is_file())
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {path: set(imported_by(path)) for path in SOURCES}
+    graphlib.TopologicalSorter(graph).prepare()  # its error lists the files of a circle
