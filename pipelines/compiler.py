@@ -43,8 +43,8 @@ def compile(
 ) -> Model:
     """Compile a model.
 
-    `target` defaults to the one that the source names, if it is IR, or else to `cpu`. IR may come
-    from any point of a pipeline. `threads` defaults to the cores that this process may use.
+    `target` defaults to `cpu`, or for IR to the one that it names, if that can run here. IR may
+    come from any point of a pipeline. `threads` defaults to the cores that this process may use.
     `shapes` pins the symbolic dimensions of the inputs that it names. `values` makes constants of
     inputs. `pipeline` replaces the target's own. `records` names a file that `stair.tune` wrote.
     """

@@ -15,12 +15,17 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from ..dialects import simt
 from ..dialects.core.errors import InputError
 from ..dialects.loop import NestOp
 from ..passes.check_accesses import CheckAccesses
 from ..targets.descriptions.attribute import has_target, target_of
 from ..targets.descriptions.catalogue import family_of
 from ..targets.descriptions.detection import find_target
+from ..targets.descriptions.record import CPU, WASM, WEBGL, Target
+from ..targets.runtime.cpu import refusal
+from ..targets.runtime.native import Processor
+from ..targets.runtime.vendors import CUDA, ROCM
 from .cache.fingerprints import digest
 from .named import pipeline
 from .order import OPTIMIZATIONS, passes_for
@@ -30,34 +35,42 @@ _AFTER, _DIGEST = "stair.after", "stair.digest"
 
 
 def remaining_passes(module: ModuleOp, target: str | None) -> Pipeline:
-    """For the target that the module names, or else for `target`, or else for this machine."""
+    """The passes for `target`, which defaults to the module's own if that can run here."""
     if not has_target(module):
-        return pipeline(target or "cpu")
-    if target is not None:
-        _require_same_target(module, target)
-    passes, last = Pipeline(passes_for(target_of(module).family)), last_pass(module)
-    names = [each.name for each in passes]
-    if last in names:
-        return passes[names.index(last) + 1 :]
+        return pipeline(target or CPU)
+    written = target_of(module)
+    has_threads = any(isinstance(op, simt.KernelOp) for op in module.ops)
+    if target is None:
+        needs_other_hardware = written.family in (CUDA, ROCM, WEBGL)
+        target = CPU if needs_other_hardware and not has_threads else written.family
+    if _describes(target, written):
+        passes, last = Pipeline(passes_for(written.family)), last_pass(module)
+        names = [each.name for each in passes]
+        if last in names:
+            return passes[names.index(last) + 1 :]
+    elif has_threads and family_of(target) in (CPU, WASM):
+        raise InputError(
+            f"the IR has kernels for the threads of {written.family}, so it can't be compiled for "
+            f"{target!r}: leave the target out, or start again from the model"
+        )
+    else:
+        passes = pipeline(target)
     if not any(isinstance(op, NestOp) for op in module.walk()):
         return passes
     # A nest can't hold a run-time check, and the proofs behind the passes' own nests are gone.
-    rest = passes.without(CheckAccesses.name).after("lower-to-loops", CheckAccesses())
-    return Pipeline([CheckAccesses(defer_nests=True), *rest])
+    deferring = passes.before(CheckAccesses.name, CheckAccesses(defer_nests=True))
+    first = [each for each in deferring if each != CheckAccesses()]
+    return Pipeline(first).after("lower-to-loops", CheckAccesses())
 
 
-def _require_same_target(module: ModuleOp, target: str) -> None:
-    """A family's name, such as `cpu`, fits every member of the family."""
-    written = target_of(module)
-    fits = family_of(target) == written.family
-    if fits and ":" in target:
-        given = find_target(target)
-        fits = (given.triple, given.cpu) == (written.triple, written.cpu)
-    if not fits:
-        raise InputError(
-            f"the IR is for {written.family} ({written.cpu}), so it can't be compiled for "
-            f"{target!r}: leave the target out, or start again from the model"
-        )
+def _describes(name: str, written: Target) -> bool:
+    """A family's name fits each of its members, but `cpu` only those that this machine can run."""
+    if name == CPU and written.family == CPU:
+        return refusal(Processor(written.triple, written.cpu, written.features)) is None
+    if name == written.family or family_of(name) != written.family:
+        return name == written.family
+    given = find_target(name)
+    return (given.triple, given.cpu, given.is_gpu) == (written.triple, written.cpu, written.is_gpu)
 
 
 def last_pass(module: ModuleOp) -> str | None:

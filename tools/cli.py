@@ -56,7 +56,7 @@ def _export(args: argparse.Namespace) -> None:
     from ..targets.descriptions.record import WEB
     from ..targets.exports.writing import export
 
-    targets = [name.strip() for name in (args.target or "").split(",")]
+    targets = [name.strip() for name in args.target.split(",")] if args.target else [None]
     if len(targets) > 1 and (others := [name for name in targets if name not in WEB]):
         raise Error(f"only {', '.join(WEB)} can be exported together, not {others[0]!r}")
     each = [argparse.Namespace(**{**vars(args), "target": name}) for name in dict.fromkeys(targets)]

@@ -79,12 +79,25 @@ def test_an_edited_view_is_checked_after_memory_is_planned():
 
 
 def test_the_target_is_the_one_that_the_text_names():
-    path = written("outline-kernels", "cuda:sm_80")
+    path = written("bind-threads", "cuda:sm_80")
     assert ".target sm_80" in stair.compile(path).source("ptx")
     assert remaining_passes(stair.read(path), "cuda") == remaining_passes(stair.read(path), None)
-    for other in ("cpu", "cuda:sm_90"):
-        with pytest.raises(stair.InputError, match=matching("for cuda (sm_80)", repr(other))):
-            stair.compile(path, other)
+    assert ".target sm_90" in stair.compile(path, "cuda:sm_90").source("ptx")
+    with pytest.raises(stair.InputError, match=matching("threads of cuda", "'cpu'")):
+        stair.compile(path, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("last", "own", "given"),
+    [
+        ("select-schedules", "cuda:sm_80", None),
+        ("select-schedules", "cpu:aarch64", None),
+        ("vectorize", "cpu:aarch64", "cpu"),
+        ("fuse", "webgpu", "cpu"),
+    ],
+)
+def test_text_for_another_processor_runs_on_this_one(last, own, given):
+    assert_same(stair.compile(written(last, own), given).run(FEEDS), WANT)
 
 
 @pytest.mark.parametrize("last", ["select-schedules", "tile", "plan-memory"])
