@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects import graph
 from ...dialects.core.attributes import IndicesAttr, IntsAttr, NumberAttr, WordAttr
 from ...dialects.core.dtypes import DType
+from ...dialects.core.ops import derive_from
 from ...dialects.core.types import TensorType, shaped
 from ...dialects.graph.kinds import ElementwiseKind, ProductKind
 from ...dialects.index import ONE, ZERO, Expr, Index, ceildiv
@@ -27,6 +28,11 @@ Shared = dict[Hashable, SSAValue]
 
 _SIGN_OFFSET = 128
 """What brings an i8 into the range of a u8."""
+
+
+def shared_difference(shared: Shared, op: graph.DequantizeOp) -> SSAValue | None:
+    """The op's integers less their zero point, if a product in its block has built that."""
+    return shared.get((op.parent, ("centered", op.integers, op.zero_point)))
 
 
 def subscripts(op: Product) -> list[str]:
@@ -125,8 +131,11 @@ class DotProduct:
             return x, None
         widened = self._once(("widened", x), lambda: emit.cast(x, wide))
         zero = self._once(("zero", narrow_zero), lambda: emit.folded_cast(narrow_zero, wide))
-        key = "centered", widened, zero
-        return self._once(key, lambda: emit.apply(ElementwiseKind.SUB, widened, zero)), zero
+        key = "centered", x, narrow_zero
+        difference = self._once(key, lambda: emit.apply(ElementwiseKind.SUB, widened, zero))
+        assert isinstance(difference.owner, graph.Named)
+        derive_from(difference.owner, difference.owner, op)
+        return difference, zero
 
     def _once(self, what: Hashable, build: Callable[[], SSAValue]) -> SSAValue:
         if (key := (self._op.parent, what)) not in self._shared:

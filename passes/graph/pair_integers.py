@@ -3,21 +3,31 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
 from ...dialects.core.dtypes import DType
+from ...dialects.core.ops import derive_from
 from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.remarks import remark
+from ...dialects.core.rewriting import insert_before
 from ...dialects.core.types import shaped
 from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.index import ONE, Shape, is_nonnegative, product
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.descriptions.attribute import target_of
-from ..analysis.dataflow import ops_of
+from ..analysis.dataflow import arguments, ops_of
 from ..base import MainPass
-from .dot_products import DotProduct, Emitter, Product, Shared, subscripts, summed_axes
+from .dot_products import (
+    DotProduct,
+    Emitter,
+    Product,
+    Shared,
+    shared_difference,
+    subscripts,
+    summed_axes,
+)
 
 _NARROW = (DType.i8, DType.u8, DType.i16)
 """The types whose values fit in half of a pair."""
@@ -57,6 +67,7 @@ class PairIntegers(MainPass):
         if target.has_dot(DType.u8, DType.i8):
             patterns.append(MultiplyInQuads(shared))
         rewrite_ops(ops_of(main, graph.Named), [*patterns, MultiplyInPairs(shared)])
+        rewrite_ops(ops_of(main, graph.DequantizeOp), [ReuseDifference(shared)])
 
 
 class CastAsDequantize(RewritePattern):
@@ -97,7 +108,9 @@ class TransposeBeforeDequantize(RewritePattern):
 
         integers, *parameters = source.inputs
         parameters = [x if shaped(x).size == 1 else transposed(x) for x in parameters]
-        rewriter.replace(op, graph.DequantizeOp.of(transposed(integers), *parameters))
+        moved = graph.DequantizeOp.of(transposed(integers), *parameters)
+        derive_from(moved, source)
+        rewriter.replace(op, moved)
 
 
 class ScaleAfterProduct(RewritePattern):
@@ -123,7 +136,7 @@ class ScaleAfterProduct(RewritePattern):
 
         emit = Emitter(rewriter)
         scales = emit.reshape(a.scale, s), emit.reshape(b.scale, t)
-        unscaled = (emit(graph.DequantizeOp.of(*x.inputs[:-1])) for x in operands)
+        unscaled = [emit(_without_scale(x)) for x in operands]
         total = emit.cast(emit(type(op).of(*unscaled, type=None, **op.properties)), DType.f32)
         scale = emit.apply(ElementwiseKind.MUL, *scales)
         rewriter.replace(op, [], [emit.apply(ElementwiseKind.MUL, total, scale)])
@@ -163,6 +176,27 @@ class MultiplyInPairs(RewritePattern):
             rewriter.replace(op, [], [DotProduct(op, rewriter, self.shared).in_pairs(*operands)])
 
 
+@dataclass
+class ReuseDifference(RewritePattern):
+    """dequantize(q, z, s) -> dequantize(d, s), where a product has built d = q - z
+
+    In a residual block, a tensor feeds a product and an addition. If both read `d`, then `q` has
+    one user and is fused into it, and only one of the two is stored.
+    """
+
+    shared: Shared
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DequantizeOp, rewriter: PatternRewriter) -> None:
+        if op.result.first_use is None or not (difference := shared_difference(self.shared, op)):
+            return
+        for value in (*arguments(difference), difference):
+            if isinstance(owner := value.owner, Operation) and op.is_before_in_block(owner):
+                owner.detach()
+                insert_before(op, owner)
+        rewriter.replace(op, graph.DequantizeOp.of(difference, *op.inputs[2:]))
+
+
 def _feeds_product(x: SSAValue) -> bool:
     return any(
         isinstance(user := use.operation, Product)
@@ -178,6 +212,12 @@ def _narrow_operands(op: Product) -> tuple[graph.DequantizeOp, graph.DequantizeO
         return None
     are_narrow = a.difference_type in _NARROW and b.difference_type in _NARROW
     return (a, b) if are_narrow and op.product is None and summed_axes(op) else None
+
+
+def _without_scale(op: graph.DequantizeOp) -> graph.DequantizeOp:
+    unscaled = graph.DequantizeOp.of(*op.inputs[:-1])
+    derive_from(unscaled, op)
+    return unscaled
 
 
 def _with_rank(shape: Shape, rank: int) -> Shape:

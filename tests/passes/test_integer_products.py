@@ -119,3 +119,14 @@ def test_the_first_release_spelled_out_the_zero_point():
     assert "product pairs" in str(packed)
     result = stair.compile(packed).run({"a": a, "z": np.array(200, "u1"), "b": b})
     assert_same(result, {"y": (a.astype("i4") - 200) @ b})
+
+
+def test_a_dequantised_tensor_feeds_a_product_and_an_addition():
+    random, builder = np.random.default_rng(0), stair.GraphBuilder()
+    scale, zero = builder.constant(np.float32(0.5)), builder.constant(np.uint8(200))
+    x = dequantize(builder.input("x", (5, 20), "u1"), scale, zero)
+    weights = dequantize(builder.constant(extremes(random, "i1", (20, 20))), scale)
+    module, feeds = builder.build(-x + x @ weights), {"x": extremes(random, "u1", (5, 20))}
+    packed = lowered(module, 'set-target{target="cpu:x86-64-v2" quad-lanes=4},pair-integers')
+    assert "product quads" in str(packed) and str(packed).count("i16[5, 20]") == 2
+    assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))

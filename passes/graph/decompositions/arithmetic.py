@@ -8,6 +8,7 @@ from ....dialects.core.types import shaped
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ....dialects.graph.kinds import ProductKind, ReduceKind
 from ....dialects.index import ONE
+from ....dialects.interpreter.folding import known_scalar
 from ....dialects.loop import DotPairsOp, DotQuadsOp
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
@@ -33,8 +34,11 @@ def decompose_dequantize(op: graph.DequantizeOp) -> SSAValue:
 
     def element(body: Body, at: Point) -> Value:
         value = convert(read(body, op.integers, at), stored, wide)
-        if op.zero_point is not None:
-            value -= convert(read(body, op.zero_point, at), stored, wide)
+        if (zero_point := op.zero_point) is not None:
+            known = known_scalar(zero_point)
+            value -= (
+                convert(read(body, zero_point, at), stored, wide) if known is None else int(known)
+            )
         value = convert(value, wide, op.type.dtype)
         return value if op.scale is None else value * read(body, op.scale, at)
 
