@@ -6,8 +6,9 @@ from collections import defaultdict
 
 import onnx
 
+from ..frontends.onnx.conversion import OLDEST_OPSET
 from ..frontends.onnx.functions import has_body
-from ..frontends.onnx.importer import OLDEST_OPSET, OPERATORS
+from ..frontends.onnx.operators import OPERATORS
 
 
 def operator_table() -> str:

@@ -17,6 +17,7 @@ from ...dialects.core.ops import nodes_of, require, set_nodes
 from ...dialects.core.rewriting import insert_before
 from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
+from ...dialects.graph.kinds import ReduceKind
 from ...dialects.graph.outlining import outline
 from ...dialects.index import equal, variable
 from ...dialects.loop import YieldOp
@@ -77,7 +78,8 @@ class KernelBuilder(Builder):
                 first = sizes.setdefault(letter, dim)
                 misfit = f"in {name!r}, the subscript {letter} can't be both {first} and {dim}"
                 self._graph.require(equal(first.expr, dim.expr), misfit)
-        require(len(set(output) & set(sizes)) == len(output), f"{output!r} is no valid result")
+        message = f"the result's subscripts {output!r} must be distinct, and be the operands' too"
+        require(len(set(output) & set(sizes)) == len(output), message)
 
         def axes(letters: Sequence[str]) -> Axes:
             return tuple((self.new_name(letter), sizes[letter].expr) for letter in letters)
@@ -88,7 +90,7 @@ class KernelBuilder(Builder):
             return functools.reduce(Element.__mul__, factors)
 
         def total(*_: Index) -> Element:
-            return self.reduce_over("add", summed, product) if summed else product()
+            return self.reduce_over(ReduceKind.ADD, summed, product) if summed else product()
 
         summed = axes([letter for letter in sizes if letter not in output])
         return self._define(name, axes(output), total)
@@ -139,5 +141,7 @@ class KernelBuilder(Builder):
 
 def _require_sizes(axes: Axes) -> None:
     for name, extent in axes:
-        steady = all(each.startswith("?") for each in extent.names)
-        require(steady, f"the extent of {name} can't depend on another axis; mask with `where`")
+        is_invariant = all(each.startswith("?") for each in extent.names)
+        require(
+            is_invariant, f"the extent of {name} can't depend on another axis; mask with `where`"
+        )

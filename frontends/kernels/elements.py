@@ -22,6 +22,7 @@ from ...dialects.core.interface.calls import public_methods
 from ...dialects.core.ops import require
 from ...dialects.core.types import as_scalar, lanes_of, scalar_type, shaped
 from ...dialects.graph.elementwise import FUNCTIONS, convert, reducer
+from ...dialects.graph.kinds import CUMULATE_KINDS, ElementwiseKind, ReduceKind
 from ...dialects.index import Conditions, Expr, variable, within
 from ...dialects.loop import LoadOp
 from ...dialects.loop.scalar import Body, Value
@@ -33,7 +34,7 @@ _KEYWORDS = {"lane", "min", "max", "mod", "floordiv", "and", "true", "false", "l
 
 @public_methods()
 class Builder(ABC):
-    """It knows the block in which each new op belongs."""
+    """What `KernelBuilder` and `LoopBuilder` share: scalar ops, added to the current block."""
 
     def __init__(self) -> None:
         self.bodies: list[Body] = []
@@ -56,7 +57,7 @@ class Builder(ABC):
     def apply(self, function: str, *operands: Operand) -> Element:
         """A function of `graph.elementwise`, such as "exp" or "max"."""
         require(function in FUNCTIONS, f"there is no function {function!r}")
-        definition, first = FUNCTIONS[function], int(function == "where")
+        definition, first = FUNCTIONS[function], int(function == ElementwiseKind.WHERE)
         require(len(operands) == definition.arity, f"{function} takes {definition.arity} operands")
         kinds = (each.kind for each in operands[first:] if isinstance(each, Element))
         kind = next(kinds, DType.f32)
@@ -69,25 +70,26 @@ class Builder(ABC):
         return Element(self, result.ssa, DType.bool if definition.is_predicate else kind)
 
     def where(self, condition: Element | Condition, if_true: Operand, if_false: Operand) -> Element:
-        """Both are computed, so both must be in bounds: see `Array.get`."""
-        return self.apply("where", condition, if_true, if_false)
+        """Choose between two elements. Both are computed, so use `Array.get` at an edge."""
+        return self.apply(ElementwiseKind.WHERE, condition, if_true, if_false)
 
     def sum(self, extents: Extents, term: Callable[..., Operand]) -> Element:
         """The sum of `term` over the extents. Its parameters name the axes."""
-        return self.reduce("add", extents, term)
+        return self.reduce(ReduceKind.ADD, extents, term)
 
     def reduce(self, kind: str, extents: Extents, term: Callable[..., Operand]) -> Element:
         """As `sum`, with "add", "mul", "max" or "min"."""
-        require(kind in ("add", "mul", "max", "min"), "the kind must be add, mul, max or min")
+        require(kind in CUMULATE_KINDS, f"the kind must be add, mul, max or min, not {kind!r}")
         return self.reduce_over(kind, self.axes_for(term, extents), term)
 
-    # What follows serves the builders, and elements and arrays.
+    # What follows is for the two builders, `Element` and `Array`, and is not public.
 
     def reduce_over(self, kind: str, axes: Axes, term: Callable[..., Operand]) -> Element:
         with self.inside(Block()):
             element = self.at_axes(term, axes)
             value = self.use(element)
-        require(element.kind is not DType.bool or kind in ("max", "min"), f"bools have no {kind}")
+        is_extreme = kind in (ReduceKind.MAX, ReduceKind.MIN)
+        require(element.kind is not DType.bool or is_extreme, f"bools have no {kind}")
         total = self.reduction(reducer(kind, element.kind), axes, value)
         return Element(self, total.ssa, element.kind)
 
@@ -108,6 +110,7 @@ class Builder(ABC):
             self.bodies.pop()
 
     def use(self, element: Element) -> Value:
+        """The element as an operand for ops in the current block."""
         owner = element.ssa.owner
         home = owner if isinstance(owner, Block) else owner.parent
         visible = any(body.block is home for body in self.bodies)
@@ -121,10 +124,13 @@ class Builder(ABC):
         require(value.kind is kind, f"expected {kind.numpy}, not {value.dtype}; use `cast`")
         return value
 
-    def new_name(self, wish: str) -> str:
-        valid = re.fullmatch(r"[A-Za-z_]\w*", wish, re.ASCII) and wish not in _KEYWORDS
-        require(valid, f"{wish!r} can't name a loop: use ASCII letters and digits, and no keyword")
-        spellings = (f"{wish}_{n}" if n > 1 else wish for n in range(1, len(self._names) + 2))
+    def new_name(self, wanted: str) -> str:
+        """A name for a loop, with a number if another has it already."""
+        valid = re.fullmatch(r"[A-Za-z_]\w*", wanted, re.ASCII) and wanted not in _KEYWORDS
+        require(
+            valid, f"{wanted!r} can't name a loop: use ASCII letters and digits, and no keyword"
+        )
+        spellings = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(self._names) + 2))
         self._names.add(name := next(each for each in spellings if each not in self._names))
         return name
 
@@ -135,6 +141,7 @@ class Builder(ABC):
         return index.expr
 
     def axes_for(self, function: Callable[..., Operand], extents: Extents) -> Axes:
+        """One axis for each extent, named after the function's parameters."""
         sizes = list(extents) if isinstance(extents, Sequence) else [extents]
         parameters = list(inspect.signature(function).parameters.values())
         names = [
@@ -146,6 +153,7 @@ class Builder(ABC):
         return tuple((self.new_name(a), self.extent(n)) for a, n in zip(names, sizes, strict=True))
 
     def at_axes(self, function: Callable[..., Operand], axes: Axes) -> Element:
+        """Call the user's function with the axes as its indices."""
         result = function(*(Index(variable(name)) for name, _ in axes))
         if isinstance(result, Element):
             return result
@@ -194,6 +202,8 @@ Subscript = IndexLike | Element
 
 @dataclass(frozen=True)
 class Address:
+    """Subscripts as a load or a store takes them. `%0` in an index is the first of `bound`."""
+
     indices: tuple[Expr, ...]
     bound: tuple[SSAValue, ...]
     lanes: int | None

@@ -12,6 +12,7 @@ from ...dialects.index import Conditions, Expr, bounds, equal, expr, maximum, mi
 
 
 def common_lanes(*counts: int | None) -> int | None:
+    """The lanes of a result, given those of its operands. None stands for a scalar."""
     vectors = sorted({count for count in counts if count is not None})
     require(len(vectors) < 2, f"vectors of {' and '.join(map(str, vectors))} lanes can't be mixed")
     return vectors[0] if vectors else None
@@ -43,7 +44,7 @@ class Condition:
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """A loop's variable, a size, or arithmetic on those. A ramp is one for each lane."""
+    """A loop's variable, a size, or arithmetic on those. A ramp has one value in each lane."""
 
     expr: Expr
     lanes: int | None = None

@@ -26,6 +26,7 @@ from ...dialects.core.limits import require_lanes
 from ...dialects.core.ops import require, set_nodes
 from ...dialects.core.types import BufferType
 from ...dialects.index import LANE, Expr, simplify_conditions, variable
+from ...dialects.loop.kinds import Combiner, LoopKind
 from ...dialects.loop.scalar import Body, Value, identity
 from ...dialects.loop.summation import LONG_SUM, most_terms, sum_in_blocks
 from ...dialects.modules import new_module, verify
@@ -57,7 +58,7 @@ class LoopBuilder(Builder):
         self._name, self._block, self._symbols = name, Block(), Symbols()
         self._inputs: list[str] = []
         self._outputs: list[str] = []
-        self._entries: list[Directive] = []
+        self._directives: list[Directive] = []
         self._sizes: list[Expr] = []
         self.bodies.append(Body(self._block))
 
@@ -74,8 +75,10 @@ class LoopBuilder(Builder):
         return Buffer(self, name, value)
 
     def buffer(self, name: str, shape: Shape, dtype: DTypeLike = np.float32) -> Buffer:
-        """An uninitialised buffer, for one turn of the loops around it. Inside loops of blocks and
-        outside those of threads, that makes it the local memory of a block."""
+        """An uninitialised buffer, for one iteration of the loops around it.
+
+        Inside loops of blocks and outside those of threads, it is the local memory of a block.
+        """
         self.body.insert(alloc := loop.AllocOp(types=[self._type(shape, dtype)]))
         return Buffer(self, name, alloc.result)
 
@@ -89,22 +92,26 @@ class LoopBuilder(Builder):
         parallel: bool = False,
         unroll: int = 1,
     ) -> Generator[Index]:
-        """A loop from 0. With `parallel`, or with `bind` ("block.x" to "thread.z"), its turns must
-        be independent: they run at the same time, and all end before what follows starts."""
+        """A loop that counts from 0 to `extent`.
+
+        With `parallel`, or with `bind` ("block.x" to "thread.z"), its iterations must be
+        independent. They run at the same time, and all end before the next statement starts.
+        """
         name = self.new_name(name)
-        require(bind in (None, *IDS), f"the loop {name} can't be bound to {bind!r}; see {IDS}")
+        ids = f"the ids are {', '.join(IDS)}"
+        require(bind in (None, *IDS), f"the loop {name} can't be bound to {bind!r}; {ids}")
         uses: list[Directive] = [Bind(name, bind)] if bind else []
         uses += [Parallel(name)] * parallel + [Unroll(name, unroll)] * (unroll != 1)
         require(len(uses) < 2, f"the loop {name} can be only one of bound, parallel and unrolled")
         require(unroll > 0, f"the loop {name} can't be unrolled by {unroll}")
-        self._entries += uses
+        self._directives += uses
         self.body.insert(op := loop.ForOp.of(name, self.extent(extent)))
         with self.inside(op.block):
             yield Index(variable(name))
 
     @contextmanager
     def when(self, condition: Condition, likely: bool = False) -> Generator[None]:
-        """Run the statements inside only where a condition on indices holds."""
+        """Run the statements inside only where a condition on indices is true."""
         scalar = type(condition) is Condition and condition.lanes is None
         require(scalar, "`when` takes a comparison of scalar indices; on others use `where`")
         self.body.insert(op := loop.IfOp.of(condition.conditions, likely))
@@ -113,6 +120,7 @@ class LoopBuilder(Builder):
 
     @contextmanager
     def otherwise(self) -> Generator[None]:
+        """Run the statements inside where the condition of the `when` before it is false."""
         op = self.body.block.last_op
         if not isinstance(op, loop.IfOp) or op.otherwise.block.ops:
             raise Error("`otherwise` must come directly after a `when`")
@@ -151,8 +159,9 @@ class LoopBuilder(Builder):
         )
 
     def build(self) -> ModuleOp:
+        """The module that runs the statements so far, as one kernel."""
         require(len(self.bodies) == 1, "`build` can't be called inside a loop")
-        symbol, schedule = StringAttr(identifier(self._name)), Schedule.of(self._entries)
+        symbol, schedule = StringAttr(identifier(self._name)), Schedule.of(self._directives)
         draft = KernelOp(blocks=[self._block], sym_name=symbol, schedule=schedule)
         kernel = draft.clone()
         draft.body.detach_block(0)
@@ -171,7 +180,7 @@ class LoopBuilder(Builder):
 
     def reduction(self, kind: str, axes: Axes, term: Value) -> Value:
         start = self.body.constant(identity(kind, term.dtype), term.type)
-        is_float_sum = kind == "add" and term.dtype.is_float
+        is_float_sum = kind == Combiner.ADD and term.dtype.is_float
         is_long = is_float_sum and most_terms(dict(axes).values(), {}) > LONG_SUM
         return self._carry(self.body, kind, axes, start, term, is_long)
 
@@ -184,7 +193,7 @@ class LoopBuilder(Builder):
                 op.detach()
                 body.insert(op)
             return body(total.ssa).combine(kind, term)
-        body.insert(op := loop.ForOp.of(*axes[0], "reduction", [total.ssa]))
+        body.insert(op := loop.ForOp.of(*axes[0], LoopKind.REDUCTION, [total.ssa]))
         inner = Body(op.block)
         updated = self._carry(inner, kind, axes[1:], inner(op.block.args[0]), term, is_long)
         inner.insert(loop.YieldOp([updated.ssa]))
@@ -196,6 +205,8 @@ class LoopBuilder(Builder):
     def _type(self, shape: Shape, dtype: DTypeLike) -> BufferType:
         dims = [self._symbols[dim] if isinstance(dim, str) else self.extent(dim) for dim in shape]
         for dim in dims:
-            require(all(name[0] == "?" for name in dim.names), f"a size can't be {dim}")
+            require(
+                all(name[0] == "?" for name in dim.names), f"the size {dim} can't depend on a loop"
+            )
         self._sizes += dims
         return BufferType.of(DType.of(dtype), dims)

@@ -58,8 +58,11 @@ def element_type(code: int) -> DType:
 
 
 class ExternalData:
-    """The files beside a model that hold its tensors. They are read only when a pass needs them,
-    so one that has changed since it was first met is an error, and never a mix of two."""
+    """The files beside a model that hold its tensors.
+
+    A tensor is read only when a pass needs it. If its file has changed since the model was read,
+    that is an error, so that weights of two versions are never mixed.
+    """
 
     def __init__(self, model: Path | None) -> None:
         self._model = model
@@ -87,16 +90,16 @@ class ExternalData:
             length.isdecimal() and int(length) == size, f"{what} has {size} bytes, not {length}"
         )
         with os_errors(f"the external data of {what}, {path}"):
-            room = self.held[path].size if path in self.held else self._unchanged_size(path)
-        require(room >= int(offset) + size, f"{path} is too short to hold {what}")
+            available = self.held[path].size if path in self.held else self._unchanged_size(path)
+        require(available >= int(offset) + size, f"{path} is too short to hold {what}")
         return path, int(offset)
 
     def _unchanged_size(self, path: Path) -> int:
-        facts = path.stat()
-        version = facts.st_ino, facts.st_size, facts.st_mtime_ns
+        status = path.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns
         same = self._versions.setdefault(path, version) == version
         require(same, f"{path} has changed since its model was read: read the model again")
-        return facts.st_size
+        return status.st_size
 
     def hold(self, paths: Iterable[Path]) -> None:
         """Read the files now, and never again."""
@@ -107,7 +110,7 @@ class ExternalData:
 
     def array(self, tensor: onnx.TensorProto) -> Array:
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
-            return _inner_array(tensor)
+            return _embedded_array(tensor)
         # Not by way of protobuf, which would keep a copy, and holds at most 2 GB.
         (path, offset), size = self.locate(tensor), _byte_count(tensor)
         if path in self.held:
@@ -124,7 +127,10 @@ def _byte_count(tensor: onnx.TensorProto) -> int:
 
 
 def _is_beside(location: str, model: Path) -> bool:
-    """Where the model is a link, so may its data be: hubs keep both as blobs, in any folders."""
+    """Whether external data lies in the model's folder or below it.
+
+    If the model is a symbolic link, its data may be a link to any place: model hubs cache both so.
+    """
     if "\0" in location or PurePosixPath(location).is_absolute() or ".." in Path(location).parts:
         return False
     data = model.parent / location
@@ -134,7 +140,7 @@ def _is_beside(location: str, model: Path) -> bool:
     return real.is_relative_to(folder) or real.parent == file.parent
 
 
-def _inner_array(tensor: onnx.TensorProto) -> Array:
+def _embedded_array(tensor: onnx.TensorProto) -> Array:
     try:
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, OSError, onnx.checker.ValidationError) as error:

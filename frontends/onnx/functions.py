@@ -1,4 +1,4 @@
-"""The operators that a body of other operators defines: ONNX's own, and a model's."""
+"""Functions: operators that are defined by a body of other operators, in ONNX or in a model."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ def has_body(schema: onnx.defs.OpSchema) -> bool:
 def standard_body(
     schema: onnx.defs.OpSchema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | None]
 ) -> onnx.FunctionProto:
-    """A body names its own opset, so one that is newer than the model's will do."""
+    """ONNX's body for a node, with the defaults of its attributes.
+
+    A body names its own opset, so one that is newer than the model's will do if there is no other.
+    """
     found: Any = schema
     versions = found.function_opset_versions or found.context_dependent_function_opset_versions
     version = max((each for each in versions if each <= opset), default=min(versions))

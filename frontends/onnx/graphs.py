@@ -46,7 +46,7 @@ def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
 
 
 def declared_shape(value: onnx.ValueInfoProto, shapes: Shapes) -> list[int | str]:
-    """An unnamed or negative dimension gets a name of its own."""
+    """An input's sizes and their names. An unnamed or negative dimension gets a name of its own."""
     require(
         value.type.HasField("tensor_type"),
         f"the input {value.name!r} is not a tensor",
@@ -97,7 +97,10 @@ def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
 
 
 def require_bounded(model: onnx.ModelProto) -> None:
-    """Functions that call one another can stand for very many nodes, so each is counted once."""
+    """Refuse a model that is too large or too deeply nested, once its functions are expanded.
+
+    Functions that call one another can stand for very many nodes, so each is measured only once.
+    """
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     known: dict[tuple[str, str, str], tuple[int, int]] = {}
 

@@ -10,7 +10,7 @@ import pytest
 from checks import assert_same, feeds_for, onnx_model, onnxruntime_outputs
 
 import stair
-from stair.frontends.onnx.importer import OPERATORS
+from stair.frontends.onnx.operators import OPERATORS
 
 XY = "float[3,1,11] x, float[2,1] z"
 IMAGE = "float[2,4,9,10] x"

@@ -12,7 +12,7 @@ import pytest
 from checks import ROOT, assert_compiles_right, onnx_model, parse
 
 from stair.dialects.modules import DIALECTS
-from stair.frontends.onnx.importer import OPERATORS
+from stair.frontends.onnx.operators import OPERATORS
 from stair.pipelines.registry import UNIVERSE
 from stair.tools.operators import operator_table
 from stair.tools.reference import reference_pages
