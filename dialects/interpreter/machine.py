@@ -294,7 +294,8 @@ class Machine:
             return self.run(op.combiner.block, [*left, *right], variables)
 
         for old, new in zip(initial, combine(initial, initial), strict=True):
-            if 0 not in self.grid and not np.array_equal(*np.broadcast_arrays(old, new), True):
+            before, after = np.broadcast_arrays(old, new)
+            if 0 not in self.grid and not np.array_equal(before, after, equal_nan=True):
                 raise Error(
                     f"{describe(op)}: combining the initial values with themselves changes them, "
                     "so the result would depend on the schedule; start from the combiner's identity"

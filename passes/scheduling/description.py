@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.interface.forks import cached_property
 from ...dialects.core.ops import indices_of
 from ...dialects.graph import ComputeOp
-from ...dialects.index import Expr, names_in, product
+from ...dialects.index import Expr, names_in, product, variable
 from ...dialects.loop import LoadOp, Scope
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.roles import AxisRole, Role
@@ -84,7 +84,18 @@ class KernelDescription:
     @cached_property
     def rows(self) -> list[str]:
         """The parallel axes that all ops share, in the order of `axes`."""
-        return [name for name in self.axes if all(name in dict(op.axes) for op in self.ops)]
+        return [name for name in self.axes if self._is_row(name)]
+
+    def _is_row(self, name: str) -> bool:
+        """In a kernel that was written by hand, an op may read its producer's other rows too."""
+        if len({dict(op.axes).get(name) for op in self.ops}) > 1:
+            return False
+        loads, row = [load for op in self.ops for load in op.loads()], variable(name)
+        for op in self.ops[:-1]:
+            accesses = [op.at.data, *(load.indices for load in loads if load.source is op.result)]
+            if not any(set(indices) == {row} for indices in zip(*accesses, strict=True)):
+                return False
+        return True
 
     @cached_property
     def runs(self) -> list[list[str]]:

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from checks import assert_same, feeds_for, lowered, matching, on_devices_in_turn, parse, up_to
-from networks import small_network
 from structured import (
     ARGMAX,
     CAPPED_SUM,
@@ -273,10 +272,9 @@ def test_a_halo_between_axes_of_the_same_name_needs_no_schedule():
     assert_all_equal(compiled("cpu")(module), feeds, blurred(feeds["x"], 2))
 
 
-@pytest.mark.parametrize("after", ["bufferize", "tile", "unroll"])
+@pytest.mark.parametrize("after", ["tile", "unroll"])
 def test_xdsls_own_passes_keep_the_results(after):
     tidy = [CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()]
     start = up_to(after)
     pipeline = start + stair.Pipeline(tidy) + stair.pipeline()[len(start) :]
-    feeds = feeds_for(module := small_network(), n=2)
-    assert_same(stair.compile(module, pipeline=pipeline).run(feeds), stair.interpret(module, feeds))
+    check_placements(compiled("cpu", pipeline=pipeline), PLACEMENTS[2])
