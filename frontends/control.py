@@ -13,8 +13,8 @@ from ..dialects.core.dtypes import DType
 from ..dialects.core.errors import UnsupportedError
 from ..dialects.core.ops import Binder, require
 from ..dialects.core.types import TensorType
+from ..dialects.graph.constants import known_scalar
 from ..dialects.index import ZERO, Conditions, Expr, equal, minimum
-from ..dialects.interpreter.folding import known_scalar
 from .op_builder import OpBuilder
 from .sizes import bind
 from .tensor import Tensor

@@ -9,6 +9,7 @@ import numpy as np
 from ..dialects import graph
 from ..dialects.core.attributes import TextAttr
 from ..dialects.core.dtypes import DType
+from ..dialects.graph.constants import known_scalar
 from ..dialects.graph.kinds import ReduceKind
 from ..dialects.index import Expr, Index, expr
 from ..dialects.interpreter import folding
@@ -50,5 +51,5 @@ def bind(x: Tensor, message: str = "a size is out of range") -> list[Expr]:
 def check(predicate: Tensor, message: str) -> None:
     """Fail the run unless every element is true."""
     failed = (~predicate).cast(DType.u8).reduce(ReduceKind.MAX).cast(DType.i32)
-    if folding.known_scalar(failed.value) != 0:
+    if known_scalar(failed.value) != 0:
         predicate.builder.add(CheckOp([failed.value], message=TextAttr(message)))

@@ -14,7 +14,6 @@ from ..core.attributes import IndicesAttr
 from ..core.dtypes import Array, DType
 from ..core.ops import indices_of
 from ..core.types import TensorType, shaped
-from ..graph.constants import known_scalar as known_scalar
 from ..index import Expr, expr, exprs, is_nonnegative, maximum, minimum, names_in, simplify
 from ..program import ConstantOp
 from .named import evaluate

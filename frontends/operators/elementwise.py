@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ...dialects.core.dtypes import DType
+from ...dialects.graph.constants import known_scalar
 from ...dialects.graph.kinds import ElementwiseKind as Fn
-from ...dialects.interpreter.folding import known_scalar
 from ..tensor import Tensor, where
 
 _WHOLE_POWER_TOLERANCE = 1e-13

@@ -11,6 +11,7 @@ from ...dialects.core.dtypes import DType
 from ...dialects.core.interface.signature import MAX_SIZE
 from ...dialects.core.ops import require
 from ...dialects.core.syntax import list_text
+from ...dialects.graph.constants import known_scalar
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.index import (
     ZERO,
@@ -25,7 +26,7 @@ from ...dialects.index import (
     minimum,
     simplify,
 )
-from ...dialects.interpreter.folding import known_integers, known_scalar
+from ...dialects.interpreter.folding import known_integers
 from ..indexing import iota, mirrored, stack, take
 from ..sizes import bind, check, size
 from ..tensor import Tensor, constant, where

@@ -15,10 +15,10 @@ import numpy as np
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
+from ...dialects.graph.constants import known_scalar
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Expr, Index, expr, minimum
-from ...dialects.interpreter.folding import known_scalar
 from ..indexing import iota, stack, take
 from ..sizes import bind, size
 from ..tensor import Tensor, as_tensor, constant, where

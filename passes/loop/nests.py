@@ -13,6 +13,7 @@ from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, v
 from ...dialects.loop import ForOp, NestOp, Reduction, Scope
 from ...dialects.loop.kinds import LoopKind
 from ...dialects.program import Kernel
+from ..analysis.bounds import symbolic_bound
 
 
 def nests_of(kernel: Kernel) -> list[NestOp]:
@@ -51,8 +52,14 @@ def narrow(scope: Scope, axis: str, start: Expr, extent: Expr) -> None:
 
 def room_for(axes: Axes, op: Operation) -> list[Expr]:
     """A shape that holds the points of the axes in any iteration of the loops around the op."""
-    known = extents_around(op)
-    return [n if (most := largest(n, known)) is None else expr(max(most, 0)) for _, n in axes]
+    known, shape = extents_around(op), list[Expr]()
+    for _, extent in axes:
+        if (most := largest(extent, known)) is not None:
+            shape.append(expr(max(most, 0)))
+        else:
+            bound = symbolic_bound(extent, list(known), known, upper=True)
+            shape.append(extent if bound is None else bound)
+    return shape
 
 
 def copy_up_to(nest: NestOp, reduction: Reduction) -> tuple[NestOp, Reduction]:

@@ -206,6 +206,10 @@ def test_placed_producers(target):
     check_placements(compiled(target), *PLACEMENTS)
 
 
+def test_a_placed_producer_of_unbounded_size_can_be_tiled():
+    check_placements(compiled("cpu"), "tile(r, i_tap, 1), compute_at(r, 1), tile(s, d_tap, 2)")
+
+
 def test_placed_producers_on_the_web(web_target):
     check_placements(compiled(web_target), PLACEMENTS[1], PLACEMENTS[3])
 

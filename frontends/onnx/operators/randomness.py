@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....dialects.core.dtypes import DType
+from ....dialects.graph.constants import known_scalar
 from ....dialects.index import Index
-from ....dialects.interpreter.folding import known_scalar
 from ...operators import randomness
 from ...tensor import Tensor, as_tensor, where
 from ..node import Node, operator

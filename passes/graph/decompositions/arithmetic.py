@@ -5,10 +5,10 @@ from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.core.types import shaped
+from ....dialects.graph.constants import known_scalar
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ....dialects.graph.kinds import ProductKind, ReduceKind
 from ....dialects.index import ONE
-from ....dialects.interpreter.folding import known_scalar
 from ....dialects.loop import DotPairsOp, DotQuadsOp
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value

@@ -13,10 +13,7 @@ from dataclasses import dataclass
 from ....dialects.core.ops import extents_around
 from ....dialects.index import (
     ZERO,
-    Atom,
     Expr,
-    Extents,
-    ceildiv,
     expr,
     is_nonnegative,
     largest,
@@ -25,6 +22,7 @@ from ....dialects.index import (
     simplify,
 )
 from ....dialects.loop import ForOp, LoadOp
+from ...analysis.bounds import symbolic_bound
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def span_read(loop: ForOp, loads: Sequence[LoadOp], dim: int, length: Expr) -> S
     for load in loads:
         index, extents = load.indices[dim], extents_around(load)
         inner = [name for name in extents if name not in outside]
-        low, high = (_bound(index, inner, extents, upper) for upper in (False, True))
+        low, high = (symbolic_bound(index, inner, extents, upper) for upper in (False, True))
         if low is None or high is None or not index.names.isdisjoint(load.own_indices):
             return Span(ZERO, length, ZERO, length)
         firsts.append(low)
@@ -65,7 +63,7 @@ def span_read(loop: ForOp, loads: Sequence[LoadOp], dim: int, length: Expr) -> S
     # min(last + 1, length) - max(first, 0), spelled out so that the loops' variables cancel.
     ends = [*_arguments_of_min(last + 1), length]
     counts = [end - start for end in ends for start in (first, ZERO)]
-    widest = _bound(last + 1 - first, list(outside), outside, upper=True)
+    widest = symbolic_bound(last + 1 - first, list(outside), outside, upper=True)
     size = None if widest is None else largest(widest, outside)
     if size is None or is_nonnegative(size - length):
         origin, room = ZERO, length
@@ -82,48 +80,3 @@ def _arguments_of_min(x: Expr) -> list[Expr]:
             rest = x - Expr([(monomial, 1)])
             return [each for arg in monomial[0].args for each in _arguments_of_min(rest + arg)]
     return [x]
-
-
-def _bound(x: Expr, names: Sequence[str], extents: Extents, upper: bool) -> Expr | None:
-    """An upper or a lower bound of `x` that is free of `names`, or None if none is found.
-
-    The variables go one by one, innermost first, since an extent may use those further out.
-    """
-    name = next((name for name in reversed(names) if name in x.names), None)
-    if name is None:
-        return x
-    if (stride := x.stride(name)) is not None:
-        rises = is_nonnegative(stride, extents)
-        if not rises and not is_nonnegative(-stride, extents):
-            return None
-        end = extents[name] - 1 if rises == upper else ZERO
-        return _bound(x.substitute({name: end}), names, extents, upper)
-    for monomial, coefficient in x.terms:
-        if len(monomial) == 1 and monomial[0].args and name in monomial[0].names:
-            rest = x - Expr([(monomial, coefficient)])
-            return _bound_of_sum(rest, coefficient, monomial[0], names, extents, upper)
-    return None
-
-
-def _bound_of_sum(
-    rest: Expr, factor: int, atom: Atom, names: Sequence[str], extents: Extents, upper: bool
-) -> Expr | None:
-    """The bound of rest + factor * atom."""
-    a, b = atom.args
-    at_most = upper == (factor > 0)  # whether the bound is where the atom is largest
-    if atom.kind in ("min", "max"):
-        # Bounding each case as a whole lets its variables cancel against those in the rest.
-        one, other = (_bound(rest + arg * factor, names, extents, upper) for arg in (a, b))
-        if one is None or other is None:
-            return None
-        return (minimum if (atom.kind == "min") == (factor > 0) else maximum)(one, other)
-    if not b.names.isdisjoint(names):
-        return None
-    if atom.kind == "mod":
-        return _bound(rest + (b - 1 if at_most else ZERO) * factor, names, extents, upper)
-    if b.constant is None:
-        end = _bound(a, names, extents, at_most)
-        return None if end is None else _bound(rest + end // b * factor, names, extents, upper)
-    # a - b < b * (a floordiv b) <= a, so b times the sum has a bound without the division.
-    scaled = _bound(rest * b + (a if at_most else a - b + 1) * factor, names, extents, upper)
-    return None if scaled is None else scaled // b if upper else ceildiv(scaled, b)
