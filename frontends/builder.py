@@ -28,12 +28,12 @@ from ..dialects.index import (
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import new_module
 from ..dialects.program import InvokeOp, MainOp, ReturnOp
-from .op_builder import OpBuilder
+from .first_release import FirstReleaseMethods
 from .tensor import Operand, Tensor, as_tensor, concat, constant, einsum, elementwise, emit, where
 
 
 @public_methods("input", "node", "call", "build")
-class GraphBuilder(OpBuilder):
+class GraphBuilder(FirstReleaseMethods):
     """Collects ops on tensors into a module that `stair.compile` takes.
 
     Ops on small constants and on shapes are folded as they are built.

@@ -48,7 +48,7 @@ def branch(
         return then() if known else otherwise()
     taken, blocks, given = _truth(condition), [Block(), Block()], list[list[Tensor]]()
     for block, body in zip(blocks, (then, otherwise), strict=True):
-        with builder.inside(block):
+        with builder.scope(block):
             given.append(body())
     require(
         len(given[0]) == len(given[1]),
@@ -113,7 +113,7 @@ def repeat(
         block = Block(
             arg_types=[TensorType.of(x.element, s) for x, s in zip(initial, shapes, strict=True)]
         )
-        with builder.inside(block, iteration):
+        with builder.scope(block, iteration):
             given = body(iteration, [Tensor(builder, argument) for argument in block.args])
             keep_going = _truth(given.keep_going) if given.keep_going is not None else ZERO + 1
         changed = _changed(initial, shapes, given.carried) - varying.keys()
@@ -137,7 +137,7 @@ def repeat(
     for dim in dict.fromkeys(dim for x in given.outputs for dim in x.shape if inner & dim.names):
         invariant[dim] = builder.new_symbol("size")
         recurrences[invariant[dim]] = (ZERO, dim)
-        with builder.inside(block):
+        with builder.scope(block):
             same = equal(minimum(iteration, 1) * (invariant[dim] - dim), 0)
             builder.require(same, "what a loop stacks must have the same shape in each iteration")
     first, following = zip(*recurrences.values(), strict=True)

@@ -82,7 +82,7 @@ class OpBuilder:
 
     # Ops and blocks
 
-    def emit(self, op: Operation) -> SSAValue:
+    def insert(self, op: Operation) -> SSAValue:
         """Append an op with one result. Gives that result, or a value that is equal to it."""
         folded, type = None, shaped(op.results[0])
         try:
@@ -117,7 +117,7 @@ class OpBuilder:
         self.binders |= dict.fromkeys(op.symbol_names if isinstance(op, Binder) else (), op)
 
     @contextmanager
-    def inside(self, block: Block, iteration: Expr | None = None) -> Generator[None]:
+    def scope(self, block: Block, iteration: Expr | None = None) -> Generator[None]:
         """Build in a branch, or in the body of a loop whose counter is `iteration`."""
         outer, self._scope = self._scope, self._scope.child(block, iteration)
         try:
@@ -178,8 +178,8 @@ class OpBuilder:
     def proves(self, condition: Expr) -> bool:
         return is_nonnegative(condition) or is_nonnegative(self._shifted(condition, 1))
 
-    def simplified(self, size: Expr) -> Expr:
-        return self._shifted(simplify(self._shifted(size, 1)), -1)
+    def simplified(self, x: Expr) -> Expr:
+        return self._shifted(simplify(self._shifted(x, 1)), -1)
 
     def broadcast_shape(self, shapes: Sequence[Shape]) -> Shape:
         """The shape to which NumPy would broadcast them all. A run checks that they do."""

@@ -408,7 +408,7 @@ Operand = Tensor | Array | np.generic | float
 
 
 def emit(builder: OpBuilder, op: Operation) -> Tensor:
-    return Tensor(builder, builder.emit(op))
+    return Tensor(builder, builder.insert(op))
 
 
 def constant(builder: OpBuilder, value: ArrayLike, name: str = "constant") -> Tensor:

@@ -134,7 +134,7 @@ class KernelBuilder(Builder):
         self._graph.require(
             (extent for _, extent in axes), f"the shape of {name!r} can't be negative"
         )
-        self._graph.emit(op)
+        self._graph.insert(op)
         self._results[name] = Result(self, name, op)
         return self._results[name]
 

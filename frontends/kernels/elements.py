@@ -124,13 +124,11 @@ class Builder(ABC):
         require(value.kind is kind, f"expected {kind.numpy}, not {value.dtype}; use `cast`")
         return value
 
-    def new_name(self, wanted: str) -> str:
+    def new_name(self, wish: str) -> str:
         """A name for a loop, with a number if another has it already."""
-        valid = re.fullmatch(r"[A-Za-z_]\w*", wanted, re.ASCII) and wanted not in _KEYWORDS
-        require(
-            valid, f"{wanted!r} can't name a loop: use ASCII letters and digits, and no keyword"
-        )
-        spellings = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(self._names) + 2))
+        valid = re.fullmatch(r"[A-Za-z_]\w*", wish, re.ASCII) and wish not in _KEYWORDS
+        require(valid, f"{wish!r} can't name a loop: use ASCII letters and digits, and no keyword")
+        spellings = (f"{wish}_{n}" if n > 1 else wish for n in range(1, len(self._names) + 2))
         self._names.add(name := next(each for each in spellings if each not in self._names))
         return name
 

@@ -61,18 +61,18 @@ class Node:
     def tensors(self) -> list[Tensor]:
         return [self[i] for i in range(len(self.inputs))]
 
-    def __getitem__(self, number: int) -> Tensor:
-        tensor = self.optional(number)
+    def __getitem__(self, position: int) -> Tensor:
+        tensor = self.optional(position)
         if tensor is None:
-            raise Error(f"its input {number} is missing")
+            raise Error(f"its input {position} is missing")
         return tensor
 
-    def optional(self, number: int) -> Tensor | None:
-        return self.inputs[number] if number < len(self.inputs) else None
+    def optional(self, position: int) -> Tensor | None:
+        return self.inputs[position] if position < len(self.inputs) else None
 
-    def wants(self, number: int) -> bool:
+    def wants(self, position: int) -> bool:
         """Whether the node has this optional output."""
-        return number < len(self.proto.output) and self.proto.output[number] != ""
+        return position < len(self.proto.output) and self.proto.output[position] != ""
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """The attribute's value, else the default of this version, else `default`."""

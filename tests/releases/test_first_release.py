@@ -128,3 +128,16 @@ def test_a_program_that_uses_each_documented_name(tmp_path, monkeypatch):
     operator("Softsign", since=1)(lambda node: node[0] / (abs(node[0]) + 3))
     softsign = onnx_model("(float[2] x) => (float[2] y) { y = Softsign(x) }")
     assert onnx_backend.prepare(softsign).run([x])[0].tolist() == [0.25, -0.5]
+
+
+def test_the_builder_keeps_the_methods_that_operators_were_written_with():
+    builder = stair.GraphBuilder()
+    count = builder.input("count", (1,), np.int64)
+    builder.check(count < 5, "too many")
+    (size,) = builder.bind(count)
+    model = stair.compile(
+        builder.build(builder.sizes([builder.named(size), 2]) * builder.tensor(3))
+    )
+    assert model(np.array([4])).tolist() == [12, 6]
+    with pytest.raises(stair.Error, match="too many"):
+        model(np.array([5]))
