@@ -7,7 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ..core.diagnostics import blamed
 from ..core.errors import Error
 from ..core.limits import MAX_DEPTH, require_at_most, require_lanes, require_possible
-from ..core.ops import Op, describe, indices_of
+from ..core.ops import Op, describe, indices_of, require
 from ..core.types import Shaped, split_type
 from ..index import LANE, is_symbol, names_in
 
@@ -33,6 +33,8 @@ def check_scopes(block: Block, values: set[SSAValue], variables: set[str], depth
     values.difference_update(defined)
     for type in {value.type for value in defined}:
         if isinstance(type, Shaped):
+            for name in sorted(names_in(type.shape) - variables):
+                require(is_symbol(name), f"in {type.text()}, {name} is no symbol, such as ?n")
             require_possible(type.shape, type.dtype.size)
         else:
             require_lanes(split_type(type)[1] or 1)

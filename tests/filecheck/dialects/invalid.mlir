@@ -75,3 +75,17 @@ stair.main(%a: f32[?n], %b: f32[3]) inputs ["a", "b"] outputs ["y"] {
   %y = graph.if 1 <= ?n : f32[?n] { graph.yield %a } { graph.yield %b }
   stair.return %y
 }
+// -----
+stair.main(%x: f32[6]) inputs ["x"] outputs ["y"] {
+  // CHECK: is no symbol
+  %a = graph.reshape %x : f32[%x, 2]
+  %y = graph.reshape %a : f32[6]
+  stair.return %y
+}
+// -----
+stair.main(%x: f32[6]) inputs ["x"] outputs ["y"] {
+  // CHECK: in f32[n, 2], n is no symbol
+  %a = graph.reshape %x : f32[n, 2]
+  %y = graph.reshape %a : f32[6]
+  stair.return %y
+}
