@@ -122,7 +122,7 @@ def _number(value: object) -> str:
 
 def _documentation(owner: Any) -> str:
     """A docstring's indented examples are already code blocks in Markdown."""
-    return inspect.cleandoc(owner.__doc__ or "")
+    return inspect.cleandoc(owner.__doc__ or "").rstrip()
 
 
 def _summary(owner: type) -> str:

@@ -32,6 +32,8 @@ from .named import same_shape
 
 @irdl_op_definition
 class YieldOp(Op):
+    """End the body of a branch or a loop. `sizes` are the next values of that op's symbols."""
+
     name = "graph.yield"
     values = var_operand_def(TensorType)
     sizes = opt_prop_def(IndicesAttr)

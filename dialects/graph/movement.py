@@ -33,6 +33,8 @@ class ReshapeOp(Named):
 
 @irdl_op_definition
 class TransposeOp(Named):
+    """Dimension d of the result is dimension `order[d]` of the operand."""
+
     name = "graph.transpose"
 
     order = prop_def(IntsAttr)
@@ -97,6 +99,8 @@ class PadOp(Named):
 
 @irdl_op_definition
 class ConcatOp(Named):
+    """Join the operands along `axis`."""
+
     name = "graph.concat"
 
     axis = prop_def(IntAttr)

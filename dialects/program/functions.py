@@ -226,6 +226,8 @@ class Kernel(Function, ABC):
 
 @irdl_op_definition
 class KernelOp(Kernel):
+    """A function that `stair.main` calls. Its schedule says how its loops are to be made."""
+
     name = "stair.kernel"
 
 
@@ -268,6 +270,8 @@ class Call(Op, ABC):
 
 @irdl_op_definition
 class CallOp(Call):
+    """Call a kernel. Equal kernels are merged, so it is the call that names the source nodes."""
+
     name = "stair.call"
 
     outputs = var_result_def(TensorType)
@@ -327,6 +331,8 @@ def _signature(arguments: Sequence[Attribute], results: Sequence[Attribute]) -> 
 
 @irdl_op_definition
 class ReturnOp(Op):
+    """End a function. On buffers it has no operands, since results are then arguments."""
+
     name = "stair.return"
 
     values = var_operand_def(TensorType)
@@ -336,6 +342,8 @@ class ReturnOp(Op):
 
 @irdl_op_definition
 class ConstantOp(Op):
+    """Up to 32 elements inline, or the name of a weight, as in `"w" in "model.onnx"`."""
+
     name = "stair.constant"
 
     kind = prop_def(DataAttr)

@@ -96,7 +96,10 @@ IDS = tuple(f"{level}.{dim}" for level in ("block", "thread") for dim in "xyz")
 
 @dataclass(frozen=True)
 class Bind(Directive):
-    """Give each iteration of `loop` its own block or thread: `id` is one of `IDS`."""
+    """Give each iteration of `loop` its own block or thread: `block.x` to `thread.z`.
+
+    On a CPU, a loop of blocks is parallel.
+    """
 
     loop: str
     id: str

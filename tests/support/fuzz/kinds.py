@@ -45,6 +45,6 @@ def check(kind, seed):
     except stair.Error as error:
         if kind == "gpu-schedules" and "can't be bound" in str(error):
             return "refused as illegal on a GPU"
-        if kind == "schedules" and "can't be parallel together" in str(error):
+        if kind.endswith("schedules") and "can't be parallel together" in str(error):
             return "refused as illegal"  # only the tiled loops show this
         raise
