@@ -37,9 +37,10 @@ class Op(IRDLOperation, ABC, metaclass=_Nominal):
     The property `kind`, if the op has one, comes first and without its name. An op with another
     syntax overrides `print_syntax` and `parse_syntax`, and still gets its discardable attributes.
 
-    This stands in for xDSL's `assembly_format`, which can't give this text. It needs the type of
-    each operand written out, or implied by a result's, and it prints attributes and types in full:
-    `#stair.ints<[1, 0]>` or `<[1, 0]>` for `[1, 0]`, and `!graph.tensor<f32[8]>` for `f32[8]`.
+    Where xDSL's `assembly_format` can give an op's text, as for `loop.dot_pairs`, the op uses that.
+    Mostly it can't. It needs the type of each operand written out, or implied by a result's, and it
+    prints attributes and types in full: `<[1, 0]>` for `[1, 0]`, and `!graph.tensor<f32[8]>` for
+    `f32[8]`.
     """
 
     def __init__(

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Sequence
+from typing import ClassVar
 
-from xdsl.dialects.builtin import i1, i32, i64
+from xdsl.dialects.builtin import VectorType, i1, i32, i64
 from xdsl.ir import Attribute
 from xdsl.irdl import (
+    EqAttrConstraint,
+    IRDLOperation,
+    VarConstraint,
     irdl_op_definition,
     operand_def,
     prop_def,
@@ -15,6 +19,7 @@ from xdsl.irdl import (
     traits_def,
 )
 from xdsl.traits import (
+    Commutative,
     Pure,
 )
 
@@ -142,37 +147,40 @@ class CompareOp(Op):
         require(self.result.type == with_lanes(i1, lanes_of(self.lhs)), "the result must hold i1")
 
 
+_WORDS = EqAttrConstraint(i32) | VectorType.constr(EqAttrConstraint(i32))
+
+
 @irdl_op_definition
-class DotPairsOp(Op):
+class DotPairsOp(IRDLOperation):
     """A widening dot product: each i32 holds two signed 16-bit integers, and the result is
     lhs[0] * rhs[0] + lhs[1] * rhs[1]."""
 
     name = "loop.dot_pairs"
-    lhs = operand_def()
-    rhs = operand_def()
-    result = result_def()
-    traits = traits_def(Pure())
 
-    def check(self) -> None:
-        require(self.lhs.type == self.rhs.type == self.result.type, "the types differ")
-        require(dtype_of(self.result.type) is DType.i32, "it needs i32")
+    T: ClassVar = VarConstraint("T", _WORDS)
+    lhs = operand_def(T)
+    rhs = operand_def(T)
+    result = result_def(T)
+
+    traits = traits_def(Pure(), Commutative())
+    assembly_format = "$lhs `,` $rhs `:` type($result) attr-dict"
 
 
 @irdl_op_definition
-class DotQuadsOp(Op):
+class DotQuadsOp(IRDLOperation):
     """A widening dot product: `lhs` holds four unsigned bytes and `rhs` four signed ones, and the
     result is addend + lhs[0] * rhs[0] + ... + lhs[3] * rhs[3]."""
 
     name = "loop.dot_quads"
-    lhs = operand_def()
-    rhs = operand_def()
-    addend = operand_def()
-    result = result_def()
-    traits = traits_def(Pure())
 
-    def check(self) -> None:
-        require({each.type for each in self.operands} == {self.result.type}, "the types differ")
-        require(dtype_of(self.result.type) is DType.i32, "it needs i32")
+    T: ClassVar = VarConstraint("T", _WORDS)
+    lhs = operand_def(T)
+    rhs = operand_def(T)
+    addend = operand_def(T)
+    result = result_def(T)
+
+    traits = traits_def(Pure())
+    assembly_format = "$lhs `,` $rhs `,` $addend `:` type($result) attr-dict"
 
 
 @irdl_op_definition
