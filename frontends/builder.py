@@ -10,21 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
-from ..dialects.core.attributes import (
-    IndexAttr,
-    TextAttr,
-    TextsAttr,
-)
+from ..dialects.core.attributes import IndexAttr, TextAttr, TextsAttr
 from ..dialects.core.dtypes import DType
 from ..dialects.core.interface.calls import public_methods
 from ..dialects.core.limits import require_possible
 from ..dialects.core.ops import require, set_nodes
 from ..dialects.core.types import TensorType
-from ..dialects.index import (
-    Index,
-    expr,
-    is_nonnegative,
-)
+from ..dialects.index import Index, expr, is_nonnegative
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import new_module
 from ..dialects.program import InvokeOp, MainOp, ReturnOp

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..dialects.core.attributes import WordAttr
+from ..dialects.core.diagnostics import diagnostic_text, origin_of
 from ..dialects.core.errors import Error
 from ..dialects.core.limits import MAX_TRANSFORM_OUTPUTS
 from ..dialects.core.ops import indices_of
@@ -53,7 +54,7 @@ def _recognize_roles(module: ModuleOp) -> None:
         if packs and not any(roles) and _is_well_formed(kernel):
             kernel.take(Pack)
             message = f"@{kernel.symbol} has no contraction, so `stage` is left out"
-            warnings.warn(message, stacklevel=1)
+            warnings.warn(diagnostic_text(origin_of(kernel), "warning", message), stacklevel=1)
 
 
 def _migrate_unrolling(kernel: Kernel) -> None:

@@ -31,7 +31,9 @@ def parse_module(context: Context, text: str, name: str, implicit_module: bool) 
             parser.attribute_aliases[alias] = reader.parse_attribute()
         return parser.parse_module(implicit_module)
     except ParseError as error:
-        raise _error_at(TextPosition(*error.span.get_location()), Error(error.msg)) from None
+        is_at_end = not error.span.text and error.msg.startswith(" ")  # xDSL names only the place
+        message = f"the text ends{error.msg}: expected '}}'" if is_at_end else error.msg
+        raise _error_at(TextPosition(*error.span.get_location()), Error(message)) from None
 
 
 def _error_at(position: TextPosition, error: Error) -> Error:

@@ -47,14 +47,15 @@ def parse_text(
         raise Error(f"{name} is nested too deeply") from None
 
     version = module.attributes.get("stair.version", IntegerAttr(1, 64))
-    require(
-        isa(version, IntegerAttr) and 1 <= version.value.data <= FORMAT_VERSION,
-        f"{name} has format version {version}, but this Stair reads up to {FORMAT_VERSION}",
-    )
-    if has_target(module):
-        with diagnostics(), blame(module):
+    with diagnostics(), blame(module):
+        number = version.value.data if isa(version, IntegerAttr) else version
+        require(
+            number in range(1, FORMAT_VERSION + 1),
+            f"the text has format version {number}, but this Stair reads up to {FORMAT_VERSION}",
+        )
+        if has_target(module):
             target_of(module)
-    if isa(version, IntegerAttr) and version.value.data == 1:
+    if number == 1:
         from_version_1(module)
         if "stair.version" in module.attributes:
             module.attributes["stair.version"] = IntegerAttr(FORMAT_VERSION, 64)

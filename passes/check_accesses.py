@@ -11,18 +11,9 @@ from ..dialects.core.ops import around
 from ..dialects.core.patterns import rewrite_ops
 from ..dialects.graph import ComputeOp
 from ..dialects.index import Conditions
-from ..dialects.program import (
-    Function,
-    Kernel,
-    MainOp,
-    kernels_of,
-)
+from ..dialects.program import Function, Kernel, MainOp, kernels_of
 from .base import MainPass
-from .checks.buffers import (
-    require_invariant_size,
-    require_safe_writes,
-    require_unchanged_tensors,
-)
+from .checks.buffers import require_invariant_size, require_safe_writes, require_unchanged_tensors
 from .checks.partial_ops import PARTIAL_OPS, GuardPartialOp
 from .checks.races import require_no_race
 from .checks.run_time import RunTimeChecks

@@ -41,7 +41,7 @@ def test_file(path):
         output = output_of(first, bool(fails))
         command = [sys.executable, "-m", "filecheck", *second]
         result = subprocess.run(command, input=output, text=True, capture_output=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr + output
+        assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_every_pass_has_a_file():

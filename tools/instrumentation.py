@@ -61,8 +61,13 @@ class Instrumentation:
         is_chosen = name in args.print_ir_after if args.print_ir_after else only_changes
         before = str(module) if is_chosen and only_changes else None
 
+        said: set[str] = set()
+
         def report(op: Operation, message: str) -> None:
-            print(diagnostic_text(origin_of(op), "remark", f"{name}: {message}"), file=sys.stderr)
+            text = diagnostic_text(origin_of(op), "remark", f"{name}: {message}")
+            if text not in said:  # a node may have become several ops
+                said.add(text)
+                print(text, file=sys.stderr)
 
         start = time.perf_counter()
         with listening(report) if args.remarks else nullcontext():

@@ -21,6 +21,10 @@ from xdsl.traits import HasCanonicalizationPatternsTrait
 from ..dialects.core.kinds import OneOf
 from ..dialects.modules import DIALECTS
 from ..dialects.program.schedule import Directive
+from ..passes.scheduling.builder import ScheduleBuilder
+from ..passes.scheduling.description import KernelDescription
+from ..passes.scheduling.knobs import Knobs
+from ..passes.scheduling.rules.cpu.vector_loops import VectorLoops
 from ..pipelines.order import LOWERINGS, PASSES, passes_for
 from ..targets.descriptions.costs import CPU_COSTS, GPU_COSTS, Costs
 
@@ -30,7 +34,7 @@ _NOTICE = "This page is generated from the source by `make docs`."
 
 def reference_pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
-    pages = {"ops.md": _ops(), "passes.md": _passes(), "costs.md": _costs()}
+    pages = {"ops.md": _ops(), "passes.md": _passes(), "rules.md": _rules(), "costs.md": _costs()}
     return {name: "\n\n".join(parts) + "\n" for name, parts in pages.items()}
 
 
@@ -102,6 +106,23 @@ def _patterns_named_in(kind: type) -> list[type]:
     classes = filter(inspect.isclass, vars(sys.modules[kind.__module__]).values())
     ours = (each for each in classes if each.__module__.startswith(f"{_PACKAGE}."))
     return [each for each in ours if issubclass(each, RewritePattern) and each.__doc__]
+
+
+def _rules() -> Iterator[str]:
+    yield "# What a schedule rule works with"
+    yield f"{_NOTICE} The [tutorial](../tutorial.md#5-a-schedule-rule) writes a rule."
+    for kind in (KernelDescription, ScheduleBuilder, Knobs, VectorLoops):
+        yield from (f"## {_link(kind)}", _documentation(kind))
+        rows = [[f"`{name}`", text] for name, text in _field_documentation(kind).items()]
+        for name, member in vars(kind).items():
+            if name.startswith("_"):
+                continue
+            is_method = inspect.isfunction(member)
+            if is_method:
+                name += f"({', '.join([*inspect.signature(member).parameters][1:])})"
+            if not isinstance(member, staticmethod):
+                rows.append([f"`{name}`", " ".join(_documentation(member).split())])
+        yield _table(["Member", "Meaning"], rows)
 
 
 def _costs() -> Iterator[str]:

@@ -118,7 +118,7 @@ def blame(op: Operation) -> Generator[None]:
 def diagnostic_text(origin: Origin, severity: str, message: str) -> str:
     """The message with its origin, in the form that MLIR and editors use."""
     position, node = origin
-    if node is not None and not re.search(r"\bnode ['\"]", message):
+    if node is not None and f"node {node!r}" not in message:
         message = f"node {node!r}: {message}"
     if position is None:
         return message if severity == "error" else f"{severity}: {message}"

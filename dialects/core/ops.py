@@ -198,7 +198,9 @@ def parse_arguments(parser: Parser) -> list[Parser.Argument]:
     def argument() -> Parser.Argument:
         name = parser.parse_argument(expect_type=False)
         parser.parse_punctuation(":")
-        return name.resolve(parse_type(parser))
+        type = parse_type(parser)
+        parser.parse_optional_location()  # errors point at ops, so an argument's is not kept
+        return name.resolve(type)
 
     return parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, argument) or []
 

@@ -7,43 +7,31 @@ from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
-from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
-    operand_def,
-    opt_operand_def,
     opt_prop_def,
     prop_def,
     region_def,
-    result_def,
     traits_def,
     var_operand_def,
     var_result_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface
+from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 
 from ..core.attributes import (
-    ATTRIBUTES,
-    ConditionsAttr,
     IndexAttr,
-    IndicesAttr,
     IntAttr,
-    TextAttr,
     TextsAttr,
 )
-from ..core.constants import DataAttr, Inline
 from ..core.diagnostics import blame
-from ..core.dtypes import Array, DType
 from ..core.errors import Error
-from ..core.interface.packed import PackedCall
 from ..core.interface.signature import Requirement, Signature, TensorSpec
 from ..core.ops import (
     Binder,
     Op,
-    about,
-    around,
     parse_arguments,
     print_arguments,
     print_body,
@@ -53,13 +41,12 @@ from ..core.ops import (
 from ..core.syntax import parse_operand
 from ..core.types import BufferType, Shaped, TensorType, shaped, type_text
 from ..core.words import in_words
-from ..index import LANE, Expr, names_in
+from ..index import LANE, names_in
+from .frame import MAIN, require_in_main
 from .schedule import Schedule
 from .scopes import check_scopes
+from .sizes import RequireOp
 from .symbols import check_symbols
-
-FORMAT_VERSION = 2
-"""The version of the IR's text, written on the module as `stair.version`."""
 
 
 class Function(Op, ABC):
@@ -92,6 +79,8 @@ class Function(Op, ABC):
         head = {"sym_name": _parse_symbol(parser)} if issubclass(cls, Kernel) else {}
         arguments = parse_arguments(parser)
         op = cls.parse_tail(parser, (), head)
+        if attributes := parser.parse_optional_attr_dict_with_keyword():  # as on a `func.func`
+            op.attributes |= attributes.data
         op.add_region(parser.parse_region(arguments))
         return op
 
@@ -120,7 +109,7 @@ class MainOp(Function):
     have data-dependent sizes.
     """
 
-    name = "stair.main"
+    name = MAIN
 
     inputs = prop_def(TextsAttr)
     outputs = prop_def(TextsAttr)
@@ -181,8 +170,11 @@ class MainOp(Function):
         module = self.parent_op()
         assert isinstance(module, ModuleOp)
         kernels = kernels_of(module)
-        distinct = len(kernels) == sum(isinstance(op, Kernel) for op in module.ops)
-        require(distinct, "two kernels have the same name")
+        for kernel in (op for op in module.ops if isinstance(op, Kernel)):
+            with blame(kernels[kernel.symbol]):
+                require(
+                    kernels[kernel.symbol] is kernel, f"two kernels have the name @{kernel.symbol}"
+                )
         for call in self.walk():
             if isinstance(call, Call):
                 with blame(call):
@@ -197,13 +189,6 @@ class MainOp(Function):
         for name in sorted(symbols_in(module).difference(given, data_dependent)):
             raise Error(f"the size {name} is no dimension of any input, and no op binds it")
         check_symbols(self, self.is_bufferized)
-
-
-def require_in_main(op: Operation, message: str) -> None:
-    """The op may be inside the branches and loops of `stair.main`, but not in one over an index."""
-    outer = around(op)
-    in_index_loop = any(each.binds for each in outer if isinstance(each, Op))
-    require(not in_index_loop and any(isinstance(each, MainOp) for each in outer), message)
 
 
 class Kernel(Function, ABC):
@@ -284,47 +269,6 @@ class CallOp(Call):
         require(isinstance(kernel, KernelOp), f"@{self.callee_name} must be launched, not called")
 
 
-@irdl_op_definition
-class InvokeOp(Op):
-    """A packed call: run the Python function that `stair.register_function` gave this name.
-
-    It gets a NumPy array for each operand and result, and then the value of each of `indices`. It
-    may write the results, or on buffers the last `writes` operands.
-    """
-
-    name = "stair.invoke"
-
-    kind = prop_def(TextAttr)
-    writes = opt_prop_def(IntAttr)
-    indices = opt_prop_def(IndicesAttr)
-    arguments = var_operand_def(Shaped)
-    outputs = var_result_def(TensorType)
-
-    @property
-    def written(self) -> Sequence[SSAValue]:
-        return self.operands[len(self.operands) - self.writes.data :] if self.writes else ()
-
-    @property
-    def numbers(self) -> tuple[Expr, ...]:
-        return self.indices.data if self.indices else ()
-
-    def packed(self) -> PackedCall:
-        types = tuple(map(shaped, (*self.operands, *self.results)))
-        return PackedCall(
-            self.kind.data,
-            tuple((type.dtype, type.shape) for type in types),
-            len(self.written) + len(self.results),
-            len(self.numbers),
-        )
-
-    def check(self) -> None:
-        count = self.writes.data if self.writes else 0
-        require(0 <= count <= len(self.operands), f"it can't write {count} of its operands")
-        require(all(map(is_buffer, self.written)), "only a buffer can be written")
-        if self.results or not all(map(is_buffer, self.operands)):
-            require_in_main(self, "on tensors, it belongs in stair.main")
-
-
 def _signature(arguments: Sequence[Attribute], results: Sequence[Attribute]) -> str:
     return " -> ".join(f"({', '.join(map(type_text, types))})" for types in (arguments, results))
 
@@ -338,103 +282,6 @@ class ReturnOp(Op):
     values = var_operand_def(TensorType)
 
     traits = traits_def(IsTerminator())
-
-
-@irdl_op_definition
-class ConstantOp(Op):
-    """Up to 32 elements inline, or the name of a weight, as in `"w" in "model.onnx"`."""
-
-    name = "stair.constant"
-
-    kind = prop_def(DataAttr)
-    result = result_def(Shaped)
-
-    traits = traits_def(Pure())
-
-    @staticmethod
-    def of(array: Array, name: str = "constant") -> ConstantOp:
-        type = TensorType.of(DType.of(array.dtype), array.shape)
-        return ConstantOp(types=[type], kind=DataAttr.of(array, name))
-
-    def array(self) -> Array:
-        return self.kind.data.array(self.result.type)
-
-    def check(self) -> None:
-        require(self.result.type.is_static, "a constant's shape can't be symbolic")
-        require_in_main(self, "constants belong in stair.main")
-        if isinstance(self.kind.data, Inline):
-            self.array()
-
-
-@irdl_op_definition
-class BindOp(Binder):
-    """Give the symbols their values from here on: the elements of the operand, or those of `to`.
-
-    An element that is negative, or above `MAX_SIZE`, ends the run with `message`.
-    """
-
-    name = "stair.bind"
-    source = opt_operand_def(Shaped)
-    symbols = prop_def(IndicesAttr)
-    to = opt_prop_def(IndicesAttr)
-    message = opt_prop_def(TextAttr)
-
-    @property
-    def failure(self) -> str:
-        return about(self, self.message.data if self.message else "a size is out of range")
-
-    def check(self) -> None:
-        super().check()
-        require((self.source is None) != (self.to is None), "it takes either a tensor or `to`")
-        count = len(self.to.data) if self.to else shaped(self.operands[0]).size
-        require(count == len(self.symbol_names), "it needs one value for each symbol")
-        require(not self.source or shaped(self.source).dtype is DType.i64, "sizes are i64")
-        require_in_main(self, "symbols are bound in stair.main")
-
-
-@irdl_op_definition
-class RepeatOp(Op):
-    """Run the body for as long as the conditions, on symbols that it binds, hold."""
-
-    name = "stair.repeat"
-    kind = prop_def(ConditionsAttr)
-    body = region_def("single_block")
-    traits = traits_def(NoTerminator())
-
-    def check(self) -> None:
-        require_in_main(self, "it belongs in stair.main")
-
-
-@irdl_op_definition
-class RequireOp(Op):
-    """A condition on the symbols. A run whose sizes break it fails: before it starts, if it can."""
-
-    name = "stair.require"
-
-    kind = prop_def(ConditionsAttr)
-    message = prop_def(TextAttr)
-
-    @property
-    def failure(self) -> str:
-        return about(self, self.message.data.replace("?", ""))
-
-    def check(self) -> None:
-        require_in_main(self, "requirements belong in stair.main")
-
-
-@irdl_op_definition
-class CheckOp(Op):
-    """End the run with `message` if the single element of `failed` is not 0."""
-
-    name = "stair.check"
-
-    failed = operand_def(Shaped)
-    message = prop_def(TextAttr)
-
-    def check(self) -> None:
-        flag = shaped(self.failed)
-        require(flag.dtype is DType.i32 and flag.size == 1, "the flag must be one i32")
-        require_in_main(self, "checks belong in stair.main")
 
 
 def main_of(module: ModuleOp) -> MainOp:
@@ -455,17 +302,3 @@ def kernels_of(module: ModuleOp) -> dict[str, Kernel]:
 
 def calls_of(module: ModuleOp) -> list[Call]:
     return [op for op in main_of(module).walk() if isinstance(op, Call)]
-
-
-def is_buffer(value: SSAValue) -> bool:
-    return isinstance(value.type, BufferType)
-
-
-PROGRAM = Dialect(
-    "stair",
-    [
-        *(MainOp, KernelOp, CallOp, InvokeOp, ReturnOp, ConstantOp),
-        *(BindOp, RepeatOp, RequireOp, CheckOp),
-    ],
-    [*ATTRIBUTES, DataAttr, Schedule],
-)

@@ -25,13 +25,7 @@ def can_read_all(ops: Collection[ComputeOp], target: Target, spare: int = 0) -> 
     return target.takes(len(sources - {op.result for op in ops}) + spare)
 
 
-def can_scatter(target: Target) -> bool:
-    """Whether a thread may write where it likes. A fragment shader writes only its own texel, so
-    it also has no memory in which one op of a kernel could leave results for the next."""
-    return not target.texel_lanes
-
-
 def can_write_at(indices: Iterable[Expr], axes: Axes, target: Target) -> bool:
     """A thread that can't scatter has to work out its point of the axes from the indices that it
     writes. It can't do so if they are divided."""
-    return can_scatter(target) or all(is_affine(index, dict(axes)) for index in indices)
+    return target.can_scatter or all(is_affine(index, dict(axes)) for index in indices)

@@ -7,17 +7,9 @@ from ...dialects.core.diagnostics import blame
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import describe, require
 from ...dialects.graph import ComputeOp
-from ...dialects.index import (
-    is_symbol,
-)
+from ...dialects.index import is_symbol
 from ...dialects.loop.effects import origin, writes
-from ...dialects.program import (
-    Call,
-    ConstantOp,
-    InvokeOp,
-    Kernel,
-    MainOp,
-)
+from ...dialects.program import Call, ConstantOp, InvokeOp, Kernel, MainOp
 from .sites import name_of
 
 

@@ -11,13 +11,7 @@ from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import extents_around
 from ...dialects.graph import ComputeOp
-from ...dialects.index import (
-    Conditions,
-    is_satisfied,
-    is_symbol,
-    linearize,
-    names_in,
-)
+from ...dialects.index import Conditions, is_satisfied, is_symbol, linearize, names_in
 from ...dialects.loop.effects import origin
 from ...dialects.program import Function, Kernel
 from ...dialects.program.schedule import Bind, Parallel

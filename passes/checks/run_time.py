@@ -15,13 +15,7 @@ from ...dialects.core.types import BufferType, with_lanes
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Conditions, Expr, atoms_in, names_in, variable
 from ...dialects.loop.kinds import Combiner
-from ...dialects.program import (
-    Call,
-    CheckOp,
-    Function,
-    Kernel,
-    MainOp,
-)
+from ...dialects.program import Call, CheckOp, Function, Kernel, MainOp
 from ..loop.derived import DerivedBody
 from .sites import Site, name_of
 from .strays import search_for_strays

@@ -13,14 +13,7 @@ from ...dialects.core.ops import derive_from
 from ...dialects.core.rewriting import emit_before, insert_before, replace
 from ...dialects.core.types import TensorType, as_scalar, scalar_type, shaped
 from ...dialects.graph.constants import known_scalar
-from ...dialects.index import (
-    ZERO,
-    Conditions,
-    Expr,
-    Shape,
-    variable,
-    within,
-)
+from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
 from ...dialects.loop import LoadOp, YieldOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role

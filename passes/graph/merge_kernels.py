@@ -25,7 +25,7 @@ class MergeKernels(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         first: dict[Hashable, Kernel] = {}
         kept = {name: first.setdefault(structure(k), k) for name, k in kernels_of(module).items()}
-        for call in [op for op in main.walk() if isinstance(op, Call)]:
+        for call in [op for op in module.walk() if isinstance(op, Call)]:
             call.callee = SymbolRefAttr(kept[call.callee_name].sym_name)
         for name, kernel in kernels_of(module).items():
             if kept[name] is not kernel:

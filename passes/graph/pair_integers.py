@@ -65,8 +65,8 @@ class PairIntegers(MainPass):
             ScaleAfterProduct(),
         ]
         if target.has_dot(DType.u8, DType.i8):
-            patterns.append(MultiplyInQuads(shared))
-        rewrite_ops(ops_of(main, graph.Named), [*patterns, MultiplyInPairs(shared)])
+            patterns.append(UseByteDotProduct(shared))
+        rewrite_ops(ops_of(main, graph.Named), [*patterns, UseHalfwordDotProduct(shared)])
         rewrite_ops(ops_of(main, graph.DequantizeOp), [ReuseDifference(shared)])
 
 
@@ -143,7 +143,7 @@ class ScaleAfterProduct(RewritePattern):
 
 
 @dataclass
-class MultiplyInQuads(RewritePattern):
+class UseByteDotProduct(RewritePattern):
     """x @ w -> quads(x + o) @ quads(w) - o * (1 @ w), with x = dequantize(a, z), w = dequantize(b)
 
     The instruction multiplies unsigned bytes by signed ones. So `b` must be i8 with no zero point,
@@ -165,7 +165,7 @@ class MultiplyInQuads(RewritePattern):
 
 
 @dataclass
-class MultiplyInPairs(RewritePattern):
+class UseHalfwordDotProduct(RewritePattern):
     """dequantize(a, y) @ dequantize(b, z) -> pairs(a - y) @ pairs(b - z)"""
 
     shared: Shared

@@ -7,6 +7,7 @@ from ...dialects.core.attributes import IndicesAttr
 from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.ops import about, derive_from, require
+from ...dialects.core.remarks import remark
 from ...dialects.core.rewriting import erase, insert_after, insert_before, substitute
 from ...dialects.core.types import shaped
 from ...dialects.graph import ComputeOp
@@ -58,6 +59,7 @@ class AssignTexels(MainPass):
             if (kernel := kernels[call.callee_name]) not in has_single_texels:
                 try:
                     has_single_texels[kernel] = _schedule(kernel, module)
+                    remark(kernel, f"@{kernel.symbol} gets one thread for each texel of its result")
                 except Error as error:
                     message = about(call, f"{target.cpu} can't express it: {error}")
                     raise blamed(UnsupportedError(message), call) from None
@@ -77,7 +79,9 @@ def _schedule(kernel: Kernel, module: ModuleOp) -> bool:
     """Give each thread one texel. The result says whether a texel holds a single element."""
     op, target = kernel.block.first_op, target_of(module)
     if not isinstance(op, ComputeOp) or op.next_op is not kernel.terminator:
-        raise Error("each element must be computed on its own, as in no scatter, sort or scan")
+        raise Error(
+            "a fragment shader writes only its own element, so it can't scatter, sort or scan"
+        )
     _run_over_result(op)
     description = KernelDescription([op], target, costs_of(module))
     builder, axes = ScheduleBuilder(description), [name for name, _ in op.axes]

@@ -32,10 +32,15 @@ class ScheduleBuilder:
         self._taken = set(self._extents)
         self._levels: dict[str, int] = {}
         self._has_remainder: set[str] = set()
-        self._ragged: set[str] = set()
-        """The loops whose extents depend on another loop."""
+        self._reduced = {
+            name for op in kernel.ops for each in op.reductions() for name, _ in each.axes
+        }
+        self._sequential: set[str] = set()
+        """The loops that threads can't share: a reduction's, and those whose extents depend on
+        another loop."""
 
     def schedule(self) -> Schedule:
+        """The directives so far, as the attribute that a rule returns."""
         return Schedule.of(self._directives)
 
     def size(self, axis: str) -> int:
@@ -43,6 +48,7 @@ class ScheduleBuilder:
         return self._left[axis]
 
     def is_symbolic(self, axis: str) -> bool:
+        """Whether the axis's extent is known only in a run."""
         return bool(self._extents[axis].names)
 
     def may_exceed(self, axis: str, size: int) -> bool:
@@ -66,6 +72,8 @@ class ScheduleBuilder:
             self.add(Collapse(name, outer, inner))
             self._extents[name] = self._extents[outer] * self._extents[inner]
             self._left[name] = size_estimate(self._extents[name])
+            if inner in self._reduced:
+                self._reduced.add(name)
             outer = name
         return outer
 
@@ -74,8 +82,8 @@ class ScheduleBuilder:
         level = self._levels[axis] = self._levels.get(axis, -1) + 1
         loop = fresh(f"{axis}{level}", self._taken)
         self.add(Tile(loop, axis, size))
-        if axis in self._has_remainder:
-            self._ragged.add(loop)
+        if axis in self._has_remainder or axis in self._reduced:
+            self._sequential.add(loop)
         if self._extents[axis] % size != 0 or self._left[axis] % size:
             self._has_remainder.add(axis)
         self.loops.append(loop)
@@ -96,7 +104,8 @@ class ScheduleBuilder:
     def parallelize(self, knobs: Knobs, work: float, at_most: int | None = None) -> None:
         """Share the fewest outer loops that give a CPU's threads enough tasks.
 
-        `work` is the kernel's number of vector instructions, and `at_most` limits the loops.
+        `work` is the kernel's number of vector instructions, and `at_most` limits the loops. It
+        stops at the first loop that threads can't share, such as a reduction's.
         """
         # A symbolic extent may be far larger than its estimate, or it may well be 1.
         symbolic, enough = any(map(self.is_symbolic, self._extents)), self._costs.parallel_tasks
@@ -104,7 +113,7 @@ class ScheduleBuilder:
         if not (wanted := knobs.pick("tasks", usual, (usual, 2, 16, enough))):
             return
         tasks = 1
-        for loop in takewhile(lambda loop: loop not in self._ragged, self.loops[:at_most]):
+        for loop in takewhile(lambda loop: loop not in self._sequential, self.loops[:at_most]):
             self.add(Parallel(loop))
             tasks *= self._iterations[loop]
             if tasks >= wanted and not symbolic:

@@ -29,11 +29,13 @@ class Knobs:
         return self._decisions | self._costs
 
     def pick(self, name: str, default: int, options: Iterable[int]) -> int:
+        """The default, or the option that the tuner is trying."""
         self._decisions[name] = tuple(sorted(set(options)))
         self.taken[name] = value = int(self.fixed.get(name, default))
         return value
 
     def decide(self, name: str, default: bool) -> bool:
+        """The same for a choice between yes and no."""
         return bool(self.pick(name, int(default), (0, 1)))
 
     def vary(self, costs: Costs, *names: str) -> Costs:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.remarks import remark
+from ...dialects.graph.compute import ComputeOp
 from ...dialects.program import Kernel
 from ...dialects.program.schedule import Schedule
 from ...targets.descriptions.record import Target
@@ -65,6 +66,9 @@ class SelectSchedules(KernelPass):
             remark(kernel, f"@{kernel.symbol} keeps the schedule that it has")
         elif chosen := self.choose(kernel, module, Knobs()):
             rule, kernel.schedule = chosen
+            for op in kernel.block.ops:
+                if isinstance(op, ComputeOp) and op.role is None and op.reductions():
+                    remark(op, "this reduction has no role, so the rules take it for a map")
             remark(kernel, f"the rule {rule.__name__} chose the schedule of @{kernel.symbol}")
         else:
             remark(kernel, f"no rule applies to @{kernel.symbol}, so it has no schedule")

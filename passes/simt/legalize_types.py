@@ -13,9 +13,7 @@ from ...dialects.core.diagnostics import blamed
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import about
-from ...dialects.core.types import (
-    shaped,
-)
+from ...dialects.core.types import shaped
 from ...dialects.core.words import widened
 from ...dialects.index import expr
 from ...dialects.loop.cleanup import erase_unused

@@ -37,7 +37,7 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
         nest.axes, extents[last] = ((lane, expr(lanes)),), extents[last] // lanes
         kernel.schedule = Schedule.of([Vectorize(lane, lanes), *kernel.take().data])
     axes = tuple((name, extents[name]) for name in order)
-    name, count = fresh("turn", taken), kernel.thread_count
+    name, count = fresh("share", taken), kernel.thread_count
     loop = ForOp.of(name, simplify(ceildiv(points(axes), count), known))
     loop.block.add_op(point := simt.PointOp.of(axes, variable(name) * count + kernel.thread_number))
     insert_before(nest, phase := simt.PhaseOp.of(loop))

@@ -14,14 +14,7 @@ from ...dialects.core.attributes import IndexAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import UnsupportedError
 from ...dialects.core.ops import describe, require
-from ...dialects.core.types import (
-    BufferType,
-    Shaped,
-    dtype_of,
-    lanes_of,
-    split_type,
-    with_lanes,
-)
+from ...dialects.core.types import BufferType, Shaped, dtype_of, lanes_of, split_type, with_lanes
 from ...dialects.core.words import in_words
 from ...dialects.index import Expr, expr, needs_64_bits
 from ...dialects.loop.kinds import CastKind, Combiner, Comparison

@@ -89,6 +89,12 @@ class Target:
         return f"+{name}" in self.features.split(",")
 
     @property
+    def can_scatter(self) -> bool:
+        """Whether a thread may write where it likes. A fragment shader writes only its own texel,
+        so it also has no memory in which one op of a kernel could leave results for the next."""
+        return not self.texel_lanes
+
+    @property
     def has_doubles(self) -> bool:
         return self.has_feature("fp64") if self.family == OPENCL else not self.word_bytes
 

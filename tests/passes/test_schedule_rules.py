@@ -9,11 +9,13 @@ from checks import assert_same, feeds_for, lowered, matching, onnx_model, parse,
 
 import stair
 from stair.dialects.core.remarks import listening
-from stair.dialects.loop.roles import Role
+from stair.dialects.loop.roles import AxisRole, Role
 from stair.dialects.modules import context
 from stair.dialects.program import kernels_of
-from stair.dialects.program.schedule import Vectorize
+from stair.dialects.program.schedule import Parallel, Vectorize
 from stair.passes.scheduling.builder import ScheduleBuilder
+from stair.passes.scheduling.description import KernelDescription
+from stair.passes.scheduling.knobs import Knobs
 from stair.passes.scheduling.select_schedules import SelectSchedules
 from stair.passes.set_target import SetTarget
 from stair.targets.descriptions.costs import Costs
@@ -125,3 +127,16 @@ def test_narrow_weights_are_blocked_by_their_stored_size():
 def test_a_bad_packing(packing, words):
     with pytest.raises(stair.Error, match=matching(*words)):
         schedule_of("i16", packing)
+
+
+def test_the_builder_shares_no_loop_of_a_reduction():
+    builder = stair.GraphBuilder()
+    module = builder.build(builder.input("x", (4000, 400)).sum(0))
+    module = lowered(module, stair.Pipeline.parse("set-target,decompose,outline-kernels"))
+    kernel = kernels_of(module)["reduce0"]
+    description = KernelDescription.of(kernel, module)
+    (columns,), (rows,) = description.axes, description.axes_with_role(AxisRole.REDUCTION)
+    schedule = ScheduleBuilder(description)
+    strips, _ = schedule.tile(columns, 200), schedule.tile(rows, 64)
+    schedule.parallelize(Knobs(), work=1e9)
+    assert [each.loop for each in schedule.schedule().all(Parallel)] == [strips]

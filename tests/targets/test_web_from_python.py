@@ -79,7 +79,7 @@ def test_unpooling_without_a_scatter():
     feeds = feeds_for(module := stair.read(model)) | {"i": places[None]}
     looking = lowered(module, up_to("assign-texels", stair.pipeline("webgl")))
     assert_same(stair.interpret(looking, feeds), stair.interpret(module, feeds))
-    with pytest.raises(stair.Error, match=matching("'undo'", "outside its pooling window")):
+    with pytest.raises(stair.Error, match=matching("'undo'", "inside its pooling window")):
         stair.interpret(looking, feeds | {"i": places[None, ::-1].copy()})
 
 

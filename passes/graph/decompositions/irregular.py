@@ -11,6 +11,7 @@ from xdsl.ir import Block, SSAValue
 
 from ....dialects import graph
 from ....dialects.core.attributes import AxesAttr
+from ....dialects.core.remarks import remark
 from ....dialects.core.rewriting import emit_before, insert_before
 from ....dialects.core.types import BufferType, TensorType, scalar_type, shaped
 from ....dialects.graph.elementwise import reducer
@@ -52,6 +53,7 @@ def call_loops(op: graph.Named) -> SSAValue:
     )
     kernel.location = op.location
     simplify_indices(kernel)
+    remark(op, f"{op.name} becomes the loops of @{kernel.symbol}, which bring their own schedule")
     return emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))
 
 

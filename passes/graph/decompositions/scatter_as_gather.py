@@ -13,17 +13,17 @@ from ....dialects.index import variable, within
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.record import Target
-from ...analysis.kernel_limits import can_scatter
 from ..computes import Point, check_in_the_run, compute, compute_result, read, reduce
 
 
 @dataclass
 class ScatterAsGather(RewritePattern):
-    """y = x; y[indices[u]] = updates[u]  ->  y[row] = updates[the u that names row], or else x[row]
+    """y[indices[u]] = updates[u]  ->  y[row] = updates[find(row)], or x[row] if none is found
 
-    This is for targets on which a thread can't scatter. To search all updates for each row would
-    take quadratic time, so the op must list each row's candidates, as an unpooling can. A row takes
-    the last candidate whose index is that row. The run fails if this misses an update.
+    This is for targets on which a thread can't scatter. Each row searches for the update that is
+    meant for it. To search all updates would take quadratic time, so the op must list a few
+    candidates for each row, as an unpooling can. If several candidates are meant for the row, the
+    last one wins. The run fails if an update is no candidate of its row.
     """
 
     target: Target
@@ -31,7 +31,7 @@ class ScatterAsGather(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ScatterOp, rewriter: PatternRewriter) -> None:
         has_candidates = len(op.inputs) == 4
-        if has_candidates and not can_scatter(self.target):
+        if has_candidates and not self.target.can_scatter:
             rewriter.replace(op, [], [_gather_updates(op)])
 
 
@@ -59,6 +59,6 @@ def _gather_updates(op: graph.ScatterOp) -> SSAValue:
         new = body.load(updates, [at[0], loaded, at[2]], within(loaded, count), 0, [update.ssa])
         return new.where(update < 0, read(body, x, at))
 
-    message = "an index lies outside its pooling window, which this target does not support"
+    message = "this target can unpool only if each index lies inside its pooling window"
     check_in_the_run(op, shaped(indices).shape, is_missed, message)
     return compute_result(op, element)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects import arith
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -21,7 +20,8 @@ from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of, users
 from ...analysis.kernel_limits import can_read_all, can_write_at
 from .inversion import inverse
-from .measures import body_size, is_anchor, makes_indices_too_long
+from .measures import body_size, instructions, is_anchor, makes_indices_too_long
+from .rows import works_by_rows
 
 
 @dataclass
@@ -42,11 +42,16 @@ class AbsorbEpilogue(RewritePattern):
         if len(loads) > 1:
             return remark(producer, f"takes no epilogue: its result is read in {len(loads)} places")
         (consumer,) = users(producer)
-        if not isinstance(consumer, ComputeOp) or is_anchor(consumer):
+        if not isinstance(consumer, ComputeOp):
+            return
+        if is_anchor(consumer):
+            if not (works_by_rows(producer) and works_by_rows(consumer)):  # those may yet be joined
+                reason = "each has a reduction or a transform of its own"
+                remark(producer, f"not fused with {describe(consumer)}: {reason}")
             return
         point = inverse(loads[0], consumer.axes, producer.at.data)
         if point is None:
-            reason = "that does not read each result exactly once"
+            reason = "the consumer does not read each result exactly once"
         else:
             reason = self._why_illegal(producer, consumer, point)
             reason = reason or self._why_unprofitable(producer, consumer, point)
@@ -70,21 +75,17 @@ class AbsorbEpilogue(RewritePattern):
         self, producer: ComputeOp, consumer: ComputeOp, point: dict[str, Expr]
     ) -> str | None:
         if body_size(consumer) > self.costs.max_fused_ops:
-            return f"its body has more than {self.costs.max_fused_ops} ops"
+            return f"the consumer's body has more than {self.costs.max_fused_ops} ops"
         if producer.has_role(Role.CONTRACTION, Role.TRANSFORM):
             if any(map(_divides_by_a_symbol, consumer.block.ops)):
-                return "it divides an index by a symbolic size, which is done lane by lane"
-            if self._instructions(consumer) > self.costs.max_epilogue_instructions:
+                return (
+                    "the consumer divides an index by a symbolic size, which is done lane by lane"
+                )
+            if instructions(consumer, self.costs) > self.costs.max_epilogue_instructions:
                 return "the epilogue is too long to repeat for each vector of a register tile"
         if makes_indices_too_long(consumer.walk(), point, self.costs):
-            return "its indices would need too many divisions"
+            return "the consumer's indices would need too many divisions"
         return None
-
-    def _instructions(self, consumer: ComputeOp) -> int:
-        """Roughly how many instructions its body becomes."""
-        ops = [op for op in consumer.block.ops if not isinstance(op, arith.ConstantOp)]
-        functions = sum(op.dialect_name() == "math" for op in ops)
-        return len(ops) + functions * (self.costs.math_function_instructions - 1)
 
 
 def _divides_by_a_symbol(op: Operation) -> bool:

@@ -43,7 +43,7 @@ class InlineProducer(RewritePattern):
         assert producer.parent is not None
         if is_anchor(producer):
             return
-        is_read_once = _is_read_once(producer)
+        is_read_once = _is_read_once(producer, self.costs)
         for load in [use.operation for use in producer.result.uses]:
             if not isinstance(load, LoadOp) or load.parent is None:
                 continue
@@ -52,7 +52,7 @@ class InlineProducer(RewritePattern):
                 continue
             if is_anchor(consumer) and not self.into_reductions:
                 continue
-            reason = self._why_illegal(producer, consumer, load)
+            reason = why_not_inlinable(producer, consumer, load, self.target)
             reason = reason or self._why_unprofitable(producer, consumer, load, is_read_once)
             if reason is None:
                 inline(producer, consumer, load)
@@ -61,15 +61,6 @@ class InlineProducer(RewritePattern):
                 remark(producer, f"not fused into {describe(consumer)}: {reason}")
         if producer.result.first_use is None:
             rewriter.erase(producer)
-
-    def _why_illegal(self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> str | None:
-        if not producer.is_plain:
-            return "it writes its elements out of order"
-        if load.bound:
-            return "it is read at indices that come from data"
-        if not can_read_all([producer, consumer], self.target, not producer.result.has_one_use()):
-            return "the kernel would take more buffers than the target allows"
-        return None
 
     def _why_unprofitable(
         self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp, is_read_once: bool
@@ -80,10 +71,10 @@ class InlineProducer(RewritePattern):
         if (offset := _offset_through(producer, load)) is not None:  # it only moves elements
             divides = in_reduction and not is_affine(offset, extents_around(load))
             return "each address in the reduction would need a division" if divides else None
-        is_free = next(producer.loads(), None) is None and body_size(producer) <= 2
+        is_free = _is_constant_or_index(producer)
         if consumer.has_role(Role.CONTRACTION) and (is_free or in_reduction):
             return "a contraction is fast only if it multiplies what it loads"
-        if is_free:  # a constant or an index
+        if is_free:
             return None
         if not is_read_once:
             return "its elements are not each read exactly once, so work might be repeated"
@@ -94,11 +85,32 @@ class InlineProducer(RewritePattern):
         return None
 
 
-def _is_read_once(producer: ComputeOp) -> bool:
-    """Whether one user reads, in all, as many elements as there are. It may read them in two
-    halves, as a gated activation does."""
+def why_not_inlinable(
+    producer: ComputeOp, consumer: ComputeOp, load: LoadOp, target: Target
+) -> str | None:
+    """The reason why `inline` would be illegal, or None if it is legal. Whether it pays is for
+    each pattern to decide."""
+    if is_anchor(producer):
+        return "it has a reduction or a transform of its own"
+    if not producer.is_plain:
+        return "it writes its elements out of order"
+    if load.bound:
+        return "it is read at indices that come from data"
+    if not can_read_all([producer, consumer], target, not producer.result.has_one_use()):
+        return "the kernel would take more buffers than the target allows"
+    return None
+
+
+def _is_constant_or_index(producer: ComputeOp) -> bool:
+    """Whether its body is one op that reads nothing, and the yield."""
+    first, *others = producer.block.ops
+    return len(others) <= 1 and not isinstance(first, LoadOp)
+
+
+def _is_read_once(producer: ComputeOp, costs: Costs) -> bool:
+    """Whether one user reads, in all, as many elements as there are."""
     loads = loads_of(producer.result) or []
-    if len(loads) > 2 or len(users(producer)) != 1:
+    if len(loads) > costs.max_inlined_copies or len(users(producer)) != 1:
         return False
     reads = (product(extents_around(load).values()) for load in loads)
     return sum(reads, ZERO) == producer.type.size
@@ -111,7 +123,7 @@ def axes_at(producer: ComputeOp, load: LoadOp) -> dict[str, Expr]:
 
 
 def inline(producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> None:
-    """Replace one load in the consumer with a copy of the producer's body."""
+    """Replace one load in the consumer with the producer's body. Ask `why_not_inlinable` first."""
     derive_from(consumer, producer, consumer)
     point, extents = axes_at(producer, load), extents_around(load)
     moved = moved_load(producer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from ....dialects.core.ops import indices_of
@@ -28,6 +29,13 @@ def is_anchor(op: ComputeOp) -> bool:
 
 def body_size(op: ComputeOp) -> int:
     return sum(1 for _ in op.body.walk())
+
+
+def instructions(op: ComputeOp, costs: Costs) -> int:
+    """Roughly how many instructions one element takes, with its loads and its store."""
+    ops = [each for each in op.block.ops if not isinstance(each, arith.ConstantOp)]
+    functions = sum(each.dialect_name() == "math" for each in ops)
+    return len(ops) + functions * (costs.math_function_instructions - 1)
 
 
 def makes_indices_too_long(

@@ -18,7 +18,7 @@ from ....dialects.program import MainOp
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of, ops_of
-from ...analysis.kernel_limits import can_read_all, can_scatter
+from ...analysis.kernel_limits import can_read_all
 from ...analysis.names import fresh
 
 RowNames = dict[str, str]
@@ -27,7 +27,7 @@ RowNames = dict[str, str]
 
 def group_rows(main: MainOp, target: Target, costs: Costs) -> None:
     """A group grows backwards from its last member, so this is an analysis and not a pattern."""
-    computes = [op for op in ops_of(main, ComputeOp) if _works_by_rows(op)]
+    computes = [op for op in ops_of(main, ComputeOp) if works_by_rows(op)]
     order = {op: position for position, op in enumerate(computes)}
     for root in reversed(computes):
         if root.place is None and len(members := _grow(root, order, target, costs)) > 1:
@@ -35,7 +35,7 @@ def group_rows(main: MainOp, target: Target, costs: Costs) -> None:
             remark(root, f"shares a kernel, row by row, with {len(members) - 1} of its producers")
 
 
-def _works_by_rows(op: ComputeOp) -> bool:
+def works_by_rows(op: ComputeOp) -> bool:
     gathers = any(load.bound for reduction in op.reductions() for load in reduction.loads())
     return not gathers and (op.role is None or op.has_role(Role.ROW_REDUCTION))
 
@@ -74,7 +74,7 @@ def _fit_one_kernel(members: dict[ComputeOp, RowNames], target: Target) -> bool:
     both levels of partial results, for a reduction that gives more than one value for each row.
     The target's limit already leaves room for one such buffer."""
     partial = sum(len(op.reductions()) for op, rows in members.items() if len(op.axes) > len(rows))
-    return can_scatter(target) and can_read_all(members, target, len(members) - 2 + 2 * partial)
+    return target.can_scatter and can_read_all(members, target, len(members) - 2 + 2 * partial)
 
 
 def _row_names(op: ComputeOp, members: dict[ComputeOp, RowNames]) -> RowNames | None:

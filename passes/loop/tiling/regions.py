@@ -11,16 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....dialects.core.ops import extents_around
-from ....dialects.index import (
-    ZERO,
-    Expr,
-    expr,
-    is_nonnegative,
-    largest,
-    maximum,
-    minimum,
-    simplify,
-)
+from ....dialects.index import ZERO, Expr, expr, is_nonnegative, largest, maximum, minimum, simplify
 from ....dialects.loop import ForOp, LoadOp
 from ...analysis.bounds import symbolic_bound
 

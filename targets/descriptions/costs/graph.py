@@ -8,6 +8,10 @@ class GraphCosts:
     max_fused_ops: int = 96
     """A body stops growing at this many scalar ops, which bounds the time to compile one kernel."""
 
+    max_inlined_copies: int = 2
+    """A user may read its producer in this many parts, as a gated activation reads two halves. Each
+    part gets its own copy of the producer's body."""
+
     max_epilogue_instructions: int = 96
     """A contraction's epilogue is repeated for each vector of its register tile, and again for
     each remainder, so a long one costs more compile time than it saves memory traffic."""

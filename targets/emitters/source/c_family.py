@@ -36,7 +36,7 @@ from ....dialects.loop.kinds import Combiner, Comparison
 from ..lowering import not_lowered
 
 _POINT = "#point"  # no variable of the IR can have this name
-_NEVER_RESERVED = re.compile(r"([a-z]|[bt][xyz]|turn|sum)\d*(_[a-z0-9_]+)?")
+_NEVER_RESERVED = re.compile(r"([a-z]|[bt][xyz]|share|sum)\d*(_[a-z0-9_]+)?")
 """The names that Stair's passes give, and that no language has taken."""
 
 OpType = type[Operation]

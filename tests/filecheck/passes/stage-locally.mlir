@@ -23,8 +23,8 @@ builtin.module attributes {stair.target = {triple = "opencl", cpu = "a GPU", war
 // CHECK:      schedule [vectorize(v, 4)]
 // CHECK:      [[TILE:%\w+]] = loop.alloc : buffer f32[16, 8, 4]
 // CHECK-NEXT: simt.phase {
-// CHECK-NEXT: loop.for [turn: 16] {
-// CHECK-NEXT: simt.point over [m1: 8, m: 4, k: 4] at turn * 8 + tx {
+// CHECK-NEXT: loop.for [share: 16] {
+// CHECK-NEXT: simt.point over [m1: 8, m: 4, k: 4] at share * 8 + tx {
 // CHECK-NEXT: loop.nest over [v: 4] {
 // CHECK-NEXT: loop.load %a[m1 * 4 + m, k0 * 16 + k * 4 + v] if m1 * 4 + m <= 29
 // CHECK:      simt.phase {
