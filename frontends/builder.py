@@ -13,13 +13,15 @@ from xdsl.ir import Block, SSAValue
 from ..dialects.core.attributes import IndexAttr, TextAttr, TextsAttr
 from ..dialects.core.dtypes import DType
 from ..dialects.core.interface.calls import public_methods
+from ..dialects.core.interface.edge import Edge
 from ..dialects.core.limits import require_possible
 from ..dialects.core.ops import require, set_nodes
 from ..dialects.core.types import TensorType
 from ..dialects.index import Index, expr, is_nonnegative
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import new_module
-from ..dialects.program import InvokeOp, MainOp, ReturnOp
+from ..dialects.program import EdgeAttr, InvokeOp, MainOp, ReturnOp
+from .edge import Encoded
 from .first_release import FirstReleaseMethods
 from .tensor import Operand, Tensor, as_tensor, concat, constant, einsum, elementwise, emit, where
 
@@ -61,7 +63,11 @@ class GraphBuilder(FirstReleaseMethods):
         erase_unused(block)
         names = TextsAttr(tuple(self.inputs)), TextsAttr(tuple(named))
         seed = self._seed and IndexAttr(self._seed)
-        return new_module(MainOp(blocks=[block], inputs=names[0], outputs=names[1], seed=seed))
+        ports = tuple(x.port(name) for name, x in named.items() if isinstance(x, Encoded))
+        edge = Edge(tuple(self.input_ports), ports, tuple(self.strings))
+        main = MainOp(blocks=[block], inputs=names[0], outputs=names[1], seed=seed)
+        main.edge = EdgeAttr(edge) if edge else None
+        return new_module(main)
 
     @contextmanager
     def node(self, name: str) -> Generator[None]:

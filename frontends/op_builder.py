@@ -13,6 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ..dialects import graph
 from ..dialects.core.attributes import ConditionsAttr, IndicesAttr, TextAttr
 from ..dialects.core.errors import Error
+from ..dialects.core.interface.edge import Port
 from ..dialects.core.limits import require_possible
 from ..dialects.core.ops import Binder, derive_from, require, set_nodes
 from ..dialects.core.rewriting import fingerprint
@@ -75,6 +76,10 @@ class OpBuilder:
         self._seed: Expr | None = None
         self._node: tuple[str, ...] = ()
         self.inputs: dict[str, SSAValue] = {}
+        self.input_ports: list[Port] = []
+        """The inputs that are not tensors of numbers."""
+        self.strings: dict[str, int] = {}
+        """The number of each string that the model knows."""
         self.binders: dict[str, Operation] = {}
         """The op that gives each data-dependent size its value."""
         self.random_streams = itertools.count()

@@ -1,13 +1,15 @@
-"""Made-up inputs for a model."""
+"""Inputs for the tools that run a model: made-up ones, and those of its tensors alone."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from ..dialects.core.dtypes import Array
-from ..dialects.core.interface.signature import TensorSpec
+from ..dialects.core.interface.forms import Boundary
+from ..dialects.core.interface.signature import Signature, TensorSpec
 from ..dialects.index import names_in
 
 
@@ -15,7 +17,7 @@ def random_feeds(
     inputs: Sequence[TensorSpec], seed: int = 0, sizes: Mapping[str, int] | None = None
 ) -> dict[str, Array]:
     """Floats are normally distributed, and integers are 0 or 1, which suits most indices and masks.
-    A symbol that `sizes` does not give is 1."""
+    Strings are "0" or "1". A symbol that `sizes` does not give is 1."""
     random = np.random.default_rng(seed)
     feeds: dict[str, Array] = {}
     for spec in inputs:
@@ -23,5 +25,10 @@ def random_feeds(
         values = (
             random.standard_normal(shape) if spec.element.is_real else random.integers(0, 2, shape)
         )
-        feeds[spec.name] = np.asarray(values).astype(spec.dtype)
+        feeds[spec.name] = np.asarray(values).astype(str if spec.dtype.hasobject else spec.dtype)
     return feeds
+
+
+def tensor_feeds(signature: Signature, feeds: Mapping[str, Any]) -> dict[str, Array]:
+    """The tensors that hold a caller's inputs, for a module whose `edge` has been removed."""
+    return dict(Boundary(signature).encode(feeds)[0]) if signature.edge else cast(Any, feeds)

@@ -6,10 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error, NeedsInputsError
 from ..dialects.core.interface.calls import public
 from ..dialects.core.interface.forks import Lock
+from ..dialects.core.interface.forms import Form, Strings
 from ..dialects.core.interface.signature import TensorSpec, require_names, typed_input
 from ..frontends.onnx.importer import OnnxModel, declared_spec
 from ..frontends.shapes import Shapes, Values
@@ -50,9 +53,9 @@ class SpecializingModel(Model):
     @public('model.run({"name": array})')
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
         require_names(self._inputs, feeds)
-        arrays = {spec.name: typed_input(spec, feeds[spec.name]) for spec in self._inputs}
+        arrays = {spec.name: _as_array(spec, feeds[spec.name]) for spec in self._inputs}
         with self._lock.held():
             version = self._version(arrays)
         return version.run({spec.name: arrays[spec.name] for spec in version.inputs}, out)
@@ -79,3 +82,10 @@ class SpecializingModel(Model):
 
     def _compiled(self) -> Program:
         raise Error(f"the model has no code of its own, since {self._need}")
+
+
+def _as_array(spec: TensorSpec, value: Any) -> Any:
+    """So that it has a shape. The version that runs converts what is no tensor of numbers."""
+    if isinstance(spec, Form):
+        return np.asarray(value, object) if isinstance(spec, Strings) else value
+    return typed_input(spec, value)

@@ -28,7 +28,7 @@ from .arguments import (
     report_written,
     require_other,
 )
-from .feeds import feeds_for, read_feeds, write_outputs
+from .feeds import feeds_for, read_feeds, summary, write_outputs
 from .timing import time_calls
 
 
@@ -76,9 +76,8 @@ def _run(args: argparse.Namespace) -> None:
     if suffix == ".npy" and len(model.outputs) > 1:
         raise Error(f"the model has {len(model.outputs)} outputs, so they need an .npz file")
     outputs = model.run(feeds)
-    for name, array in outputs.items():
-        first = ", ".join(f"{value!s}" for value in array.flat[:6]) + ", ..." * (array.size > 6)
-        print(f"output {name}: {array.dtype}{list(array.shape)} = [{first}]")
+    for name, value in outputs.items():
+        print(f"output {name}: {summary(value)}")
     if args.output:
         write_outputs(args.output, outputs)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import reprlib
 import tokenize
 import zipfile
 import zlib
@@ -68,8 +69,27 @@ def _load(path: Path) -> Array | dict[str, Array]:
         raise Error(f"{path} is not an .npy or .npz file of numbers, or is damaged") from None
 
 
-def write_outputs(path: Path, outputs: Mapping[str, Array]) -> None:
-    data = io.BytesIO()
+def summary(output: Any) -> str:
+    """Its type and its first elements."""
+    if type(output) is not np.ndarray:
+        return reprlib.repr(output)
+    array: Array = output
+    kind, show = ("string", repr) if array.dtype.hasobject else (array.dtype, str)
+    first = ", ".join(map(show, array.flat[:6])) + ", ..." * (array.size > 6)
+    return f"{kind}{list(array.shape)} = [{first}]"
+
+
+def _storable(output: Any) -> Array:
+    """An array that loads without pickling. Maps become records, with a field for each key."""
+    if type(output) is np.ndarray:
+        array: Array = output
+        return array.astype(str) if array.dtype.hasobject else array
+    fields = [(str(key), np.float32) for key in (output[0] if output else ())]
+    return np.array([tuple(row.values()) for row in output], fields)
+
+
+def write_outputs(path: Path, values: Mapping[str, Any]) -> None:
+    data, outputs = io.BytesIO(), {name: _storable(value) for name, value in values.items()}
     if path.suffix.lower() == ".npy":
         np.save(data, next(iter(outputs.values())))
     else:  # np.savez takes the names as keywords, so it can't store one that is called "file"

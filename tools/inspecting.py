@@ -15,6 +15,7 @@ from ..dialects.program import main_of
 from ..pipelines.building import default_passes, module_of, opened
 from ..pipelines.checking import verdict
 from ..pipelines.checking.sizes import revealing_sizes
+from ..pipelines.feeds import tensor_feeds
 from ..pipelines.pins import own_shapes, own_values
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
@@ -49,6 +50,9 @@ def _job(
     module = module_of(source, own_shapes(dict(args.shape)), own_values(dict(args.value)))
     signature = main_of(module).signature()
     feeds = feeds_for(args, signature.inputs, revealing_sizes(signature) if checking else None)
+    if args.inputs or args.input:
+        feeds = tensor_feeds(signature, feeds)
+    main_of(module).edge = None  # these commands look at the tensors
     yield module, applier.passes if applier else passes, feeds
     if applier:
         applier.finish()

@@ -22,6 +22,7 @@ from .. import graph, loop, program, simt
 from ..core.dtypes import Array
 from ..core.errors import Error, InputError, memory_errors
 from ..core.interface.calls import public
+from ..core.interface.forms import Boundary
 from ..core.interface.signature import MAX_SIZE
 from ..core.ops import Binder, about, describe
 from ..core.types import Shaped, dtype_of, lanes_of, shaped
@@ -40,9 +41,10 @@ _GARBAGE = 0xFF  # as a float this is NaN, so a read of unwritten memory shows
 
 
 @public('stair.interpret(stair.read("model.onnx"), {"name": array})')
-def interpret(module: ModuleOp, feeds: Mapping[str, Any]) -> dict[str, Array]:
+def interpret(module: ModuleOp, feeds: Mapping[str, Any]) -> dict[str, Any]:
     """Run a module with NumPy: slowly, and by the definition of each op."""
-    return Machine().run_main(module, feeds)
+    boundary = Boundary(program.main_of(module).signature())
+    return boundary.run(lambda tensors, _: Machine().run_main(module, tensors), feeds)
 
 
 class Machine:

@@ -6,6 +6,7 @@ tensors and return results; after it they pass buffers, outputs last, and return
 
 from .constants import ConstantOp
 from .dialect import FORMAT_VERSION, PROGRAM
+from .edge import EdgeAttr
 from .frame import is_buffer, require_in_main
 from .functions import (
     Call,
@@ -31,6 +32,7 @@ __all__ = [
     "CallOp",
     "CheckOp",
     "ConstantOp",
+    "EdgeAttr",
     "Function",
     "InvokeOp",
     "Kernel",

@@ -9,6 +9,7 @@ from ..core.attributes import (
 )
 from ..core.constants import DataAttr
 from .constants import ConstantOp
+from .edge import EdgeAttr
 from .functions import CallOp, KernelOp, MainOp, ReturnOp
 from .packed_calls import InvokeOp
 from .schedule import Schedule
@@ -24,5 +25,5 @@ PROGRAM = Dialect(
         *(MainOp, KernelOp, CallOp, InvokeOp, ReturnOp, ConstantOp),
         *(BindOp, RepeatOp, RequireOp, CheckOp),
     ],
-    [*ATTRIBUTES, DataAttr, Schedule],
+    [*ATTRIBUTES, DataAttr, EdgeAttr, Schedule],
 )

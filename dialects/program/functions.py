@@ -28,6 +28,8 @@ from ..core.attributes import (
 )
 from ..core.diagnostics import blame
 from ..core.errors import Error
+from ..core.interface.edge import Edge
+from ..core.interface.forms import Boundary
 from ..core.interface.signature import Requirement, Signature, TensorSpec
 from ..core.ops import (
     Binder,
@@ -42,6 +44,7 @@ from ..core.syntax import parse_operand
 from ..core.types import BufferType, Shaped, TensorType, shaped, type_text
 from ..core.words import in_words
 from ..index import LANE, names_in
+from .edge import EdgeAttr
 from .frame import MAIN, require_in_main
 from .schedule import Schedule
 from .scopes import check_scopes
@@ -106,7 +109,7 @@ class MainOp(Function):
 
     An output in `updates` starts as the array that the caller gave for it, or as zeros. The
     symbol `seed` is a new random number in each run. `heap` counts the blocks of memory that
-    have data-dependent sizes.
+    have data-dependent sizes. `edge` says which tensors stand for strings or other values.
     """
 
     name = MAIN
@@ -118,6 +121,7 @@ class MainOp(Function):
     scratch = opt_prop_def(IndexAttr)
     heap = opt_prop_def(IntAttr)
     seed = opt_prop_def(IndexAttr)
+    edge = opt_prop_def(EdgeAttr)
 
     @property
     def is_bufferized(self) -> bool:
@@ -155,6 +159,7 @@ class MainOp(Function):
             frozenset(self.updates.data if self.updates else ()),
             self.data_dependent_symbols(),
             self.seed and self.seed.data.variable,
+            self.edge.data if self.edge else Edge(),
         )
 
     def check(self) -> None:
@@ -166,6 +171,8 @@ class MainOp(Function):
             require(len(names) == len(values), f"{len(names)} names for {len(values)} {what}s")
             require(len(set(names)) == len(names), f"two {what}s have the same name")
         require(self.outputs.data, "a model needs an output")
+        if self.edge is not None:
+            Boundary(self.signature())  # it refuses a port that does not fit its tensors
 
         module = self.parent_op()
         assert isinstance(module, ModuleOp)

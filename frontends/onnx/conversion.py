@@ -20,6 +20,7 @@ from ...dialects.core.ops import require
 from ...dialects.core.types import TensorType
 from ...dialects.program import ConstantOp
 from ..builder import GraphBuilder
+from ..edge import Encoded, literal
 from ..tensor import Tensor, emit
 from ..undecided import UndecidedError, explain
 from .files import ExternalData, element_type
@@ -27,6 +28,7 @@ from .functions import called_nodes, has_body, standard_body
 from .graphs import in_order, nested, node_name
 from .node import KEEP_HALVES, Definition, Node
 from .operators import OPERATORS
+from .strings import stored_strings, string_types, with_strings
 
 OLDEST_OPSET = 7
 
@@ -80,6 +82,8 @@ class Converter:
 
     def stored(self, tensor: onnx.TensorProto, name: str) -> Tensor:
         """A constant. A large one is not read until a pass needs it."""
+        if tensor.data_type == onnx.TensorProto.STRING:
+            return literal(self.builder, stored_strings(tensor), name)
         path, type = self.path, TensorType.of(element_type(tensor.data_type), tensor.dims)
         load = functools.partial(self.data.array, tensor)
         if int(type.size) <= INLINE_LIMIT:
@@ -108,7 +112,10 @@ class Converter:
         require(len(graph.input) == len(inputs), f"its body must take {len(inputs)} inputs")
         inner.values.update(zip((each.name for each in graph.input), inputs, strict=True))
         inner.convert(graph.node)
-        return [inner.value(each.name) for each in graph.output]
+        outputs = [inner.value(each.name) for each in graph.output]
+        is_plain = not any(isinstance(each, Encoded) for each in outputs)
+        require(is_plain, "a branch or a loop can't give strings or maps", UnsupportedError)
+        return outputs
 
     def _function_scope(self, function: onnx.FunctionProto, call: onnx.NodeProto) -> Converter:
         opsets = {**self.opsets, **{_domain(e.domain): e.version for e in function.opset_import}}
@@ -191,7 +198,7 @@ class Converter:
             return self._expand(function, node, inputs)
         if schema is not None:
             self._check(node, schema)
-        definition = self._definition(node)
+        definition, strings = self._definition(node), string_types(node, schema, inputs)
         # An operator on a half type computes in f32, and rounds its results.
         halves = {} if _full_name(node) in KEEP_HALVES else _half_types(schema, inputs)
         if definition is None and schema is not None and _body_needs_types(schema, node):
@@ -211,7 +218,7 @@ class Converter:
         for number, output in enumerate(schema.outputs[: len(results)] if schema else ()):
             if output.type_str in halves and (result := results[number]) is not None:
                 results[number] = result.cast(halves[output.type_str])
-        return results
+        return with_strings(schema, strings, results) if schema and strings else results
 
     def _check(self, node: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
         given = {each.name: each.type for each in node.attribute}

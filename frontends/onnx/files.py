@@ -110,7 +110,7 @@ class ExternalData:
 
     def array(self, tensor: onnx.TensorProto) -> Array:
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
-            return _embedded_array(tensor)
+            return embedded_array(tensor)
         # Not by way of protobuf, which would keep a copy, and holds at most 2 GB.
         (path, offset), size = self.locate(tensor), _byte_count(tensor)
         if path in self.held:
@@ -140,7 +140,7 @@ def _is_beside(location: str, model: Path) -> bool:
     return real.is_relative_to(folder) or real.parent == file.parent
 
 
-def _embedded_array(tensor: onnx.TensorProto) -> Array:
+def embedded_array(tensor: onnx.TensorProto) -> Array:
     try:
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, OSError, onnx.checker.ValidationError) as error:

@@ -12,15 +12,19 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.dtypes import Array, DType
 from ...dialects.core.errors import Error, InputError, UnsupportedError
+from ...dialects.core.interface.edge import Port
+from ...dialects.core.interface.forms import specs_at_edge
 from ...dialects.core.interface.signature import TensorSpec
 from ...dialects.core.ops import require
 from ...dialects.index import exprs, variable
 from ..builder import GraphBuilder
+from ..edge import Strings
 from ..shapes import Shapes, Symbols, Values, pinned_sizes
 from ..tensor import Tensor
 from .conversion import Converter
 from .files import ExternalData, element_type, load_model
 from .graphs import all_tensors, declared_shape, nested, node_name, require_bounded
+from .strings import holds_strings
 
 
 class OnnxModel:
@@ -96,6 +100,9 @@ class OnnxModel:
         for each in (each for each in self.inputs if each.name not in arrays):
             shape = [sizes.get(d, d) if isinstance(d, str) else d for d in declared[each.name]]
             tensors[each.name] = builder.input(each.name, shape, input_type(each))
+            if holds_strings(each):
+                tensors[each.name] = strings = Strings(tensors[each.name])
+                builder.input_ports.append(strings.port(each.name))
         return tensors
 
 
@@ -105,6 +112,8 @@ def input_type(value: onnx.ValueInfoProto) -> DType:
         f"the input {value.name!r} is not a tensor",
         UnsupportedError,
     )
+    if holds_strings(value):
+        return DType.i64  # of their numbers
     try:
         return element_type(value.type.tensor_type.elem_type)
     except Error as error:
@@ -116,10 +125,14 @@ def declared_spec(value: onnx.ValueInfoProto) -> TensorSpec:
     symbols, ranked = Symbols(), value.type.tensor_type.HasField("shape")
     shape = declared_shape(value, {}) if ranked else []
     dims = exprs(symbols[dim] if isinstance(dim, str) else dim for dim in shape)
-    return TensorSpec(value.name, input_type(value), dims if ranked else (variable("?..."),))
+    spec = TensorSpec(value.name, input_type(value), dims if ranked else (variable("?..."),))
+    ports = [Port("strings", value.name, (value.name,))] if holds_strings(value) else []
+    return specs_at_edge([spec], ports)[0]
 
 
 def _pinned(declared: onnx.ValueInfoProto, value: ArrayLike) -> Array:
+    message = f"the input {declared.name!r} holds strings, which can't be pinned"
+    require(not holds_strings(declared), message, InputError)
     try:
         return input_type(declared).array(value)
     except Error as error:

@@ -24,7 +24,7 @@ from ...targets.descriptions.detection import find_target
 from ...targets.runtime.model import Model, thread_count
 from ...targets.runtime.pool import usable_cores
 from ..building import read
-from ..feeds import random_feeds
+from ..feeds import random_feeds, tensor_feeds
 from .bands import Band
 from .campaign import Campaign, Task
 from .records import Journal, target_key
@@ -86,7 +86,9 @@ def tune(
     require(enough, f"{count} threads can't be timed on {usable_cores()} cores")
     bands = _band(llvm_band), _band(assembly_band)
     module = read(source, shapes, values)
-    feeds = _typical_feeds(module) if inputs is None else inputs
+    main = main_of(module)
+    feeds = _typical_feeds(module) if inputs is None else tensor_feeds(main.signature(), inputs)
+    edge, main.edge = main.edge, None  # trials compare tensors
     journal = Journal(
         None if records is None else Path(records), target_key(find_target(target)), count
     )
@@ -109,6 +111,7 @@ def tune(
         campaign = Campaign(target, journal, executor, jobs, time_limit, show)
         tuner = Tuner(module, feeds, campaign, seed, bands)
         changes = tuner.run(start + budget)
+    main.edge = edge
     model = TunedModel(tuner.program(), count)
     model.changes = changes
     return model

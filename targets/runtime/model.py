@@ -13,6 +13,7 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.calls import public
+from ...dialects.core.interface.forms import Boundary
 from ...dialects.core.interface.signature import TensorSpec
 from . import files, wasm
 from .cpu import CpuExecutor, refusal
@@ -54,20 +55,29 @@ class Model:
     def __init__(self, program: Program, threads: int, driver: Driver | None = None) -> None:
         self._program, self._threads, self._signature = program, threads, program.signature
         self._executor = _executor_for(program, threads, driver)
+        self._boundary = Boundary(program.signature)
+        self._has_edge = bool(program.signature.edge)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
-        return self._signature.inputs
+        return self._boundary.inputs
 
     @property
     def outputs(self) -> tuple[TensorSpec, ...]:
-        return self._signature.outputs
+        return self._boundary.outputs
 
     @public('model.run({"name": array})')
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
         """The outputs by name, in the graph's order. Those in `out` are written to its arrays."""
+        if self._has_edge:
+            return self._boundary.run(self._run_tensors, feeds, out)
+        return self._run_tensors(feeds, out)
+
+    def _run_tensors(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None
+    ) -> dict[str, Array]:
         signature = self._signature
         inputs, sizes = signature.bind(feeds)
         if out is not None:

@@ -28,7 +28,7 @@ def test_one_error_lists_every_unsupported_operator():
         ("(float[4] a) => (float y) { y = Relu<unheard=1>(a) }", ["Relu", "unheard"]),
         ("(bool c) => (bool y) { y = If<then_branch = g () => (bool c) {}>(c) }", ["else_branch"]),
         ("(float[4] a) => (float y) { y = Relu(missing) }", ["'missing'"]),
-        ("(string[4] a) => (string y) { y = Identity(a) }", ["'a'", "string"]),
+        ("(string[4] a) => (string y) { y = Unique(a) }", ["Unique", "strings"]),
         ("(float8e5m2[4] a) => (float y) { y = Cast<to=1>(a) }", ["'a'", "float8"]),
     ],
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import KeysView, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..dtypes import Array, DType
 from ..errors import Error, InputError, memory_errors
 from .calls import described, require_names_to, wrong_call
 from .dlpack import address, as_array
+from .edge import Edge
 from .forks import cached_property
 
 MAX_SIZE = 2**48
@@ -45,6 +46,13 @@ class TensorSpec:
             return self.fixed_shape
         return tuple(max(int(dim.evaluate(sizes)), 0) for dim in self.dims)
 
+    def require_shape(self, shape: tuple[int, ...]) -> None:
+        """Of an input."""
+        if len(shape) != len(self.shape):
+            raise InputError(f"the input {self.name!r} has rank {len(shape)}; expected {self}")
+        if any(isinstance(n, int) and n != m for n, m in zip(self.shape, shape, strict=True)):
+            raise InputError(f"the input {self.name!r} has shape {list(shape)}; expected {self}")
+
     def __repr__(self) -> str:
         return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
 
@@ -66,6 +74,8 @@ class Signature:
     """The data-dependent sizes, which are 0 when a run starts. Saved models use this name."""
     seed: str | None = None
     """The symbol that is a new random number in each run."""
+    edge: Edge = field(default_factory=Edge)
+    """Which of these tensors stand for other values."""
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
@@ -193,10 +203,5 @@ def _checked(spec: TensorSpec, value: Any) -> Array:
     usual = value.__class__ is np.ndarray and value.dtype is spec.dtype and value.flags.c_contiguous
     array: Array = value if usual else typed_input(spec, value)
     if array.shape != spec.shape:
-        if array.ndim != len(spec.shape):
-            raise InputError(f"the input {spec.name!r} has rank {array.ndim}; expected {spec}")
-        if any(isinstance(n, int) and n != m for n, m in zip(spec.shape, array.shape, strict=True)):
-            raise InputError(
-                f"the input {spec.name!r} has shape {list(array.shape)}; expected {spec}"
-            )
+        spec.require_shape(array.shape)
     return array if array.flags.aligned else array.copy()

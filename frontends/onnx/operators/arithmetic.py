@@ -5,8 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+import onnx
+
 from ....dialects.core.dtypes import DType
+from ....dialects.core.errors import UnsupportedError
+from ....dialects.core.ops import require
 from ....dialects.graph.kinds import ElementwiseKind as Fn
+from ...edge import Strings
 from ...operators import elementwise
 from ...tensor import Tensor, where
 from ..files import element_type
@@ -67,11 +72,18 @@ define(
 define(
     {
         "Where": lambda n: where(n[0], n[1], n[2]),
-        "Cast": lambda n: n[0].cast(element_type(n.attribute("to"))),
         "CastLike": lambda n: n[0].cast(n[1].element),
     },
     moves=True,
 )
+
+
+@operator("Cast", moves=True)
+def _cast(node: Node) -> Tensor:
+    x, to_strings = node[0], node.attribute("to") == onnx.TensorProto.STRING
+    message = "a cast between strings and numbers is not supported"
+    require(isinstance(x, Strings) == to_strings, message, UnsupportedError)
+    return x if to_strings else x.cast(element_type(node.attribute("to")))
 
 
 @operator("BitCast", moves=True)

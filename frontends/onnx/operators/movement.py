@@ -9,12 +9,14 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.index import ZERO, Expr, ceildiv, maximum, minimum, product, simplify
 from ....dialects.interpreter.folding import known_elements
+from ...edge import Strings, literal
 from ...operators import movement
 from ...operators.movement import DepthOrder, Extension
 from ...sizes import bind, check, size, sizes
 from ...tensor import Tensor, as_tensor, concat, where
 from ...undecided import UndecidedError
 from ..node import Node, define, operator
+from ..strings import decoded
 
 define(
     {
@@ -41,6 +43,10 @@ def _constant(node: Node) -> Tensor:
     name = node.proto.attribute[0].name
     if name == "value":
         return node.scope.stored(node.attribute(name), node.proto.output[0])
+    if name in ("value_string", "value_strings"):
+        given = node.proto.attribute[0]
+        strings = decoded(given.strings) if name[-1] == "s" else decoded([given.s]).reshape(())
+        return literal(node.builder, strings)
     require(name in _CONSTANT_TYPES, f"its {name} is not supported", UnsupportedError)
     return node.builder.constant(np.array(node.attribute(name), _CONSTANT_TYPES[name]))
 
@@ -52,6 +58,7 @@ def _constant_of_shape(node: Node) -> Tensor:
         as_tensor(node.builder, 0, DType.f32) if value is None else node.scope.stored(value, "")
     )
     require(product(element.shape) == 1, "its value must have one element")
+    require(not isinstance(element, Strings), "its value must be a number")
     return element.with_shape([]).broadcast(node.sizes("input") or [])
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
 
 from ....dialects.core.errors import UnsupportedError
-from ....dialects.core.interface.signature import MAX_SIZE
+from ....dialects.core.interface.forms import Boundary, Form
+from ....dialects.core.interface.signature import MAX_SIZE, Signature
 from ....dialects.core.ops import require
 from ....dialects.index import Expr, expr, names_in, variable
 from ...descriptions.record import Target
@@ -55,6 +56,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "weights_bytes": sum(map(len, weights)),
         "first_sum": first_sum,
         "second_sum": second_sum,
+        "edge": _edge_declarations(program.signature, name.upper()),
     }
 
     def filled(file: str) -> str:
@@ -76,6 +78,37 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "model.h": [filled("model.h").encode()],
         "main.c": [filled("main.c").encode()],
     }
+
+
+def _edge_declarations(signature: Signature, prefix: str) -> str:
+    """What the header says of the tensors that stand for other values, with their tables."""
+
+    def initializer(name: str, items: Sequence[int | str]) -> list[str]:
+        listed = ", ".join(_c_string(x) if isinstance(x, str) else str(x) for x in items)
+        counted = f"#define {prefix}_{name}_COUNT {len(items)}"
+        return [counted, f"#define {prefix}_{name} {{{listed}}}"] if items else [counted]
+
+    boundary, lines = Boundary(signature), list[str]()
+    for side, specs, tensors in (
+        ("input", boundary.inputs, signature.inputs),
+        ("output", boundary.outputs, signature.outputs),
+    ):
+        for form in (spec for spec in specs if isinstance(spec, Form)):
+            numbers = [tensors.index(part) for part in form.parts]
+            where = f"{side.capitalize()} {' and '.join(map(str, numbers))}"
+            lines.append(f"/* {where} ({form.port.form}): {form.layout()}. */")
+            if form.port.keys:
+                lines += initializer(f"{side.upper()}_{numbers[0]}_KEYS", form.port.keys)
+    if signature.edge.strings:
+        lines += ["/* The table of strings, in UTF-8. */"]
+        lines += initializer("STRINGS", signature.edge.strings)
+    return "".join(f"\n{line}" for line in lines) + "\n" * bool(lines)
+
+
+def _c_string(text: str) -> str:
+    """Nothing in it can end the literal, or make a trigraph."""
+    escaped = re.sub(rb"[^\w .,:+-]", lambda m: b"\\%03o" % m[0][0], text.encode(errors="replace"))
+    return f'"{escaped.decode()}"'
 
 
 class _ModelSupport:

@@ -39,7 +39,7 @@ typedef struct {
 #define ${NAME}_INPUTS $inputs
 #define ${NAME}_OUTPUTS $outputs
 #define ${NAME}_SIZES $sizes
-
+$edge
 typedef struct $name $name;
 
 /* Reads the weights and starts the threads: 1 to 1024, or 0 for one on each processor. */

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ....dialects.core.dtypes import Array, DType
+from ....dialects.core.interface.forms import Boundary, Form
 from ....dialects.core.interface.signature import Signature, TensorSpec
 from ....dialects.index import Expr
 from ...descriptions.record import WASM, WEBGL, WEBGPU
@@ -97,7 +98,17 @@ def _checksum(data: bytes) -> str:
 
 def _signature(signature: Signature) -> dict[str, Any]:
     own = {field.name: getattr(signature, field.name) for field in fields(signature)}
+    boundary = Boundary(signature)
+    own["edge"] = {
+        "inputs": _ports(boundary.inputs),
+        "outputs": _ports(boundary.outputs),
+        "strings": signature.edge.strings,
+    }
     return own | {"symbols": signature.symbols, "lateOutputs": signature.late_outputs}
+
+
+def _ports(specs: Sequence[TensorSpec]) -> list[dict[str, Any]]:
+    return [asdict(x.port) | {"layout": x.layout()} for x in specs if isinstance(x, Form)]
 
 
 def _plain(value: Any) -> Any:

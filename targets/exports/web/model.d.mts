@@ -17,11 +17,24 @@ export interface Description {
   shape: (number | string)[];
 }
 
+/** An input or output that is no tensor of numbers. `run` takes or gives the tensors that hold it. */
+export interface Port {
+  name: string;
+  form: string;
+  tensors: string[];
+  /** In words, how the tensors hold it. */
+  layout: string;
+  /** Of maps: the key of each column. */
+  keys: (number | string)[];
+}
+
 export interface Model {
   /** The one that `load` chose. */
   readonly target: Target;
   readonly inputs: Description[];
   readonly outputs: Description[];
+  /** `strings` is the table whose numbers stand for strings. */
+  readonly edge: { inputs: Port[]; outputs: Port[]; strings: string[] };
   /** The outputs belong to the caller. Each run waits for the one before. */
   run(inputs: Inputs): Promise<Outputs>;
   /** Free its memory, once the runs so far have ended. */

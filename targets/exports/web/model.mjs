@@ -46,6 +46,7 @@ function modelOn(runtime, target, signature) {
     target,
     inputs: signature.inputs.map(describe),
     outputs: signature.outputs.map(describe),
+    edge: structuredClone(signature.edge),
 
     async run(feeds) {
       if (disposed) throw new Error("the model has been disposed of");

@@ -1,0 +1,196 @@
+"""Converting between the values at a model's edge and the tensors that hold them. No xDSL here.
+
+To add a kind of value, add a subclass of `Form` to `FORMS`, and have a front end write its ports.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array, DType
+from ..errors import Error, InputError
+from .calls import described
+from .edge import Port
+from .forks import cached_property
+from .signature import Signature, TensorSpec, require_names
+
+
+class StringTable:
+    """The numbers of strings during one run: the model's own, then those that only inputs have."""
+
+    def __init__(self, numbers: Mapping[str, int], strings: Array) -> None:
+        self._known, self._strings, self._new = numbers, strings, dict[str, int]()
+
+    def numbers(self, strings: Sequence[str]) -> list[int]:
+        known, new, first = self._known, self._new, len(self._known)
+        return [known[s] if s in known else new.setdefault(s, first + len(new)) for s in strings]
+
+    def strings(self, numbers: Array) -> Array:
+        table = self._strings
+        if self._new:
+            table = np.concatenate([table, np.array(list(self._new), object)])
+        try:
+            return table.take(numbers) if numbers.ndim else table[int(numbers), ...].copy()
+        except IndexError:
+            raise Error(f"the model gave the number {numbers.max()}, which is no string") from None
+
+
+@dataclass(frozen=True, repr=False)
+class Form(TensorSpec, ABC):
+    """An input or output that is no tensor of numbers. `element` and `dims` are those of the first
+    tensor that holds it."""
+
+    port: Port
+    parts: tuple[TensorSpec, ...]
+    """The tensors that hold it."""
+
+    @abstractmethod
+    def fault(self) -> str | None:
+        """Why its tensors can't hold it, if they can't."""
+
+    @abstractmethod
+    def layout(self) -> str:
+        """How its tensors hold it, for those who get only the tensors, as from an export."""
+
+    def encode(self, value: Any, table: StringTable) -> Sequence[Any]:
+        """The tensors of an input. They are then checked like any others."""
+        raise Error(f"the input {self.name!r} can't be {self.port.form}")
+
+    @abstractmethod
+    def decode(self, arrays: Sequence[Array], table: StringTable) -> Any:
+        """An output, from its tensors."""
+
+
+class Strings(Form):
+    """An array of `str` objects."""
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(object)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: string[{', '.join(map(str, self.shape))}]"
+
+    def fault(self) -> str | None:
+        fits = len(self.parts) == 1 and self.element is DType.i64
+        return None if fits else "strings are held in one tensor of i64"
+
+    def layout(self) -> str:
+        return (
+            "each element is the number of a string in the model's table of strings; "
+            "give each other string a number of its own beyond the table's end"
+        )
+
+    def encode(self, value: Any, table: StringTable) -> Sequence[Any]:
+        try:
+            array = np.asarray(value, object)
+            strings = array.ravel().tolist()
+            if set(map(type, strings)) != {str}:
+                strings = list(map(self._text, strings))
+        except ValueError as error:
+            raise InputError(f"the input {self.name!r} is no array of strings: {error}") from None
+        self.require_shape(array.shape)
+        return [np.array(table.numbers(strings), np.int64).reshape(array.shape)]
+
+    def _text(self, element: object) -> str:
+        if not isinstance(element, str | bytes):
+            raise InputError(f"the input {self.name!r} holds {described(element)}; expected {self}")
+        return element.decode() if isinstance(element, bytes) else str(element)
+
+    def decode(self, arrays: Sequence[Array], table: StringTable) -> Any:
+        return table.strings(arrays[0])
+
+
+class Maps(Form):
+    """A list with a dict for each row of a matrix, from the port's keys to the row's numbers."""
+
+    def __repr__(self) -> str:
+        keys = "string" if str in map(type, self.port.keys) else "int64"
+        return f"{self.name}: map({keys}, {self.dtype})[{self.shape[0]}]"
+
+    def fault(self) -> str | None:
+        fits = len(self.parts) == 1 and self.shape[1:] == (len(self.port.keys),)
+        return None if fits else "maps are held in one matrix, with a column for each key"
+
+    def layout(self) -> str:
+        return "each row stands for a map, with one column for each of its keys"
+
+    def decode(self, arrays: Sequence[Array], table: StringTable) -> Any:
+        # This is `dict(zip(keys, row))` for each row, with no Python code run for any.
+        return list(map(dict, map(zip, repeat(self.port.keys), arrays[0].tolist())))
+
+
+FORMS: dict[str, type[Form]] = {"strings": Strings, "maps": Maps}
+
+
+def specs_at_edge(tensors: Sequence[TensorSpec], ports: Sequence[Port]) -> tuple[TensorSpec, ...]:
+    """The inputs or the outputs as the caller sees them: each port in place of its tensors."""
+    specs = {spec.name: spec for spec in tensors}
+    places: dict[str, TensorSpec | None] = dict(specs)
+    for port in ports:
+        if port.form not in FORMS:
+            raise Error(f"{port.name!r} is {port.form}, not one of {', '.join(FORMS)}")
+        if not port.tensors or not all(name in specs for name in port.tensors):
+            raise Error(f"{port.name!r} must be held in tensors that are there, and hold no other")
+        parts = tuple(specs.pop(name) for name in port.tensors)
+        form = FORMS[port.form](port.name, parts[0].element, parts[0].dims, port, parts)
+        if fault := form.fault():
+            raise Error(f"{port.name!r}: {fault}")
+        places |= dict.fromkeys(port.tensors) | {port.tensors[0]: form}
+    return tuple(spec for spec in places.values() if spec is not None)
+
+
+class Boundary:
+    """It converts a run's inputs to tensors, and its tensors to outputs."""
+
+    def __init__(self, signature: Signature) -> None:
+        edge = signature.edge
+        self.inputs = specs_at_edge(signature.inputs, edge.inputs)
+        self.outputs = specs_at_edge(signature.outputs, edge.outputs)
+        self._converts_inputs = bool(edge.inputs)
+        self._numbers = {string: number for number, string in enumerate(edge.strings)}
+        self._strings = np.array(edge.strings, object)
+        self._table = StringTable(self._numbers, self._strings)
+        self._decoders = [
+            (spec.name, spec.decode, spec.port.tensors)
+            if isinstance(spec, Form)
+            else (spec.name, None, ())
+            for spec in self.outputs
+        ]
+
+    def encode(self, feeds: Mapping[str, Any]) -> tuple[Mapping[str, Any], StringTable]:
+        if not self._converts_inputs:
+            return feeds, self._table
+        require_names(self.inputs, feeds)
+        table, tensors = StringTable(self._numbers, self._strings), dict[str, Any]()
+        for spec in self.inputs:
+            if isinstance(spec, Form):
+                parts = spec.encode(feeds[spec.name], table)
+                tensors.update(zip(spec.port.tensors, parts, strict=True))
+            else:
+                tensors[spec.name] = feeds[spec.name]
+        return tensors, table
+
+    def run(
+        self,
+        run_tensors: Callable[[Mapping[str, Any], Any], Mapping[str, Array]],
+        feeds: Mapping[str, Any],
+        out: Mapping[str, Array] | None = None,
+    ) -> dict[str, Any]:
+        """Call a function from tensors to tensors with the caller's values, and give its own."""
+        for spec in self.outputs if out else ():
+            if isinstance(spec, Form) and spec.name in (out or ()):
+                raise InputError(f"`out` holds only tensors of numbers, unlike {spec}")
+        tensors, table = self.encode(feeds)
+        arrays, results = run_tensors(tensors, out), dict[str, Any]()
+        for name, decode, parts in self._decoders:
+            results[name] = (
+                decode([*map(arrays.__getitem__, parts)], table) if decode else arrays[name]
+            )
+        return results
