@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 from xdsl.ir import Block
 
 from ..dialects import graph
 from ..dialects.core.attributes import ConditionsAttr, IndicesAttr
-from ..dialects.core.dtypes import DType
-from ..dialects.core.errors import UnsupportedError
+from ..dialects.core.errors import Error, NeedsInputsError, UnsupportedError
 from ..dialects.core.ops import Binder, require
 from ..dialects.core.types import TensorType
-from ..dialects.graph.constants import known_scalar
 from ..dialects.index import ZERO, Conditions, Expr, equal, minimum
+from .forms import Form
 from .op_builder import OpBuilder
-from .sizes import bind
+from .predicates import truth
 from .tensor import Tensor
 from .undecided import UndecidedError
+from .values import Part, TensorList, Value
 
-
-def _truth(condition: Tensor) -> Expr:
-    """A boolean tensor as a size that is 0 or 1."""
-    return bind(condition.reshape([]).cast(DType.i64))[0]
+V = TypeVar("V", bound=Value)
+Arm = Callable[[], Sequence[V]]
 
 
 def _bound_in(block: Block) -> set[str]:
@@ -35,31 +35,89 @@ def _finish(block: Block, tensors: Sequence[Tensor], sizes: Sequence[Expr]) -> N
     block.add_op(graph.YieldOp([each.value for each in tensors], sizes=listed))
 
 
-def branch(
-    condition: Tensor, then: Callable[[], list[Tensor]], otherwise: Callable[[], list[Tensor]]
-) -> list[Tensor]:
-    """The tensors of `then` if the condition is true, and else those of `otherwise`.
+def branch(condition: Tensor, then: Arm[V], otherwise: Arm[V]) -> list[V]:
+    """The values of `then` if the condition is true, and else those of `otherwise`.
 
-    A dimension in which the two differ becomes a data-dependent size. If the condition is known
-    now, the other branch is never built.
+    A dimension in which the two differ becomes a data-dependent size, and tensors of two ranks
+    become one of `AnyRank`. If the condition is known now, the other branch is never built.
     """
-    builder = condition.builder
-    if (known := known_scalar(condition.value)) is not None:
-        return then() if known else otherwise()
-    taken, blocks, given = _truth(condition), [Block(), Block()], list[list[Tensor]]()
-    for block, body in zip(blocks, (then, otherwise), strict=True):
+    return branch_on(condition.builder, truth(condition) - 1, then, otherwise)
+
+
+def branch_on(builder: OpBuilder, condition: Expr, then: Arm[V], otherwise: Arm[V]) -> list[V]:
+    """As `branch`, on whether an expression is 0 or more.
+
+    A branch that doesn't fit the shapes is no fault until a run takes it. So it becomes a
+    requirement that the other is taken.
+    """
+    conditions = condition, -condition - 1
+    for own, arm in zip(conditions, (then, otherwise), strict=True):
+        if builder.proves(own):
+            return list(arm())
+    visible, blocks = builder.symbol_names, [Block(), Block()]
+    first, second = _attempt(builder, blocks[0], then), _attempt(builder, blocks[1], otherwise)
+    if isinstance(first, Error):
+        if isinstance(second, Error):
+            raise first
+        _take_always(builder, blocks[1], conditions[1], first)
+        return second
+    if isinstance(second, Error):
+        _take_always(builder, blocks[0], conditions[0], second)
+        return first
+    require(len(first) == len(second), f"the branches give {len(first)} and {len(second)} values")
+
+    # What two lists start with stays outside, so a list that one branch appends to is not copied.
+    starts = [_shared_start(a, b) for a, b in zip(first, second, strict=True)]
+    sides = [list(map(_after, values, starts)) for values in (first, second)]
+    forms = [Form.of(a).join(Form.of(b), visible) for a, b in zip(*sides, strict=True)]
+    given: list[list[Tensor]] = []
+    for block, values in zip(blocks, sides, strict=True):
         with builder.scope(block):
-            given.append(body())
-    require(
-        len(given[0]) == len(given[1]),
-        f"the branches give {len(given[0])} and {len(given[1])} tensors",
-    )
+            given.append([x for f, v in zip(forms, values, strict=True) for x in f.flatten(v)])
+    tensors = iter(_add_if(builder, condition, blocks, given))
+    results = [form.unflatten(tensors) for form in forms]
+    return cast(list[V], list(map(_preceded, results, starts)))
+
+
+def _attempt(builder: OpBuilder, block: Block, arm: Arm[V]) -> list[V] | Error:
+    try:
+        with builder.scope(block):
+            return list(arm())
+    except (UnsupportedError, UndecidedError, NeedsInputsError):
+        raise  # the branch may well be valid
+    except Error as error:
+        return error
+
+
+def _take_always(builder: OpBuilder, block: Block, condition: Expr, failure: Error) -> None:
+    builder.require([condition], f"the branch that is taken doesn't fit: {failure}")
+    builder.splice(block)
+
+
+def _shared_start(a: Value, b: Value) -> TensorList | None:
+    if not (isinstance(a, TensorList) and isinstance(b, TensorList)):
+        return None
+    pairs = itertools.takewhile(lambda p: p[0] is p[1], zip(a.parts, b.parts, strict=False))
+    parts: list[Part] = [part for part, _ in pairs]
+    return a.with_parts(parts)
+
+
+def _after(value: Value, start: TensorList | None) -> Value:
+    if start is None or not isinstance(value, TensorList):
+        return value
+    return value.with_parts(value.parts[len(start.parts) :])
+
+
+def _preceded(value: Value, start: TensorList | None) -> Value:
+    return start + value if start is not None and isinstance(value, TensorList) else value
+
+
+def _add_if(
+    builder: OpBuilder, condition: Expr, blocks: Sequence[Block], given: Sequence[Sequence[Tensor]]
+) -> list[Tensor]:
     symbols: dict[tuple[Expr, Expr], Expr] = {}
     types: list[TensorType] = []
     for a, b in zip(*given, strict=True):
-        require(a.element is b.element, f"one branch gives {a}, and the other {b}")
-        if a.rank != b.rank:
-            raise UndecidedError(f"the branches give ranks {a.rank} and {b.rank}", condition.value)
         pairs = list(zip(a.shape, b.shape, strict=True))
         symbols |= {
             p: builder.new_symbol("size") for p in pairs if p[0] != p[1] and p not in symbols
@@ -71,7 +129,7 @@ def branch(
         _finish(block, given[side], [pair[side] for pair in symbols])
     listed = IndicesAttr(tuple(symbols.values())) if symbols else None
     builder.add(
-        op := graph.IfOp((), types, blocks, kind=ConditionsAttr((taken - 1,)), symbols=listed)
+        op := graph.IfOp((), types, blocks, kind=ConditionsAttr((condition,)), symbols=listed)
     )
     return [Tensor(builder, result) for result in op.results]
 
@@ -103,7 +161,7 @@ def repeat(
     """
     iteration, started = (
         builder.new_symbol("turn"),
-        _truth(starts) if starts is not None else ZERO + 1,
+        truth(starts) if starts is not None else ZERO + 1,
     )
     varying: dict[tuple[int, int], Expr] = {}
     while True:
@@ -115,7 +173,7 @@ def repeat(
         )
         with builder.scope(block, iteration):
             given = body(iteration, [Tensor(builder, argument) for argument in block.args])
-            keep_going = _truth(given.keep_going) if given.keep_going is not None else ZERO + 1
+            keep_going = truth(given.keep_going) if given.keep_going is not None else ZERO + 1
         changed = _changed(initial, shapes, given.carried) - varying.keys()
         if not changed:
             break

@@ -82,6 +82,8 @@ class OpBuilder:
         """The number of each string that the model knows."""
         self.binders: dict[str, Operation] = {}
         """The op that gives each data-dependent size its value."""
+        self.example: dict[str, int] | None = None
+        """Sizes of the inputs, if the graph need only serve those that give it the same form."""
         self.random_streams = itertools.count()
         """Gives each random op that has no seed a stream of its own."""
 
@@ -121,6 +123,11 @@ class OpBuilder:
         self._scope.block.add_op(op)
         self.binders |= dict.fromkeys(op.symbol_names if isinstance(op, Binder) else (), op)
 
+    def splice(self, block: Block) -> None:
+        """Append the ops that were built in another block."""
+        for op in list(block.ops):
+            self._scope.block.add_op(block.detach_op(op))
+
     @contextmanager
     def scope(self, block: Block, iteration: Expr | None = None) -> Generator[None]:
         """Build in a branch, or in the body of a loop whose counter is `iteration`."""
@@ -136,6 +143,11 @@ class OpBuilder:
         return self._scope.iterations
 
     # Symbols
+
+    @property
+    def symbol_names(self) -> frozenset[str]:
+        """Those made so far. A branch or a loop that starts now can't bind any of them."""
+        return frozenset(map(str, self._symbols.values()))
 
     def new_symbol(self, hint: str) -> Expr:
         names = (f"{hint}{number}" for number in itertools.count(len(self._symbols)))
@@ -167,10 +179,10 @@ class OpBuilder:
 
     # Conditions on sizes. A condition is an expression that must be 0 or more.
 
-    def require(self, conditions: Iterable[Expr], message: str) -> None:
+    def require(self, conditions: Iterable[Expr], message: str, kind: type[Error] = Error) -> None:
         """Refuse now, or at run time if it depends on the symbols, unless the conditions hold."""
         remaining = simplify_conditions(each for each in conditions if not self.proves(each))
-        require(remaining != NEVER, message)
+        require(remaining != NEVER, message, kind)
         lower_bounds = self._scope.lower_bounds
         for condition in (each for each in remaining if len(each.names) == 1):
             (name,) = condition.names

@@ -23,7 +23,7 @@ def operator_table() -> str:
         )
         current = [s for s in schemas if s.since_version >= first or s.domain]
         read = [str(s.since_version) for s in current if name in OPERATORS or has_body(s)]
-        if name in OPERATORS or (read and "Sequence" not in name):
+        if name in OPERATORS or read:
             rows.append(f"| {name} | {', '.join(read)} | {'' if name in OPERATORS else 'yes'} |")
         else:
             refused.append(name)

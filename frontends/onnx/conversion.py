@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections import ChainMap, defaultdict
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,16 +21,23 @@ from ...dialects.core.types import TensorType
 from ...dialects.program import ConstantOp
 from ..builder import GraphBuilder
 from ..edge import Encoded, literal
+from ..operators.sequences import present
+from ..ranks import for_each_rank
 from ..tensor import Tensor, emit
 from ..undecided import UndecidedError, explain
+from ..values import Value
 from .files import ExternalData, element_type
-from .functions import called_nodes, has_body, standard_body
+from .functions import called_nodes, has_body, standard_body, type_of
 from .graphs import in_order, nested, node_name
-from .node import KEEP_HALVES, Definition, Node
+from .node import KEEP_HALVES, TAKE_VALUES, Definition, Node, plain
 from .operators import OPERATORS
+from .refusals import DependsOnRefusedError, Refusals, inferred_types, stand_in
 from .strings import stored_strings, string_types, with_strings
 
 OLDEST_OPSET = 7
+
+Meaning = Value | onnx.TensorProto | DependsOnRefusedError | None
+"""What a name stands for. An initializer becomes a tensor when it is first used."""
 
 
 def _domain(name: str) -> str:
@@ -54,10 +61,10 @@ class Converter:
     builder: GraphBuilder
     functions: Mapping[tuple[str, str, str], onnx.FunctionProto]
     opsets: Mapping[str, int]
-    values: ChainMap[str, Tensor | onnx.TensorProto | None] = field(
-        default_factory=ChainMap[str, Tensor | onnx.TensorProto | None]
-    )
-    """What each name stands for. An initializer becomes a tensor when it is first used."""
+    values: ChainMap[str, Meaning] = field(default_factory=ChainMap[str, Meaning])
+    refusals: Refusals = field(default_factory=Refusals)
+    declared: Mapping[str, onnx.TypeProto] = field(default_factory=dict[str, onnx.TypeProto])
+    """The types that the model's graph gives its tensors."""
     depth: int = 0
     call: str | None = None
     """The node whose function this is. What it builds goes by that node's name."""
@@ -71,14 +78,18 @@ class Converter:
         message = f"the model uses opset {opsets['']}; Stair reads up to opset {newest}"
         require(opsets[""] <= newest, message, UnsupportedError)
         functions = {(f.domain, f.name, f.overload): f for f in model.functions}
-        return Converter(path, data, builder, functions, opsets)
+        declared = {each.name: each.type for each in model.graph.value_info}
+        return Converter(path, data, builder, functions, opsets, declared=declared)
 
     def add_initializers(self, graph: onnx.GraphProto) -> None:
         for sparse in graph.sparse_initializer:
-            raise UnsupportedError(
-                f"the tensor {sparse.values.name!r} is sparse, which is not supported"
-            )
+            name = sparse.values.name
+            self.refuse_tensor(name, f"the tensor {name!r} is sparse", "store it dense")
         self.values.update({tensor.name: tensor for tensor in graph.initializer})
+
+    def refuse_tensor(self, name: str, where: str, cause: str) -> None:
+        self.refusals.add(where, cause)
+        self.values[name] = DependsOnRefusedError()
 
     def stored(self, tensor: onnx.TensorProto, name: str) -> Tensor:
         """A constant. A large one is not read until a pass needs it."""
@@ -93,20 +104,22 @@ class Converter:
         file = str(path) if path and not self.depth else None  # inner names need not be unique
         return emit(self.builder, ConstantOp(types=[type], kind=DataAttr(Weight(name, file, load))))
 
-    def optional(self, name: str) -> Tensor | None:
+    def optional(self, name: str) -> Value | None:
         require(not name or name in self.values, f"nothing computes the tensor {name!r}")
         found = self.values.get(name)
+        if isinstance(found, DependsOnRefusedError):
+            raise found.with_traceback(None)
         if isinstance(found, onnx.TensorProto):
             home = next(each for each in self.values.maps if name in each)
             found = home[name] = self.stored(found, name)
         return found
 
-    def value(self, name: str) -> Tensor:
+    def value(self, name: str) -> Value:
         if (found := self.optional(name)) is None:
             raise Error(f"the tensor {name!r} is left out")
         return found
 
-    def subgraph(self, graph: onnx.GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def subgraph(self, graph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]:
         inner = replace(self, values=self.values.new_child(), depth=self.depth + 1)
         inner.add_initializers(graph)
         require(len(graph.input) == len(inputs), f"its body must take {len(inputs)} inputs")
@@ -147,9 +160,8 @@ class Converter:
         schema = self._schema(node)
         return self._definition(node) is not None or (schema is not None and has_body(schema))
 
-    def refuse_unsupported(self, nodes: Iterable[onnx.NodeProto]) -> None:
-        """List all unsupported operators in one error, before any node is converted."""
-        missing: dict[str, list[str]] = defaultdict(list)
+    def note_missing_operators(self, nodes: Iterable[onnx.NodeProto]) -> None:
+        """Conversion would miss those in the branches and functions that it can't get to."""
         waiting, seen = [(self, node) for node in nodes], set[str]()
         for scope, outer in waiting:
             for node in nested(outer):
@@ -160,44 +172,81 @@ class Converter:
                             (self._function_scope(function, node), n) for n in function.node
                         ]
                 elif not scope._is_supported(node):
-                    missing[_full_name(node)].append(node_name(node))
-        lines = [
-            f"  {kind}: {len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r}"
-            for kind, names in sorted(missing.items())
-        ]
-        header = f"the model (opset {self.opsets['']}) uses operators that Stair does not support:"
-        require(not missing, "\n".join([header, *lines]), UnsupportedError)
+                    self.refusals.add_operator(_full_name(node), node_name(node))
 
     def convert(self, nodes: Sequence[onnx.NodeProto]) -> None:
-        """An error names the node, and in a function the operator within it too."""
+        """It goes on after a node that is refused, so that one error can list them all."""
         for node in in_order(nodes):
-            name = self.call or node_name(node)
             try:
-                with self.builder.node(name):
+                with self.builder.node(self.call or node_name(node)):
                     self._define(node, self._results(node))
             except (Error, onnx.checker.ValidationError, InferenceError) as error:
-                if self.depth and isinstance(error, UndecidedError | NeedsInputsError):
-                    raise
-                cause = str(error).splitlines()[0].removeprefix(f"node {name!r}: ")
-                where = f"in its {node.op_type}" if self.call else f"node {name!r} ({node.op_type})"
-                if isinstance(error, UndecidedError):
-                    raise explain(f"{where}: {cause}", error, self.builder) from None
-                reworded = error.reworded if isinstance(error, Error) else Error
-                raise reworded(f"{where}: {cause}") from None
+                self._fail(node, error)
+                self._stand_in(node)
 
-    def _define(self, node: onnx.NodeProto, results: Sequence[Tensor | None]) -> None:
+    def _fail(self, node: onnx.NodeProto, error: Exception) -> None:
+        """Note a refusal, or raise an error that names the node, and in a function the operator."""
+        if isinstance(error, DependsOnRefusedError):
+            return
+        if self.depth and isinstance(error, UndecidedError | NeedsInputsError):
+            raise error
+        name = self.call or node_name(node)
+        cause = str(error).splitlines()[0].removeprefix(f"node {name!r}: ")
+        where = f"in its {node.op_type}" if self.call else f"node {name!r} ({node.op_type})"
+        if isinstance(error, UndecidedError):
+            failure = explain(f"{where}: {cause}", error, self.builder)
+        else:
+            failure = (error.reworded if isinstance(error, Error) else Error)(f"{where}: {cause}")
+        if isinstance(failure, UnsupportedError) and not self.call:
+            self.refusals.add(where, str(failure).removeprefix(f"{where}: "))
+        elif self.depth or not self.refusals:  # after a refusal, a stand-in may be at fault
+            raise failure from None
+
+    def _stand_in(self, node: onnx.NodeProto) -> None:
+        types, schema = self.declared, self._schema(node)
+        if schema is not None:
+            given = {name: self.values.get(name) for name in node.input}
+            known = {name: type_of(x) for name, x in given.items() if isinstance(x, Tensor)}
+            types = {**inferred_types(node, schema, known), **types}
+        for name in filter(None, node.output):
+            tensor = stand_in(self.builder, types.get(name))
+            self.values[name] = DependsOnRefusedError() if tensor is None else tensor
+
+    def _define(self, node: onnx.NodeProto, results: Sequence[Value | None]) -> None:
         for number, name in enumerate(node.output):
             if name:
-                require(number < len(results), f"it has no output {number}")
+                is_made = number < len(results) and results[number] is not None
+                require(is_made, f"it has no output {number}")
                 require(name not in self.values.maps[0], f"the tensor {name!r} is defined twice")
                 self.values[name] = results[number]
 
-    def _results(self, node: onnx.NodeProto) -> Sequence[Tensor | None]:
-        inputs, schema = list(map(self.optional, node.input)), self._schema(node)
-        if (function := self._local_function(node)) is not None:
+    def _results(self, node: onnx.NodeProto) -> Sequence[Value | None]:
+        function, schema = self._local_function(node), self._schema(node)
+        if function is None and not self._is_supported(node):
+            raise DependsOnRefusedError  # it has been noted
+        inputs = list(map(self.optional, node.input))
+        if function is not None:
             return self._expand(function, node, inputs)
         if schema is not None:
             self._check(node, schema)
+        if _full_name(node) in TAKE_VALUES and (definition := self._definition(node)):
+            string_types(node, schema, inputs)  # it refuses strings in a sequence or a loop
+            made = definition(Node(node, schema, self, inputs))
+            return [made] if isinstance(made, Value) else made
+
+        def wanted_results(operands: Sequence[Value | None]) -> list[Value]:
+            results = self._on_tensors(node, schema, list(map(plain, operands)))
+            return [
+                x for x, name in zip(results, node.output, strict=False) if name and x is not None
+            ]
+
+        operands = [None if x is None else present(x) for x in inputs]
+        wanted = iter(for_each_rank(self.builder, operands, wanted_results))
+        return [next(wanted, None) if name else None for name in node.output]
+
+    def _on_tensors(
+        self, node: onnx.NodeProto, schema: onnx.defs.OpSchema | None, inputs: list[Tensor | None]
+    ) -> Sequence[Value | None]:
         definition, strings = self._definition(node), string_types(node, schema, inputs)
         # An operator on a half type computes in f32, and rounds its results.
         halves = {} if _full_name(node) in KEEP_HALVES else _half_types(schema, inputs)
@@ -209,14 +258,13 @@ class Converter:
             ]
         if definition is not None:
             made = definition(Node(node, schema, self, inputs))
-            results: list[Tensor | None] = [made] if isinstance(made, Tensor) else list(made)
-        elif schema is not None and has_body(schema):
+            results: list[Value | None] = [made] if isinstance(made, Value) else list(made)
+        else:
+            assert schema is not None
             body = standard_body(schema, self.opsets.get(_domain(node.domain), 1), node, inputs)
             results = self._expand(body, node, inputs)
-        else:
-            raise UnsupportedError("the operator is not supported")
         for number, output in enumerate(schema.outputs[: len(results)] if schema else ()):
-            if output.type_str in halves and (result := results[number]) is not None:
+            if output.type_str in halves and isinstance(result := results[number], Tensor):
                 results[number] = result.cast(halves[output.type_str])
         return with_strings(schema, strings, results) if schema and strings else results
 
@@ -236,8 +284,8 @@ class Converter:
             onnx.checker.check_node(node, checks)
 
     def _expand(
-        self, function: onnx.FunctionProto, call: onnx.NodeProto, inputs: Sequence[Tensor | None]
-    ) -> list[Tensor | None]:
+        self, function: onnx.FunctionProto, call: onnx.NodeProto, inputs: Sequence[Value | None]
+    ) -> list[Value | None]:
         require(len(inputs) <= len(function.input), f"it takes {len(function.input)} inputs")
         inner = self._function_scope(function, call)
         inner.values.update(itertools.zip_longest(function.input, inputs))

@@ -32,7 +32,7 @@ def standard_body(
     if found.has_function:
         data = found.get_function_with_opset_version(version)
     else:
-        types = [_type(each).SerializeToString() for each in inputs]
+        types = [type_of(each).SerializeToString() for each in inputs]
         data = found.get_context_dependent_function_with_opset_version(
             version, node.SerializeToString(), types
         )
@@ -48,7 +48,7 @@ def standard_body(
     return function
 
 
-def _type(tensor: Tensor | None) -> onnx.TypeProto:
+def type_of(tensor: Tensor | None) -> onnx.TypeProto:
     if tensor is None:
         return onnx.TypeProto()
     shape = [str(dim) if dim.names else int(dim) for dim in tensor.shape]

@@ -60,7 +60,7 @@ def declared_shape(value: onnx.ValueInfoProto, shapes: Shapes) -> list[int | str
     dims: list[int | str] = []
     for d, dim in enumerate(type.shape.dim):
         fixed = dim.HasField("dim_value") and dim.dim_value >= 0
-        named = dim.dim_param not in ("", "?", "None", "-1")
+        named = dim.dim_param not in ("", "?", "*", "None", "-1")
         dims.append(dim.dim_value if fixed else dim.dim_param if named else f"{value.name}_{d}")
     return dims
 

@@ -75,11 +75,17 @@ class OnnxModel:
         graph, builder = self.proto.graph, GraphBuilder()
         converter = Converter.of(self.proto, self.path, self.data, builder)
         require(graph.output, "the model has no outputs")
-        converter.refuse_unsupported(graph.node)
+        converter.note_missing_operators(graph.node)
         converter.add_initializers(graph)
         converter.values.update(self._declare_inputs(builder, shapes, values))
         converter.convert(graph.node)
-        return builder.build({each.name: converter.value(each.name) for each in graph.output})
+        if converter.refusals:
+            raise converter.refusals.error(converter.opsets[""])
+        outputs = {each.name: converter.value(each.name) for each in graph.output}
+        tensors = {name: x for name, x in outputs.items() if isinstance(x, Tensor)}
+        for name in outputs.keys() - tensors.keys():
+            raise UnsupportedError(f"the output {name!r} is not a tensor of a known rank")
+        return builder.build(tensors)
 
     def _declare_inputs(
         self, builder: GraphBuilder, shapes: Shapes, values: Values

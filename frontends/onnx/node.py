@@ -16,9 +16,11 @@ from ...dialects.core.ops import require
 from ...dialects.index import Expr, product
 from ...dialects.interpreter.folding import known_elements
 from ..builder import GraphBuilder
+from ..operators.sequences import present
 from ..sizes import bind
 from ..tensor import Tensor
 from ..undecided import UndecidedError
+from ..values import AnyRank, TensorList, Value, kind_of
 from .files import element_type
 
 _MAX_ROW = 1 << 16
@@ -35,7 +37,7 @@ class Scope(Protocol):
 
     def stored(self, tensor: onnx.TensorProto, name: str) -> Tensor: ...
 
-    def subgraph(self, graph: onnx.GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]: ...
+    def subgraph(self, graph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]: ...
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Node:
     schema: onnx.defs.OpSchema | None
     """ONNX knows none for the operators of other domains."""
     scope: Scope
-    inputs: Sequence[Tensor | None]
+    inputs: Sequence[Value | None]
+    """They are plain tensors, unless the definition was registered with `takes_values`."""
 
     @property
     def builder(self) -> GraphBuilder:
@@ -68,7 +71,26 @@ class Node:
         return tensor
 
     def optional(self, position: int) -> Tensor | None:
-        return self.inputs[position] if position < len(self.inputs) else None
+        return plain(self.inputs[position]) if position < len(self.inputs) else None
+
+    def has(self, position: int) -> bool:
+        return position < len(self.inputs) and self.inputs[position] is not None
+
+    def value(self, position: int) -> Value:
+        if position >= len(self.inputs) or (found := self.inputs[position]) is None:
+            raise Error(f"its input {position} is missing")
+        return found
+
+    def sequence(self, position: int) -> TensorList:
+        if not isinstance(found := present(self.value(position)), TensorList):
+            raise Error(f"its input {position} must be a sequence, not a tensor")
+        return found
+
+    def of_any_rank(self, position: int) -> Tensor | AnyRank:
+        return of_any_rank(self.value(position))
+
+    def scalar(self, position: int) -> Tensor:
+        return scalar(self.value(position))
 
     def wants(self, position: int) -> bool:
         """Whether the node has this optional output."""
@@ -152,7 +174,25 @@ class Node:
         return [int(each) for each in known]
 
 
-Definition = Callable[[Node], Tensor | Sequence[Tensor]]
+def plain(value: Value | None) -> Tensor | None:
+    if value is None or isinstance(value, Tensor):
+        return value
+    raise Error(f"it takes a tensor, not {kind_of(value)}")
+
+
+def of_any_rank(value: Value) -> Tensor | AnyRank:
+    if isinstance(found := present(value), TensorList):
+        raise Error("it needs a tensor where it has a sequence")
+    return found
+
+
+def scalar(value: Value) -> Tensor:
+    """The one element of a tensor of any rank."""
+    x = of_any_rank(value)
+    return (x if isinstance(x, Tensor) else x.packed.elements).reshape([])
+
+
+Definition = Callable[[Node], Value | Sequence[Value]]
 D = TypeVar("D", bound=Definition)
 
 OPERATORS: dict[str, dict[int, Definition]] = {}
@@ -162,24 +202,32 @@ another domain than ONNX's own starts with that domain."""
 KEEP_HALVES: set[str] = set()
 """The operators that take f16 and bf16 as they are. All others compute in f32, and round."""
 
+TAKE_VALUES: set[str] = set()
+"""The operators that take sequences, optional values and tensors of `AnyRank` as they are. All
+others get plain tensors, and are built once for each rank that those may have."""
 
-def operator(*names: str, since: int = 1, moves: bool = False) -> Callable[[D], D]:
+
+def operator(
+    *names: str, since: int = 1, moves: bool = False, takes_values: bool = False
+) -> Callable[[D], D]:
     """Register a definition of these operators, which holds from the opset `since` on.
 
     With `moves` it gets f16 and bf16 inputs as they are, which suits an operator that only moves
     elements or converts them itself. Otherwise it computes in f32, and its results are rounded.
+    With `takes_values` it gets every input as it is, even one that is no plain tensor.
     """
 
     def register(definition: D) -> D:
         for name in names:
             OPERATORS.setdefault(name, {})[since] = definition
-        KEEP_HALVES.update(names if moves else ())
+        KEEP_HALVES.update(names if moves or takes_values else ())
+        TAKE_VALUES.update(names if takes_values else ())
         return definition
 
     return register
 
 
-def define(table: dict[str, Definition], moves: bool = False) -> None:
+def define(table: dict[str, Definition], moves: bool = False, takes_values: bool = False) -> None:
     """As `operator`, for a table of short definitions."""
     for name, definition in table.items():
-        operator(name, moves=moves)(definition)
+        operator(name, moves=moves, takes_values=takes_values)(definition)

@@ -12,6 +12,7 @@ from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.ops import require
 from ..edge import Encoded, Maps, Strings
 from ..tensor import Tensor
+from ..values import Value
 
 _MOVE_STRINGS = {
     *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Tile", "Slice"),
@@ -68,11 +69,17 @@ def string_types(
 
 
 def with_strings(
-    schema: onnx.defs.OpSchema, types: set[str], results: Sequence[Tensor | None]
-) -> list[Tensor | None]:
+    schema: onnx.defs.OpSchema, types: set[str], results: Sequence[Value | None]
+) -> list[Value | None]:
     """The results, of which those of the given type variables stand for strings."""
     formals = [schema.outputs[min(i, len(schema.outputs) - 1)] for i in range(len(results))]
     return [
-        Strings(x) if x is not None and formal.type_str in types else x
+        _as_strings(x) if x is not None and formal.type_str in types else x
         for formal, x in zip(formals, results, strict=True)
     ]
+
+
+def _as_strings(numbers: Value) -> Strings:
+    if not isinstance(numbers, Tensor):
+        raise UnsupportedError("the rank of a tensor of strings can't depend on data")
+    return Strings(numbers)

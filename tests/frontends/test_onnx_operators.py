@@ -302,7 +302,9 @@ def test_operator_with_symbolic_sizes(inputs, body, opset, outputs, weights):
 TESTED_ELSEWHERE = {
     # ONNX Runtime lacks these, or some version of them, and ONNX's own suite has them.
     *("Expm1", "Log1p", "CumProd", "BitCast", "TensorScatter", "MelWeightMatrix"),
+    # In test_sequences.py.
     *("Optional", "OptionalGetElement", "OptionalHasElement"),
+    *(name for name in OPERATORS if "Sequence" in name and name != "ReverseSequence"),
     # In test_random_operators.py.
     *(
         "RandomUniform",

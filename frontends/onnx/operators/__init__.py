@@ -20,6 +20,7 @@ from . import (
     reductions,
     resizing,
     sampling,
+    sequences,
     signal,
     windows,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "reductions",
     "resizing",
     "sampling",
+    "sequences",
     "signal",
     "windows",
 ]

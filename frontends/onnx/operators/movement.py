@@ -12,24 +12,20 @@ from ....dialects.interpreter.folding import known_elements
 from ...edge import Strings, literal
 from ...operators import movement
 from ...operators.movement import DepthOrder, Extension
+from ...ranks import squeeze_all
 from ...sizes import bind, check, size, sizes
 from ...tensor import Tensor, as_tensor, concat, where
-from ...undecided import UndecidedError
+from ...values import Value
 from ..node import Node, define, operator
 from ..strings import decoded
 
 define(
     {
-        "Identity": lambda n: n[0],
         "Transpose": lambda n: n[0].transpose(n.attribute("perm")),
         "Concat": lambda n: concat(n.tensors, n.attribute("axis")),
         "Expand": lambda n: n[0].broadcast(n.sizes("shape") or []),
         "Shape": lambda n: sizes(n.builder, n[0].shape[n.attribute("start") : n.attribute("end")]),
         "Size": lambda n: size(n.builder, product(n[0].shape)),
-        # A value is a tensor or is left out, so whether it is there is known now.
-        "Optional": lambda n: n[0],
-        "OptionalGetElement": lambda n: n[0],
-        "OptionalHasElement": lambda n: n.builder.constant(n.optional(0) is not None),
     },
     moves=True,
 )
@@ -103,17 +99,11 @@ def _flatten(node: Node) -> Tensor:
 
 
 @operator("Squeeze", moves=True)
-def _squeeze(node: Node) -> Tensor:
+def _squeeze(node: Node) -> Value:
     x, listed = node[0], node.integers("axes")
-    axes = x.axes(listed) if listed else [d for d, dim in enumerate(x.shape) if dim == 1]
-    for dim in () if listed else (dim for dim in x.shape if dim != 1):
-        if (
-            dim.names
-            and dim.names.isdisjoint(node.builder.binders)
-            and not node.builder.proves(dim - 2)
-        ):
-            raise UndecidedError(f"without axes, its rank depends on whether {dim} is 1", dim)
-        node.builder.require([(dim - 1) * (dim - 1) - 1], f"{dim} can't be 1: it decides the rank")
+    if not listed:
+        return squeeze_all(x)
+    axes = x.axes(listed)
     x = x.assume([1 if d in axes else dim for d, dim in enumerate(x.shape)])
     return x.with_shape([dim for d, dim in enumerate(x.shape) if d not in axes])
 

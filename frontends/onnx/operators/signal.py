@@ -19,6 +19,8 @@ def _dft(node: Node) -> Tensor:
 @operator("STFT")
 def _stft(node: Node) -> Tensor:
     x, window, hop = node[0], node.optional(2), node.size("frame_step")
+    if x.rank == 2:  # exporters leave out the last axis of a real signal
+        x = x.respell(2, [1], 0)
     length = node.size("frame_length", x.dim(-2) if window is None else window.dim(0))
     return signal.stft(x, length, hop, window, onesided=node.flag("onesided"))
 

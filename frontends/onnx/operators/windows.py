@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.graph.kinds import ReduceKind
 from ....dialects.index import ZERO, Expr, Index, exprs, maximum, simplify
@@ -62,7 +63,9 @@ def _average_pool(node: Node) -> Tensor:
     if count_padding:
         pairs = zip(window.overhang, window.dilations, strict=True)
         message = "ONNX and its runtimes count a dilated window that overhangs differently"
-        node.builder.require((-overhang for overhang, dilation in pairs if dilation > 1), message)
+        node.builder.require(
+            (-overhang for overhang, dilation in pairs if dilation > 1), message, UnsupportedError
+        )
     return windows.average_pool(node[0], window, count_padding=count_padding)
 
 

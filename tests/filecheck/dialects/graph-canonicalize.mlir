@@ -47,3 +47,19 @@ stair.main(%x: f32[3]) inputs ["x"] outputs ["y"] {
 // CHECK:      %a = graph.elementwise mul %x, %one
 // CHECK-NEXT: %b = graph.elementwise add %a, %zero
 // CHECK-NEXT: %y = graph.softmax %b
+
+// -----
+// %a only grows, so the loop appends to a result. %b is read as well, and stays carried.
+stair.main(%x: f32[2]) inputs ["x"] outputs ["y", "z"] {
+  %y, %z = graph.loop %x, %x symbols [?i, ?n, ?m] first [0, 2, 2] when ?i <= 4 : f32[?n], f32[?m] (%a: f32[?n], %b: f32[?m]) {
+    %head = graph.slice %b starts [0] steps [1] : f32[2]
+    %longer = graph.concat %a, %head axis 0 : f32[?n + 2]
+    %wider = graph.concat %b, %x axis 0 : f32[?m + 2]
+    graph.yield %longer, %wider sizes [?i + 1, ?n + 2, ?m + 2]
+  }
+  stair.return %y, %z
+}
+// CHECK:      [[Z:%\w+]], [[ADDED:%\w+]] = graph.loop %x symbols {{.*}} : f32[?m], f32[?n - 2]
+// CHECK:      graph.yield %wider, {{%\w+}} sizes
+// CHECK:      [[Y:%\w+]] = graph.concat %x, [[ADDED]] axis 0 : f32[?n]
+// CHECK-NEXT: stair.return [[Y]], [[Z]]
