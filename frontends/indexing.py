@@ -19,7 +19,7 @@ from ..dialects.index import Index, product
 from ..dialects.interpreter.named import GATHER_FAILURE
 from ..dialects.loop.floats import FORMATS
 from .op_builder import OpBuilder
-from .sizes import bind, check, size, sizes
+from .sizes import bind, check, size
 from .tensor import Tensor, as_tensor, concat, constant, emit, where
 
 
@@ -133,7 +133,15 @@ def sort(keys: Tensor) -> Tensor:
 
 def order_of(keys: Tensor) -> Tensor:
     """The indices that sort the last axis."""
-    return sort(keys.with_shape([product(keys.shape[:-1]), keys.dim(-1), 1])).with_shape(keys.shape)
+    return best_indices(ReduceKind.MIN, keys, keys.dim(-1))
+
+
+def best_indices(kind: ReduceKind, x: Tensor, count: Index) -> Tensor:
+    """The indices of the `max` or `min` elements along the last axis, as `graph.top_k` has them."""
+    rows = x.with_shape([product(x.shape[:-1]), x.dim(-1)])
+    type = TensorType.of(DType.i64, [rows.dim(0), count])
+    best = emit(x.builder, graph.TopKOp.of(rows.value, kind=WordAttr(kind), type=type))
+    return best.with_shape([*x.shape[:-1], count])
 
 
 def first_true(mask: Tensor, axis: int, last: bool = False) -> Tensor:
@@ -151,19 +159,26 @@ def arg_extreme(kind: ReduceKind, x: Tensor, axis: int, last: bool = False) -> T
     return first_true(found | x.apply(Fn.IS_NAN) if x.element.is_float else found, axis, last)
 
 
+def count_true(mask: Tensor) -> Tensor:
+    """How many elements are true along the last axis. Narrow sums fill a vector with more terms."""
+    is_short = mask.builder.proves(np.iinfo(np.int32).max - mask.dim(-1))
+    return mask.cast(DType.i32 if is_short else DType.i64).sum(-1).cast(DType.i64)
+
+
 def true_offsets(mask: Tensor) -> Tensor:
     """The offsets of the true elements. Their count is a data-dependent size."""
-    builder, total = mask.builder, product(mask.shape)
-    flat = mask.with_shape([total])
-    (count,) = bind(flat.cast(DType.i64).sum())
-    targets = where(flat, cumulate(ReduceKind.ADD, flat.cast(DType.i64), 0) - 1, -1)
-    return scatter_flat(
-        ReduceKind.SET, full(builder, [count], 0, DType.i64), targets, iota(builder, total)
-    )
+    flat = mask.with_shape([product(mask.shape)])
+    (count,) = bind(count_true(mask if mask.rank else flat).sum())
+    type = TensorType.of(DType.i64, [count])
+    return emit(mask.builder, graph.CompactOp.of(flat.value, type=type))
 
 
-def delinearize(offsets: Tensor, shape: Sequence[Index]) -> Tensor:
-    """The indices of offsets, with one row for each dimension."""
-    builder = offsets.builder
-    strides = sizes(builder, [product(shape[d + 1 :]) for d in range(len(shape))]).along(0, 2)
-    return offsets / strides % sizes(builder, list(shape)).along(0, 2)
+def delinearize(offsets: Tensor, shape: Sequence[Index]) -> list[Tensor]:
+    """The indices of offsets, for each dimension."""
+    indices: list[Tensor] = []
+    for dim in reversed(shape[1:]):
+        count = size(offsets.builder, dim)
+        quotient = offsets / count
+        indices.insert(0, offsets - quotient * count)
+        offsets = quotient
+    return [offsets, *indices][: len(shape)]

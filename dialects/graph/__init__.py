@@ -24,7 +24,7 @@ from .arithmetic import (
 )
 from .compute import ComputeOp
 from .control import Control, IfOp, LoopOp, YieldOp
-from .irregular import CumulateOp, ScatterOp, SortOp
+from .irregular import CompactOp, CumulateOp, ScatterOp, SortOp, SuppressOp, TopKOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
@@ -45,6 +45,7 @@ __all__ = [
     "BitcastOp",
     "BroadcastOp",
     "CastOp",
+    "CompactOp",
     "ComputeOp",
     "ConcatOp",
     "ContractOp",
@@ -69,6 +70,8 @@ __all__ = [
     "SliceOp",
     "SoftmaxOp",
     "SortOp",
+    "SuppressOp",
+    "TopKOp",
     "TransposeOp",
     "Windowed",
     "YieldOp",
@@ -80,7 +83,7 @@ GRAPH = Dialect(
         *(ElementwiseOp, CastOp, BitcastOp, DequantizeOp, ContractOp, ConvOp, PoolOp, ReduceOp),
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
-        *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp),
+        *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp),
         *(IfOp, LoopOp, YieldOp, ComputeOp),
     ],
     [TensorType],

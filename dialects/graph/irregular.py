@@ -1,7 +1,4 @@
-"""The named ops whose elements depend on one another, so that no `graph.compute` can give them.
-
-Each works along the middle one of three dimensions, and the first is a batch.
-"""
+"""The named ops whose elements depend on one another, so that no `graph.compute` can give them."""
 
 from __future__ import annotations
 
@@ -14,8 +11,8 @@ from ..core.kinds import one_of
 from ..core.ops import require
 from ..core.types import Shaped
 from ..index import Expr
-from .kinds import CUMULATE_KINDS, SCATTER_KINDS, ReduceKind
-from .named import Named, check_number, same_dtype
+from .kinds import CUMULATE_KINDS, SCATTER_KINDS, BoxKind, ReduceKind
+from .named import Named, check_float, check_number, same_dtype
 
 
 def _check_rank(type: Shaped) -> None:
@@ -79,3 +76,58 @@ class SortOp(Named):
         _check_rank(keys)
         require(keys.dtype is DType.i64, f"keys must be i64, not {keys.text()}")
         return DType.i64, keys.shape[:2]
+
+
+@irdl_op_definition
+class TopKOp(Named):
+    """For each row of [batch, length], the indices of its `max` or `min` elements, best first. The
+    result's type says how many. Equal elements keep their order, and NaN is above all others."""
+
+    name = "graph.top_k"
+    kind = prop_def(one_of((ReduceKind.MAX, ReduceKind.MIN)))
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        (x,) = self.types(1)
+        check_number(x)
+        require(len(x.shape) == len(self.type.shape) == 2, "it takes and gives two dimensions")
+        return DType.i64, (x.shape[0], self.type.shape[1])
+
+
+@irdl_op_definition
+class CompactOp(Named):
+    """Stream compaction: the indices of the first true elements of a vector. The result's type says
+    how many. If there are fewer, the rest is -1."""
+
+    name = "graph.compact"
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        (mask,) = self.types(1)
+        require(mask.dtype is DType.bool, f"the mask must be bool, not {mask.text()}")
+        require(len(mask.shape) == len(self.type.shape) == 1, "it takes and gives one dimension")
+        return DType.i64, self.type.shape
+
+
+@irdl_op_definition
+class SuppressOp(Named):
+    """Non-maximum suppression of boxes [batch, count, 4] with scores [batch, classes, count].
+
+    For each class it gives the indices of the boxes that it keeps, best first, and then -1. The
+    result's type says how many at most. The third operand has one threshold or two. A box is
+    dropped if its intersection over union with a kept one is above the first, or if its score is
+    NaN or is not above the second.
+    """
+
+    name = "graph.suppress"
+    kind = prop_def(one_of(BoxKind))
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        boxes, scores, thresholds = self.types(3)
+        _check_rank(scores)
+        _check_rank(self.type)
+        check_float(scores)
+        check_number(scores)
+        fits = boxes.shape == (scores.shape[0], scores.shape[2], 4)
+        require(fits, f"the boxes {boxes.text()} do not fit the scores {scores.text()}")
+        require(thresholds.shape in ((1,), (2,)), "it takes one threshold or two")
+        same_dtype([boxes, scores, thresholds])
+        return DType.i64, (*scores.shape[:2], self.type.shape[2])

@@ -82,3 +82,10 @@ POOL_KINDS = (ReduceKind.MAX, ReduceKind.ADD)
 CUMULATE_KINDS = (ReduceKind.ADD, ReduceKind.MUL, ReduceKind.MAX, ReduceKind.MIN)
 REDUCE_KINDS = (*CUMULATE_KINDS, ReduceKind.MEAN)
 SCATTER_KINDS = (ReduceKind.SET, *CUMULATE_KINDS)
+
+
+class BoxKind(StrEnum):
+    """What the four numbers of a box are: two opposite corners, or its centre and its extents."""
+
+    CORNERS = auto()
+    CENTER = auto()

@@ -124,6 +124,10 @@ class Machine:
             case loop.IfOp():
                 region = op.then if evaluate_mask(op.kind.data, variables) else op.otherwise
                 self.run(region.block, (), variables)
+            case loop.LetOp():
+                ((name, extent),) = op.axes
+                if 0 <= operands[0] < extent.evaluate(variables):
+                    self.run(op.block, (), {**variables, name: int(operands[0])})
             case loop.NestOp():
                 outer, inner = self._enter(op, variables)
                 self.run(op.block, (), inner)

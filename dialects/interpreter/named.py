@@ -17,6 +17,7 @@ from ..core.ops import about
 from ..graph.kinds import ReduceKind
 from ..index import Expr
 from ..loop.summation import LONG_PRODUCT, LONG_SUM
+from . import selection
 from .elements import FUNCTIONS, convert, factors, sum_type
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -136,6 +137,12 @@ def _evaluate(
         case graph.SortOp():
             indices = np.broadcast_to(np.arange(shape[1]), shape)
             return np.lexsort([indices, *np.moveaxis(x, 2, 0)[::-1]]).astype(np.int64)
+        case graph.TopKOp():
+            return selection.best_first(x, op.kind.data == ReduceKind.MAX)[:, : shape[1]]
+        case graph.CompactOp():
+            return selection.filled_up(np.flatnonzero(x), shape[0])
+        case graph.SuppressOp():
+            return selection.suppress(op.kind.data, shape, *inputs)
         case graph.PackOp():
             return _pack(x, op.axis.data, op.block.data, op.order.data)
         case _:

@@ -11,7 +11,7 @@ from xdsl.ir import Dialect
 
 from ..core.types import BufferType
 from . import canonicalization as canonicalization  # importing it registers the patterns
-from .control import ForOp, IfOp, ParallelOp, PollOp
+from .control import ForOp, IfOp, LetOp, ParallelOp, PollOp
 from .lanes import (
     BroadcastOp,
     CastOp,
@@ -44,6 +44,7 @@ __all__ = [
     "ForOp",
     "IfOp",
     "IndexOp",
+    "LetOp",
     "LoadOp",
     "NestOp",
     "ParallelOp",
@@ -70,7 +71,7 @@ __all__ = [
 LOOP = Dialect(
     "loop",
     [
-        *(YieldOp, NestOp, ReduceOp, ReduceTupleOp, ForOp, ParallelOp, IfOp, PollOp),
+        *(YieldOp, NestOp, ReduceOp, ReduceTupleOp, ForOp, ParallelOp, IfOp, LetOp, PollOp),
         *(LoadOp, StoreOp, PrefetchOp, CopyOp, AllocOp, ResizeOp, ViewOp, WindowOp),
         *(IndexOp, PredicateOp, BroadcastOp, ExtractOp, ReduceLanesOp),
         *(CompareOp, SelectOp, CastOp, DotPairsOp, DotQuadsOp),

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import UnitAttr, i32, i64
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
+    operand_def,
     opt_prop_def,
     prop_def,
     region_def,
@@ -158,6 +159,32 @@ class ParallelOp(Scope):
         require(
             not any(isinstance(op, ParallelOp) for op in self.body.walk()), "it can't hold another"
         )
+
+
+@irdl_op_definition
+class LetOp(Scope):
+    """Give an index variable a value that comes from data, and run the body once. A value outside
+    the variable's range runs nothing.
+
+    This is how data steers the loops of a kernel: the variable can be an extent, or stand in a
+    condition. With an extent of 1, the op is a branch that is taken if the value is 0.
+
+        loop.let %found over [count: ?n + 1] { loop.for [i: count] { ... } }
+    """
+
+    name = "loop.let"
+
+    value = operand_def()
+    over = prop_def(AxesAttr)
+
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect(), ReadsSymbols())
+
+    def check(self) -> None:
+        require(len(self.axes) == 1, "it binds one variable")
+        require(self.value.type in (i64, i32), f"an index must be an i64, not {self.value.type}")
+        require(not self.block.args and not self.yielded, "its body takes and yields nothing")
+        is_shared = any(isinstance(op, ParallelOp) for op in self.body.walk())
+        require(not is_shared, "it can't hold a parallel loop")
 
 
 @irdl_op_definition

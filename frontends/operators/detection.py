@@ -1,20 +1,20 @@
-"""Non-maximum suppression, as a loop that takes the best box of every class at once."""
+"""Non-maximum suppression, and the overlap of boxes."""
 
 from __future__ import annotations
 
-import math
 from enum import auto
 
+from ...dialects.core.attributes import WordAttr
 from ...dialects.core.dtypes import DType
-from ...dialects.core.interface.signature import MAX_SIZE
 from ...dialects.core.ops import require
+from ...dialects.core.types import TensorType
+from ...dialects.graph import SuppressOp
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
-from ...dialects.index import Expr, product
-from ..control import Iteration, repeat
-from ..indexing import delinearize, first_true, indices_along, take, true_offsets
+from ...dialects.index import product
+from ..indexing import count_true, delinearize, stack, take, true_offsets
 from ..sizes import bind
-from ..tensor import Tensor, as_tensor, concat, where
+from ..tensor import Tensor, as_tensor, emit
 from .modes import Mode
 
 
@@ -62,27 +62,17 @@ def non_max_suppression(
     builder = scores.builder
     require(scores.rank == 3, f"the scores must be [batch, classes, boxes], not {scores}")
     boxes = boxes.assume([scores.dim(0), scores.dim(2), 4])
-    alive = scores.equals(scores) if score_threshold is None else scores > score_threshold
-    # Most boxes are below the threshold in every class, so the loop never sees those.
-    candidates = true_offsets(alive.reduce(ReduceKind.MAX, [0, 1]))
-    boxes = take(boxes, candidates, 1)
-    scores, alive = take(scores, candidates, 2), take(alive, candidates, 2)
-
-    def choose_best(_: Expr, carried: list[Tensor]) -> Iteration:
-        (alive,) = carried
-        best_score = where(alive, scores, -math.inf).reduce(ReduceKind.MAX, 2, keepdims=True)
-        best = first_true(alive & scores.equals(best_score), 2)
-        overlap = intersection_over_union(
-            boxes.respell(1, [1], 0), take(boxes, best, 1, batch=1), format
-        )
-        alive &= ~((overlap > max_overlap) | indices_along(alive, 2).equals(best))
-        chosen = take(candidates, best, 0, fill=-1).pick(2, 0)
-        return Iteration([alive], [chosen], keep_going=alive.reduce(ReduceKind.MAX))
-
-    (limit,) = bind(as_tensor(builder, max_per_class, DType.i64).clip(0, MAX_SIZE))
-    chosen = repeat(builder, choose_best, [alive], limit, alive.reduce(ReduceKind.MAX))[1].moved(
-        0, 2
-    )
+    real = scores.element if scores.element is boxes.element else DType.f64
+    given = [max_overlap] if score_threshold is None else [max_overlap, score_threshold]
+    thresholds = [as_tensor(builder, each, real).reshape([]).cast(real) for each in given]
+    boxes, scores = boxes.cast(real), scores.cast(real)
+    # The limit is often "any number", so the room for each class is that of the fullest one.
+    is_candidate = scores.equals(scores) if score_threshold is None else scores > thresholds[1]
+    most = count_true(is_candidate).reduce(ReduceKind.MAX)
+    (limit,) = bind(as_tensor(builder, max_per_class, DType.i64).apply(Fn.MIN, most).relu())
+    operands = (each.value for each in (boxes, scores, stack(thresholds, 0)))
+    type = TensorType.of(DType.i64, [*scores.shape[:2], limit])
+    chosen = emit(builder, SuppressOp.of(*operands, kind=WordAttr(BoxFormat(format)), type=type))
     offsets = true_offsets(chosen >= 0)
-    indices = take(chosen.with_shape([product(chosen.shape)]), offsets, 0).respell(0, [1], 0)
-    return concat([delinearize(offsets, chosen.shape).part(0, 0, 2), indices]).transpose()
+    indices = take(chosen.with_shape([product(chosen.shape)]), offsets, 0)
+    return stack([*delinearize(offsets, chosen.shape)[:2], indices], 1)

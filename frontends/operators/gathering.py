@@ -13,6 +13,7 @@ from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Index, expr, product
 from ..indexing import (
     arg_extreme,
+    best_indices,
     checked,
     cumulate,
     delinearize,
@@ -24,6 +25,7 @@ from ..indexing import (
     scatter_flat,
     sort,
     sort_keys,
+    stack,
     take,
     take_along,
     true_offsets,
@@ -114,7 +116,10 @@ def reverse_sequences(x: Tensor, lengths: Tensor) -> Tensor:
 
 def nonzero(x: Tensor) -> Tensor:
     """The indices of the elements that are not 0, as [rank, count]."""
-    return delinearize(true_offsets(x.cast(DType.bool)), x.shape)
+    offsets = true_offsets(x.cast(DType.bool))
+    if not x.rank:
+        return full(x.builder, [0, offsets.dim(0)], 0, DType.i64)
+    return stack(delinearize(offsets, x.shape), 0)
 
 
 def compress(x: Tensor, mask: Tensor, axis: int = 0) -> Tensor:
@@ -126,11 +131,12 @@ def top_k(x: Tensor, k: Index, axis: int = -1, *, largest: bool = True) -> tuple
     """The `k` largest or smallest elements in order, and their indices. Ties keep their order."""
     axis, k = x.axis(axis), expr(k)
     x.builder.require([k, x.shape[axis] - k], f"can't take the top {k} of {x.shape[axis]} elements")
-    keys = ~sort_keys(x) if largest else sort_keys(x)
     if k == 1:
-        indices = arg_extreme(ReduceKind.MIN, keys, axis)
+        indices = arg_extreme(ReduceKind.MIN, ~sort_keys(x) if largest else sort_keys(x), axis)
     else:
-        indices = order_of(keys.moved(axis, -1)).part(-1, 0, k).moved(-1, axis)
+        kind, rows = ReduceKind.MAX if largest else ReduceKind.MIN, x.moved(axis, -1)
+        rows = rows.cast(DType.u8) if x.element is DType.bool else rows
+        indices = best_indices(kind, rows, k).moved(-1, axis)
     return take_along(x, indices, axis), indices
 
 

@@ -134,8 +134,8 @@ class Window:
         """For each dimension, the index of each tap of each window, as [windows, taps]."""
         windows, taps = (delinearize(iota(builder, product(n)), n) for n in (counts, self.shape))
         return [
-            (windows.pick(0, d) * self.strides[d] - size(builder, self.before[d])).along(0, 2)
-            + taps.pick(0, d) * self.dilations[d]
+            (windows[d] * self.strides[d] - size(builder, self.before[d])).along(0, 2)
+            + taps[d] * self.dilations[d]
             for d in range(len(counts))
         ]
 

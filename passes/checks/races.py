@@ -9,7 +9,7 @@ from xdsl.dialects.arith import ConstantOp
 from ...dialects import loop
 from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error
-from ...dialects.core.ops import extents_around
+from ...dialects.core.ops import around, extents_around
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Conditions, is_satisfied, is_symbol, linearize, names_in
 from ...dialects.loop.effects import origin
@@ -48,13 +48,18 @@ def require_no_race(function: Function, known: Conditions, where: str) -> None:
             if not scope.is_plain and linearized_axes(scope.offset, scope.axes) is None:
                 _search(scope, [Site.of(scope, known)], where)
             continue
-        accesses = [op for op in scope.walk() if isinstance(op, loop.Access) and not op.bound]
+        accesses = [op for op in scope.walk() if isinstance(op, loop.Access) and _is_regular(op)]
         stores = [op for op in accesses if isinstance(op, loop.StoreOp)]
         for buffer in dict.fromkeys(origin(op.target) for op in stores):
             own = [op for op in accesses if origin(op.memory) is buffer]
             if not scope.is_ancestor(buffer.owner) and not _all_store_one_number(own):
                 sites = [Site.of(op, known) for op in own]
                 _search(scope, sites, where)
+
+
+def _is_regular(op: loop.Access) -> bool:
+    """Whether data decides neither where it reaches nor whether it runs."""
+    return not op.bound and not any(isinstance(each, loop.LetOp) for each in around(op))
 
 
 def _all_store_one_number(accesses: list[loop.Access]) -> bool:

@@ -54,6 +54,8 @@ Assumption = tuple[Iterable[Expr], str]
 
 _LARGE_SIZE = 1 << 28
 """An index is checked for overflow only if it could overflow with all symbols at this size."""
+_LONGEST_SORT = 2**31 - 1
+"""An index moves through a sort in the type of its key, which may have 32 bits."""
 
 
 def require_assumptions(main: MainOp, kernels: Mapping[str, Kernel]) -> None:
@@ -120,6 +122,13 @@ def _assumptions(op: Operation) -> Iterator[Assumption]:
             yield fits, f"{source.text()} does not broadcast to {list_text(op.type.shape)}"
         case graph.SliceOp():
             yield _slice_is_inside(op), f"a slice reaches outside {shaped(op.inputs[0]).text()}"
+        case graph.TopKOp():
+            rows, count = shaped(op.inputs[0]).shape[1], op.type.shape[1]
+            yield [rows - count], f"can't take the top {count} of {rows} elements"
+            yield [_LONGEST_SORT - rows], f"a row to sort can have at most {_LONGEST_SORT} elements"
+        case graph.SuppressOp():
+            count = shaped(op.inputs[0]).shape[1]
+            yield [_LONGEST_SORT - count], f"there can be at most {_LONGEST_SORT} boxes"
         case graph.ComputeOp() if _are_sizes([count := points(op.axes), op.type.size]):
             fits = [*equal(count, op.type.size), *(extent for _, extent in op.axes)]
             yield fits, f"a compute must have one point for each element of {op.type.text()}"

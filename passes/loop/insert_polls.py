@@ -11,7 +11,7 @@ from ...dialects.core.ops import derive_from, extents_around
 from ...dialects.core.rewriting import erase
 from ...dialects.core.types import shaped
 from ...dialects.index import ONE, ZERO, Expr, Extents, bounds, product
-from ...dialects.loop import Access, CopyOp, PollOp, Scope
+from ...dialects.loop import Access, CopyOp, LetOp, PollOp, Scope
 from ...dialects.program import Call, Kernel, MainOp, RepeatOp, kernels_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ..base import MainPass
@@ -102,6 +102,8 @@ def _has_polls(op: Operation) -> bool:
 
 
 def _most_iterations(loop: Scope, known: Extents) -> float:
+    if isinstance(loop, LetOp):
+        return 1
     return math.prod(max(bounds(extent, known)[1], 1) for _, extent in loop.axes)
 
 
@@ -119,7 +121,7 @@ def _most_work(block: Block, known: Extents) -> float:
 def _sweeps_a_buffer(loop: Scope) -> bool:
     """Whether each iteration touches another element of some buffer."""
     names = dict(loop.axes)
-    return any(
+    return not isinstance(loop, LetOp) and any(
         all(op.offset.stride(name) not in (None, 0) for name in names)
         for op in loop.walk()
         if isinstance(op, Access) and not any(c.names & names.keys() for c in op.conditions)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects.core.attributes import Axes
-from ...dialects.core.ops import extents_around, require
+from ...dialects.core.ops import around, extents_around, require
 from ...dialects.core.rewriting import erase, insert_before, substitute
 from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, variable
-from ...dialects.loop import ForOp, NestOp, Reduction, Scope
+from ...dialects.loop import ForOp, LetOp, NestOp, Reduction, Scope
 from ...dialects.loop.kinds import LoopKind
 from ...dialects.program import Kernel
 from ..analysis.bounds import symbolic_bound
@@ -88,6 +88,10 @@ def require_independent(kernel: Operation, names: Sequence[str]) -> None:
                 op.kind.data == LoopKind.SERIAL and not op.initial,
                 f"the loop {op.variable} is a reduction, so its iterations can't run at the same "
                 "time",
+            )
+            require(
+                not any(isinstance(each, LetOp) for each in around(op)),
+                f"the loop {op.variable} is inside a loop.let, so threads can't share it",
             )
 
 

@@ -96,8 +96,11 @@ class _Legalizer:
             self.words[value] = [next(left) for _ in word_types(value.type)]
 
     def _copy(self, op: Operation, body: Body) -> None:
+        operands = [word for value in op.operands for word in self.words[value]]
+        if isinstance(op, loop.LetOp) and len(operands) == 2:
+            operands = [Long(*map(body, operands)).to_index().ssa]
         copy = op.create(
-            operands=[word for value in op.operands for word in self.words[value]],
+            operands=operands,
             result_types=[each for type in op.result_types for each in word_types(type)],
             properties=dict(op.properties),
             attributes=dict(op.attributes),

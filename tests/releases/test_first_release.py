@@ -19,6 +19,7 @@ from stair.dialects.attributes import WordAttr
 from stair.dialects.graph import ElementwiseOp
 from stair.dialects.modules import context
 from stair.frontends.onnx.node import OPERATORS, operator
+from stair.frontends.text import parse_text
 from stair.pipelines.checking.differences import difference
 from stair.pipelines.feeds import random_feeds
 from stair.pipelines.tuning.applying import visiting
@@ -77,6 +78,9 @@ def test_tuning_records():
     assert len(records) == len((FIRST / "records.jsonl").read_text().splitlines())
     passes = visiting(stair.pipeline(target), lambda key, _: keys.add(key))
     passes.apply(context(), stair.read(NETWORK, shapes))
+    # Compress now has other kernels. Those of the release's own graph keep their keys.
+    text = (FIRST / "graph.mlir").read_bytes().replace(b"?size2", b"?size1")  # as with pinned sizes
+    passes.apply(context(), stair.read(parse_text(context(), text, "graph.mlir", FIRST), shapes))
     assert {record.kernel for record in records} <= keys
 
 

@@ -7,7 +7,8 @@ from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.core.errors import Error
-from . import arithmetic, irregular, movement, reductions
+from . import arithmetic, movement, reductions
+from .irregular.kernels import LOOP_RULES, call_loops
 
 DECOMPOSITIONS: dict[type[graph.Named], Callable[[Any], SSAValue]] = {
     graph.ElementwiseOp: arithmetic.decompose_elementwise,
@@ -31,7 +32,7 @@ DECOMPOSITIONS: dict[type[graph.Named], Callable[[Any], SSAValue]] = {
     graph.PackOp: movement.decompose_pack,
     graph.SizesOp: movement.decompose_sizes,
     graph.IotaOp: movement.decompose_iota,
-    **dict.fromkeys(irregular.LOOP_RULES, irregular.call_loops),
+    **dict.fromkeys(LOOP_RULES, call_loops),
 }
 """Each inserts its ops before the one that it is given, and returns the tensor that replaces it."""
 

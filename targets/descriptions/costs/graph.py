@@ -37,6 +37,16 @@ class GraphCosts:
     """One CPU task of a scatter or a scan takes this many columns: whole vectors of any width, and
     few enough that a wide tensor still makes several tasks."""
 
+    shared_row_elements: int = 1 << 15
+    """Threads share one row of a sort, a scan or a compaction if each can get so many elements.
+    They have to wait for one another between its phases."""
+
+    max_row_parts: int = 16
+    """Such a row has at most so many parts. One thread combines their totals."""
+
+    max_rank_sort_elements: int = 128
+    """Up to this length, comparing all pairs in vectors beats the passes of a radix sort."""
+
     stored_table_bytes: int = 16 << 10
     """A table of this size stays in the first cache, where reading it is cheap."""
 

@@ -10,8 +10,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from ....dialects import loop, program
 from ....dialects.core.dtypes import DType
 from ....dialects.core.ops import extents_around
-from ....dialects.core.types import Shaped, lanes_of, shaped
-from ....dialects.index import Expr, delinearize, expr, product, simplify, variable
+from ....dialects.core.types import Shaped, dtype_of, lanes_of, shaped
+from ....dialects.index import Expr, delinearize, expr, product, simplify, variable, within
 from ....dialects.loop.effects import origin, writes
 from ...runtime.frame import Slot
 from ...runtime.watch import Watch
@@ -113,6 +113,8 @@ class Function:
                 self._for(op)
             case loop.IfOp():
                 self.branch(op)
+            case loop.LetOp():
+                self._let(op, operands[0])
             case loop.ParallelOp():
                 self._parallel(op)
             case loop.IndexOp():
@@ -189,6 +191,17 @@ class Function:
             self.block(op.block)
             updates += [self.values[value] for value in op.yielded]
         self.values |= zip(op.results, values, strict=True)
+
+    def _let(self, op: loop.LetOp, value: str) -> None:
+        writer, ((name, extent),) = self.writer, op.axes
+
+        def body() -> None:
+            writer.variables[name], writer.extents[name] = writer.counter(variable("%0")), extent
+            self.block(op.block)
+
+        is_narrow = dtype_of(op.value.type) is DType.i32
+        writer.variables["%0"] = writer.pure(f"sext i32 {value} to i64") if is_narrow else value
+        writer.when(within(variable("%0"), extent), "void", body)
 
     def branch(self, op: loop.IfOp) -> None:
         writer = self.writer

@@ -31,6 +31,7 @@ from ....dialects.index import (
     product,
     simplify_conditions,
     variable,
+    within,
 )
 from ....dialects.loop.kinds import Combiner, Comparison
 from ..lowering import not_lowered
@@ -255,6 +256,8 @@ class KernelPrinter(ABC):
                     self._point(op)
                 case loop.IfOp():
                     self._if(op)
+                case loop.LetOp():
+                    self._let(op)
                 case loop.StoreOp() | simt.AllocOp() | simt.BarrierOp():
                     self.statement(op)
                 case loop.YieldOp() | program.ReturnOp():
@@ -325,6 +328,15 @@ class KernelPrinter(ABC):
             for name, index in op.coordinates(at).items():
                 self._coordinate(name, index)
             self.extents |= op.axes
+            self.block(op.block)
+
+    def _let(self, op: loop.LetOp) -> None:
+        ((name, extent),) = op.axes
+        value = self.variables["%0"] = self.values[op.value]
+        with self.braces(f"if ({self.predicate(within(variable('%0'), extent))})"):
+            as_is = self.type_name(op.value.type) == self.index_type()
+            self.define(name, value if as_is else self.converted(self.index_type(), value))
+            self.extents[name] = extent
             self.block(op.block)
 
     def _if(self, op: loop.IfOp) -> None:

@@ -1,0 +1,59 @@
+"""Turning an irregular op into the call of a kernel of loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
+from xdsl.ir import SSAValue
+
+from .....dialects import graph
+from .....dialects.core.remarks import remark
+from .....dialects.core.rewriting import emit_before, insert_before
+from .....dialects.core.types import TensorType, shaped
+from .....dialects.loop.cleanup import erase_unused, simplify_indices
+from .....dialects.program import CallOp, KernelOp, ReturnOp, kernels_of, main_of
+from .....dialects.program.schedule import Schedule
+from ....analysis.dataflow import module_around
+from ....analysis.names import fresh
+from ....loop.nests import drop_orphaned_directives
+from .compaction import compact
+from .loops import Loops
+from .scans import cumulate
+from .scatters import scatter
+from .selection import top_k
+from .sorting import sort
+from .suppression import suppress
+
+LOOP_RULES: dict[type[Any], Callable[..., None]] = {
+    graph.ScatterOp: scatter,
+    graph.CumulateOp: cumulate,
+    graph.SortOp: sort,
+    graph.TopKOp: top_k,
+    graph.CompactOp: compact,
+    graph.SuppressOp: suppress,
+}
+"""Each gets the op, an empty kernel, and the buffers of the result and of the operands."""
+
+
+def call_loops(op: graph.Named) -> SSAValue:
+    """Add the op's kernel to the module, and call it."""
+    module = module_around(op)
+    operands = op.inputs[:3] if isinstance(op, graph.ScatterOp) else op.inputs  # without its hint
+    loops = Loops(module)
+    *sources, result = (
+        loops.argument(type.dtype, type.shape) for type in map(shaped, (*operands, op.result))
+    )
+    LOOP_RULES[type(op)](op, loops, result, *sources)
+    loops.insert(ReturnOp())
+    name = StringAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
+    kernel = KernelOp(blocks=[loops.block], sym_name=name, schedule=Schedule.of(loops.directives))
+    insert_before(main_of(module), kernel)
+    kernel.location = op.location
+    erase_unused(kernel.block)
+    simplify_indices(kernel)
+    drop_orphaned_directives(kernel)
+    remark(op, f"{op.name} becomes the loops of @{kernel.symbol}, which bring their own schedule")
+    types = [TensorType(shaped(each).data) for each in kernel.block.args[len(operands) :]]
+    return emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))

@@ -1,0 +1,98 @@
+"""Scans: running sums, products, maxima and minima."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .....dialects import graph
+from .....dialects.core.dtypes import DType
+from .....dialects.graph.elementwise import reducer
+from .....dialects.index import ZERO, Expr, ceildiv, maximum, minimum
+from .....dialects.loop.kinds import Combiner
+from .....dialects.loop.scalar import Value, identity
+from .....dialects.loop.summation import BLOCK, LONG_SUM, most_terms
+from .loops import Buffer, Loops, strip_columns, strips
+
+
+def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
+    (batch, rows, width), how = y.shape, reducer(op.kind.data, y.dtype)
+    in_blocks = how == Combiner.ADD and y.dtype.is_float and most_terms([rows], {}) > LONG_SUM
+    with loops.when(1 - width, width - 1), loops.parallel("b", batch) as b:
+        _scan_elements(loops, how, in_blocks, x.part(b), y.part(b))
+    with (
+        loops.when(width - 2),
+        loops.parallel("b", batch) as b,
+        strips(loops, width, y.dtype) as (first, count),
+    ):
+        if in_blocks:
+            _add_rows_in_blocks(loops, x.part(b), y.part(b), first, count)
+        else:
+            _scan_rows(loops, how, x.part(b), y.part(b), first, count)
+
+
+def _neutral(how: str, dtype: DType) -> float:
+    """A sum starts from -0.0, since 0.0 + -0.0 would lose the sign."""
+    return -0.0 if how == Combiner.ADD else identity(how, dtype)
+
+
+def _scan_elements(loops: Loops, how: str, in_blocks: bool, x: Buffer, y: Buffer) -> None:
+    """With one column, the total stays in a register. `_add_rows_in_blocks` explains the blocks."""
+    rows, nothing = y.shape[0], loops.number(_neutral(how, y.dtype), y.dtype)
+
+    def scan(start: Expr, count: Expr, finish: Callable[[Value], Value]) -> Value:
+        def advance(i: Expr, total: Value) -> Value:
+            total = total.combine(how, x[start + i, 0])
+            y[start + i, 0] = finish(total)
+            return total
+
+        return loops.fold("n", count, nothing, advance)
+
+    def add_group(group: Expr, outer: Value) -> Value:
+        def add_block(block: Expr, middle: Value) -> Value:
+            start = (group * BLOCK + block) * BLOCK
+            count = minimum(BLOCK, rows - start)
+            return middle + scan(start, count, lambda own: outer + (middle + own))
+
+        blocks = minimum(BLOCK, ceildiv(rows - group * BLOCK**2, BLOCK))
+        return outer + loops.fold("block", blocks, nothing, add_block)
+
+    if in_blocks:
+        loops.fold("group", ceildiv(rows, BLOCK**2), nothing, add_group)
+    else:
+        scan(ZERO, rows, lambda total: total)
+
+
+def _scan_rows(loops: Loops, how: str, x: Buffer, y: Buffer, first: Expr, count: Expr) -> None:
+    rows = y.shape[0]
+    with loops.when(rows - 1), loops.vectors("c", count, y.dtype) as c:
+        y[0, first + c] = x[0, first + c]
+    with loops.serial("n", maximum(rows - 1, 0)) as n, loops.vectors("c", count, y.dtype) as c:
+        y[n + 1, first + c] = y[n, first + c].combine(how, x[n + 1, first + c])
+
+
+def _add_rows_in_blocks(loops: Loops, x: Buffer, y: Buffer, first: Expr, count: Expr) -> None:
+    """Each column has three sums: of its current block, of the blocks before that in their block
+    of blocks, and of all before those. One that is full is added to the next, and starts again."""
+    rows, sums = y.shape[0], loops.local(y.dtype, 3, strip_columns(loops, y.dtype))
+    own, middle, outer = (sums.part(level) for level in range(3))
+    nothing = _neutral(Combiner.ADD, y.dtype)
+
+    def carry(full: Buffer, following: Buffer) -> None:
+        with loops.vectors("c", count, y.dtype) as c:
+            following[c] += full[c]
+            full[c] = nothing
+
+    with loops.vectors("c", count, y.dtype) as c:
+        own[c] = middle[c] = outer[c] = nothing
+    with loops.serial("group", ceildiv(rows, BLOCK**2)) as group:
+        blocks = minimum(BLOCK, ceildiv(rows - group * BLOCK**2, BLOCK))
+        with loops.serial("block", blocks) as block:
+            start = (group * BLOCK + block) * BLOCK
+            with (
+                loops.serial("n", minimum(BLOCK, rows - start)) as n,
+                loops.vectors("c", count, y.dtype) as c,
+            ):
+                own[c] = total = own[c] + x[start + n, first + c]
+                y[start + n, first + c] = outer[c] + (middle[c] + total)
+            carry(own, middle)
+        carry(middle, outer)

@@ -1,0 +1,37 @@
+"""Scatters. Updates go in order, so threads take separate columns."""
+
+from __future__ import annotations
+
+from .....dialects import graph
+from .....dialects.graph.elementwise import reducer
+from .....dialects.graph.kinds import ReduceKind
+from .....dialects.index import Expr, ceildiv, minimum
+from .loops import Buffer, Loops, strips
+
+
+def scatter(
+    op: graph.ScatterOp, loops: Loops, y: Buffer, x: Buffer, indices: Buffer, updates: Buffer
+) -> None:
+    batch, rows, width = y.shape
+
+    def update(b: Expr, n: Expr, row: Expr, column: Expr) -> None:
+        value = updates[b, n, column]
+        if op.kind.data != ReduceKind.SET:
+            value = y[b, row, column].combine(reducer(op.kind.data, y.dtype), value)
+        y[b, row, column] = value
+
+    # The copy is the larger part if the updates are few, and all threads can share it.
+    source, target, task = x.flat(), y.flat(), loops.costs.shared_row_elements
+    with (
+        loops.parallel("part", ceildiv(target.shape[0], task)) as part,
+        loops.vectors("i", minimum(task, target.shape[0] - part * task), y.dtype) as i,
+    ):
+        target[part * task + i] = source[part * task + i]
+    with (
+        loops.parallel("b", batch) as b,
+        strips(loops, width, y.dtype) as (first, count),
+        loops.serial("n", indices.shape[1]) as n,
+        loops.let("row", indices[b, n], rows - 1) as row,
+        loops.vectors("c", count, y.dtype) as c,
+    ):
+        update(b, n, row, first + c)
