@@ -29,7 +29,7 @@ from ..values import Value
 from .files import ExternalData, element_type
 from .functions import called_nodes, has_body, standard_body, type_of
 from .graphs import in_order, nested, node_name
-from .node import KEEP_HALVES, TAKE_VALUES, Definition, Node, plain
+from .node import CONTRIB_SCHEMAS, KEEP_HALVES, TAKE_VALUES, Definition, Node, plain
 from .operators import OPERATORS
 from .refusals import DependsOnRefusedError, Refusals, inferred_types, stand_in
 from .strings import stored_strings, string_types, with_strings
@@ -145,7 +145,7 @@ class Converter:
             # An operator of an older opset is read only if it has not changed since.
             oldest = onnx.defs.get_schema(node.op_type, OLDEST_OPSET)
             return schema if schema.since_version == oldest.since_version else None
-        return schema
+        return schema or CONTRIB_SCHEMAS.get(_full_name(node))
 
     def _definition(self, node: onnx.NodeProto) -> Definition | None:
         versions, opset = (
@@ -278,7 +278,7 @@ class Converter:
                 require(not wanted.required, f"its attribute {name} is missing")
         # ONNX's checker copies the node, which costs too much if that holds a tensor or a graph.
         is_large = any(each.HasField("t") or each.HasField("g") for each in node.attribute)
-        if not node.domain and not is_large:
+        if not node.domain and not is_large and onnx.defs.has(node.op_type, self.opsets[""]):
             checks = onnx.checker.C.CheckerContext()
             checks.ir_version, checks.opset_imports = onnx.IR_VERSION, dict(self.opsets)
             onnx.checker.check_node(node, checks)

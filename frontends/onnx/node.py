@@ -199,6 +199,9 @@ OPERATORS: dict[str, dict[int, Definition]] = {}
 """For each operator, its definitions by the opset from which each holds. The name of one from
 another domain than ONNX's own starts with that domain."""
 
+CONTRIB_SCHEMAS: dict[str, onnx.defs.OpSchema] = {}
+"""The schemas of ONNX Runtime's own operators, which hold wherever ONNX has none."""
+
 KEEP_HALVES: set[str] = set()
 """The operators that take f16 and bf16 as they are. All others compute in f32, and round."""
 

@@ -71,6 +71,11 @@ def quantize_dynamically(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def dequantize(x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
     """(x - zero point) * scale, in f32."""
+    if x.element.is_real or (zero_point is not None and zero_point.element.is_real):
+        real = x.cast(DType.f32)
+        return (real if zero_point is None else real - zero_point.cast(DType.f32)) * scale.cast(
+            DType.f32
+        )
     return _dequantize(x, zero_point, scale.cast(DType.f32))
 
 

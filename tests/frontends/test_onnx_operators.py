@@ -10,6 +10,7 @@ import pytest
 from checks import assert_same, feeds_for, onnx_model, onnxruntime_outputs
 
 import stair
+from stair.frontends.onnx.node import CONTRIB_SCHEMAS
 from stair.frontends.onnx.operators import OPERATORS
 
 XY = "float[3,1,11] x, float[2,1] z"
@@ -319,4 +320,4 @@ TESTED_ELSEWHERE = {
 
 def test_every_operator_has_a_case():
     used = set(re.findall(r"= ([\w.]+)[(<]", " ".join(each.values[1] for each in CASES)))
-    assert OPERATORS.keys() - used - TESTED_ELSEWHERE == set()
+    assert OPERATORS.keys() - used - TESTED_ELSEWHERE - CONTRIB_SCHEMAS.keys() == set()

@@ -7,6 +7,7 @@ of `frontends/operators/`.
 from ..node import OPERATORS
 from . import (
     arithmetic,
+    contrib,
     control,
     detection,
     gathering,
@@ -28,6 +29,7 @@ from . import (
 __all__ = [
     "OPERATORS",
     "arithmetic",
+    "contrib",
     "control",
     "detection",
     "gathering",

@@ -1,20 +1,15 @@
-"""ONNX's operators on quantised tensors, and those that ONNX Runtime's quantiser adds to them.
+"""ONNX's operators on quantised tensors.
 
 Among a node's inputs, a quantised tensor is followed by its scale, and then by its zero point.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-
-import onnx
-
 from ....dialects.core.dtypes import DType
 from ...operators import quantization
 from ...operators.quantization import per_axis, per_block
 from ...tensor import Tensor
-from ..node import OPERATORS, Definition, Node, define, operator
+from ..node import Node, define, operator
 from .windows import window_of
 
 
@@ -89,43 +84,3 @@ def _qlinear_matmul(node: Node) -> Tensor:
 def _qlinear_conv(node: Node) -> Tensor:
     total = _integer_conv(node, node[3], node[2], node[5], node.optional(8))
     return _requantized(node, total, _parameter(node, 1) * _parameter(node, 4, 1, total.rank), 6)
-
-
-@operator("com.microsoft.QGemm")
-def _qgemm(node: Node) -> Tensor:
-    a = node[0].transpose() if node.flag("transA") else node[0]
-    b = node[3].transpose() if node.flag("transB") else node[3]
-    total = quantization.integer_matmul(a, b, node[2], node[5])
-    scale = _parameter(node, 1) * _parameter(node, 4) * node.attribute("alpha", 1)
-    total = total if node.optional(6) is None else total + node[6]
-    if node.optional(7) is None:
-        return total.cast(DType.f32) * scale
-    return _requantized(node, total, scale, 7)
-
-
-def _in_floats(name: str, inputs: Callable[[int], Sequence[int]], output: int) -> Definition:
-    """One of ONNX's operators, between dequantising its inputs and quantising its result.
-
-    Given how many inputs the node has, `inputs` says which of them are quantised tensors.
-    """
-
-    def definition(node: Node) -> Tensor:
-        numbers, channels_last = inputs(len(node.inputs)), node.flag("channels_last")
-        reals = [
-            quantization.dequantize(node[i], node[i + 1], node.optional(i + 2)) for i in numbers
-        ]
-        reals = [x.moved(-1, 1) if channels_last else x for x in reals]
-        schema = onnx.defs.get_schema(name, node.attribute("opset", 13))
-        result = OPERATORS[name][1](replace(node, schema=schema, inputs=reals))
-        assert isinstance(result, Tensor)
-        result, dtype = result.moved(1, -1) if channels_last else result, node[numbers[0]].element
-        return quantization.quantize(result, node[output], node.optional(output + 1), dtype)
-
-    return definition
-
-
-for _name in ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool"):
-    operator(f"com.microsoft.QLinear{_name}")(_in_floats(_name, lambda _: [0], 3))
-for _name in ("Add", "Mul"):
-    operator(f"com.microsoft.QLinear{_name}")(_in_floats(_name, lambda _: [0, 3], 6))
-operator("com.microsoft.QLinearConcat")(_in_floats("Concat", lambda count: range(2, count, 3), 0))
