@@ -24,6 +24,7 @@ from .arithmetic import (
 )
 from .compute import ComputeOp
 from .control import Control, IfOp, LoopOp, YieldOp
+from .forests import ForestOp
 from .irregular import CompactOp, CumulateOp, ScatterOp, SortOp, SuppressOp, TopKOp
 from .movement import (
     BroadcastOp,
@@ -54,6 +55,7 @@ __all__ = [
     "CumulateOp",
     "DequantizeOp",
     "ElementwiseOp",
+    "ForestOp",
     "GatherOp",
     "IfOp",
     "IotaOp",
@@ -84,7 +86,7 @@ GRAPH = Dialect(
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
         *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp),
-        *(IfOp, LoopOp, YieldOp, ComputeOp),
+        *(ForestOp, IfOp, LoopOp, YieldOp, ComputeOp),
     ],
     [TensorType],
 )

@@ -19,6 +19,7 @@ from ..index import Expr
 from ..loop.summation import LONG_PRODUCT, LONG_SUM
 from . import selection
 from .elements import FUNCTIONS, convert, factors, sum_type
+from .forests import walk_forest
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 GATHER_FAILURE = "an index is out of range"
@@ -139,6 +140,8 @@ def _evaluate(
             return np.lexsort([indices, *np.moveaxis(x, 2, 0)[::-1]]).astype(np.int64)
         case graph.TopKOp():
             return selection.best_first(x, op.kind.data == ReduceKind.MAX)[:, : shape[1]]
+        case graph.ForestOp():
+            return walk_forest(op, x, inputs[1], inputs[2], _UFUNCS[op.kind.data])
         case graph.CompactOp():
             return selection.filled_up(np.flatnonzero(x), shape[0])
         case graph.SuppressOp():

@@ -66,3 +66,14 @@ class GraphCosts:
 
     unhidden_share: float = 1 / 4
     """Arithmetic and memory traffic overlap, but this share of the shorter one still adds time."""
+
+    # Decision trees.
+
+    tree_walks: int = 8
+    """So many go side by side. Each holds its node in a register, of which x86 has 16."""
+
+    tree_steps: int = 3
+    """Between two looks whether all walks are at leaves. A look costs about a third of a step."""
+
+    forest_rows: int = 256
+    """A task takes so many rows through a few trees at a time, so that both stay in the cache."""

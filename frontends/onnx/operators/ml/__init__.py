@@ -4,6 +4,6 @@ Where the specification leaves a case open, as it does for binary classifiers, t
 Runtime does, since the converters are tested against that.
 """
 
-from . import encoders
+from . import encoders, features, linear, trees
 
-__all__ = ["encoders"]
+__all__ = ["encoders", "features", "linear", "trees"]

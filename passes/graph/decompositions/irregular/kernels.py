@@ -19,6 +19,7 @@ from ....analysis.dataflow import module_around
 from ....analysis.names import fresh
 from ....loop.nests import drop_orphaned_directives
 from .compaction import compact
+from .forests import forest
 from .loops import Loops
 from .scans import cumulate
 from .scatters import scatter
@@ -33,6 +34,7 @@ LOOP_RULES: dict[type[Any], Callable[..., None]] = {
     graph.TopKOp: top_k,
     graph.CompactOp: compact,
     graph.SuppressOp: suppress,
+    graph.ForestOp: forest,
 }
 """Each gets the op, an empty kernel, and the buffers of the result and of the operands."""
 

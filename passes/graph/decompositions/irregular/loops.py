@@ -141,12 +141,22 @@ class Loops(Body):
         self, name: str, extent: Index, start: Value, advance: Callable[[Expr, Value], Value]
     ) -> Value:
         """A loop that carries a value. `advance` gets the variable and the value."""
-        loop = ForOp.of(
-            self._fresh(name), self._simplified(extent), LoopKind.REDUCTION, [start.ssa]
-        )
+        return self.fold_all(name, extent, [start], lambda i, values: [advance(i, *values)])[0]
+
+    def fold_all(
+        self,
+        name: str,
+        extent: Index,
+        start: Sequence[Value],
+        advance: Callable[[Expr, Sequence[Value]], Sequence[Value]],
+    ) -> list[Value]:
+        """As `fold`, with several values."""
+        initial = [each.ssa for each in start]
+        loop = ForOp.of(self._fresh(name), self._simplified(extent), LoopKind.REDUCTION, initial)
         with self._inside(loop) as index:
-            self.insert(YieldOp([advance(index, self(loop.block.args[0])).ssa]))
-        return self(loop.results[0])
+            following = advance(index, list(map(self, loop.block.args)))
+            self.insert(YieldOp([each.ssa for each in following]))
+        return list(map(self, loop.results))
 
     # Branches.
 
