@@ -64,7 +64,7 @@ class GraphBuilder(FirstReleaseMethods):
         names = TextsAttr(tuple(self.inputs)), TextsAttr(tuple(named))
         seed = self._seed and IndexAttr(self._seed)
         ports = tuple(x.port(name) for name, x in named.items() if isinstance(x, Encoded))
-        edge = Edge(tuple(self.input_ports), ports, tuple(self.strings))
+        edge = Edge(tuple(self.input_ports), (*ports, *self.output_ports), tuple(self.strings))
         main = MainOp(blocks=[block], inputs=names[0], outputs=names[1], seed=seed)
         main.edge = EdgeAttr(edge) if edge else None
         return new_module(main)

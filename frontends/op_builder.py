@@ -78,6 +78,8 @@ class OpBuilder:
         self.inputs: dict[str, SSAValue] = {}
         self.input_ports: list[Port] = []
         """The inputs that are not tensors of numbers."""
+        self.output_ports: list[Port] = []
+        """The outputs that are each held in several tensors."""
         self.strings: dict[str, int] = {}
         """The number of each string that the model knows."""
         self.binders: dict[str, Operation] = {}
@@ -191,6 +193,15 @@ class OpBuilder:
         if remaining and remaining not in self._scope.required:
             self._scope.required[remaining] = True
             self.add(RequireOp(kind=ConditionsAttr(remaining), message=TextAttr(message)))
+
+    def require_always(self, conditions: Iterable[Expr], message: str) -> None:
+        """As `require`, even of the runs that don't get to the current block. The conditions must
+        be on the inputs' sizes alone, so they are checked before a run starts."""
+        current, self._scope = self._scope, self._top
+        try:
+            self.require(conditions, message)
+        finally:
+            self._scope = current
 
     def proves(self, condition: Expr) -> bool:
         return is_nonnegative(condition) or is_nonnegative(self._shifted(condition, 1))

@@ -85,5 +85,7 @@ def as_in_example(builder: OpBuilder, predicate: Expr) -> Expr:
     if builder.example is None or not predicate.names <= builder.example.keys():
         return predicate
     outcome = expr(int(predicate.evaluate(builder.example)))
-    builder.require(equal(predicate, outcome), "this version of the model is for other sizes")
+    builder.require_always(
+        equal(predicate, outcome), "this version of the model is for other sizes"
+    )
     return outcome

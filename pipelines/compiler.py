@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from ..dialects.core.dtypes import Array
-from ..dialects.core.errors import NeedsInputsError, os_errors
+from ..dialects.core.errors import Error, NeedsInputsError, os_errors
 from ..dialects.core.interface.calls import public
 from ..dialects.core.interface.forks import cached_property, no_fork
+from ..frontends.onnx.reading import Reading
 from ..targets.descriptions.catalogue import family_of
 from ..targets.descriptions.detection import find_target
 from ..targets.runtime.model import Model, thread_count
@@ -19,6 +22,7 @@ from ..targets.runtime.programs import Program
 from .cache import fingerprints
 from .cache import store as cache
 from .pins import own_shapes, own_values
+from .variants import ModelWithVariants, Variants
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -53,18 +57,29 @@ def compile(
     count = thread_count(threads)
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
     job = _Job(source, target, pipeline, None if records is None else _Tuning.read(records, count))
+    return _model(job, (pinned_shapes, pinned_values), count, Reading())
 
-    def version(more_shapes: Shapes, more_values: Mapping[str, Array]) -> Model:
-        pins = {**more_shapes, **pinned_shapes}, {**more_values, **pinned_values}
-        return Model(job.program(*pins), count)
+
+def _model(
+    job: _Job, pins: tuple[Shapes, Mapping[str, Array]], threads: int, reading: Reading
+) -> Model:
+    variants = Variants(reading, job.reopened, functools.partial(_model, job, pins, threads))
+
+    def version(shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Model:
+        return Model(job.program({**pins[0], **shapes}, {**values, **pins[1]}, reading), threads)
 
     try:
-        return version({}, {})
+        program = job.program(*pins, reading)
     except NeedsInputsError as need:
         with no_fork():
             from .specializing import SpecializingModel
 
-        return SpecializingModel(job.take_ownership(), pinned_values, need, version)
+        return SpecializingModel(
+            job.take_ownership().read_as(reading), pins, need, version, variants
+        )
+    if job.keep_for_variants():
+        return ModelWithVariants(program, threads, variants)
+    return Model(program, threads)
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,15 @@ class _Tuning:
     def read(path: str | os.PathLike[str], threads: int) -> _Tuning:
         with os_errors(path):
             return _Tuning(Path(path), Path(path).read_bytes(), threads)
+
+
+def _version_of(path: Path | None) -> tuple[int, int] | None:
+    """It changes when the file is written."""
+    try:
+        status = path and path.stat()
+    except (OSError, ValueError):
+        return None
+    return status and (status.st_size, status.st_mtime_ns)
 
 
 class _Job:
@@ -98,13 +122,41 @@ class _Job:
         )
         self._path = Path(given).absolute() if is_onnx_file else None
         """The file of an ONNX model, until `take_ownership` reads it into memory."""
+        self._started, self._is_owned = time.time_ns(), False
+        self._file_version = _version_of(self._path)
+        self._was_closed = False
+
+    def keep_for_variants(self) -> bool:
+        """Whether it may have to compile again. A file is then read again, so it takes no memory
+        until then. A model in memory is copied, but only if its inputs allow for a variant."""
+        if self._path is not None:
+            self._was_closed = True
+            vars(self).pop("_opened", None)
+            return True
+        with no_fork():
+            from xdsl.dialects.builtin import ModuleOp
+
+        model = self._opened
+        if isinstance(model, ModuleOp):
+            return False
+        if is_needed := bool(model.inputs_with_initializers or model.shared_dimensions()):
+            self.take_ownership()
+        return is_needed
+
+    def reopened(self) -> OnnxModel:
+        """The ONNX model, which is not kept open."""
+        model = cast("OnnxModel", self._opened)
+        self.keep_for_variants()
+        return model
 
     def take_ownership(self) -> OnnxModel:
         """Copy the model and its data, so that no edit before a later compilation changes it."""
         model = cast("OnnxModel", self._opened)
+        if self._is_owned:
+            return model
         model.detach()
         model.data.hold(model.external_files())
-        self._source, self._path = model.proto, None
+        self._source, self._path, self._is_owned = model.proto, None, True
         vars(self).pop("_identity", None)
         return model
 
@@ -113,7 +165,13 @@ class _Job:
         with no_fork():
             from .building import opened
 
-        return opened(self._source)
+        source = opened(self._path if self._was_closed and self._path else self._source)
+        if self._was_closed:
+            files = cast("OnnxModel", source).external_files()
+            is_newer = any(path.stat().st_ctime_ns > self._started for path in files)
+            if is_newer or _version_of(self._path) != self._file_version:
+                raise Error(f"{self._path} has changed since it was compiled")
+        return source
 
     @cached_property
     def _passes(self) -> Pipeline:
@@ -144,10 +202,10 @@ class _Job:
             how += f" {fingerprints.digest([self._tuning.data])} {self._tuning.threads}"
         return None if what is None else (what, how)
 
-    def program(self, shapes: Shapes, values: Mapping[str, Array]) -> Program:
+    def program(self, shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Program:
         is_cached = cache.limit() and not fingerprints.has_foreign_operators()
         identity = self._identity if is_cached else None
-        key = identity and fingerprints.key(identity, shapes, values)
+        key = identity and fingerprints.key((*identity, repr(reading)), shapes, values)
         folder = self._path.parent if self._path else Path()
         if key and (found := cache.fetch(key, folder)) is not None:
             return found
@@ -157,15 +215,18 @@ class _Job:
 
         files = cast("OnnxModel", self._opened).external_files() if key and self._path else []
         needs = [(str(path.relative_to(folder)), fingerprints.of_file(path)) for path in files]
+        source = self._opened
+        if reading != Reading():
+            source = cast("OnnxModel", source).read_as(reading)
         if self._tuning is None:
-            program = build(self._opened, shapes, values, self._passes)
+            program = build(source, shapes, values, self._passes)
         else:
             with no_fork():
                 from .tuning.applying import Applier
 
             tuning = self._tuning
             applier = Applier(self._passes, tuning.path, tuning.threads, tuning.data)
-            program = build(self._opened, shapes, values, applier.passes)
+            program = build(source, shapes, values, applier.passes)
             key = key if applier.finish() else None  # the next compilation should warn too
         # A file that changed meanwhile would be remembered under the wrong content.
         watched = [(folder / name, held) for name, held in needs]

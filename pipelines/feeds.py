@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..dialects.core.dtypes import Array
-from ..dialects.core.interface.forms import Boundary
+from ..dialects.core.interface.forms import Boundary, Packed
 from ..dialects.core.interface.signature import Signature, TensorSpec
 from ..dialects.index import names_in
 
@@ -22,6 +22,8 @@ def random_feeds(
     feeds: dict[str, Array] = {}
     for spec in inputs:
         shape = spec.shape_at(dict.fromkeys(names_in(spec.dims), 1) | dict(sizes or {}))
+        if isinstance(spec, Packed):  # an array stands for the list of its rows
+            shape = (*[1] * spec.is_list, *(n if isinstance(n, int) else 1 for n in spec.shape))
         values = (
             random.standard_normal(shape) if spec.element.is_real else random.integers(0, 2, shape)
         )

@@ -8,7 +8,7 @@ import reprlib
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,8 +88,19 @@ def _storable(output: Any) -> Array:
     return np.array([tuple(row.values()) for row in output], fields)
 
 
+def _one_by_one(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The arrays of a sequence become NAME.0, NAME.1 and so on. An absent value is left out."""
+    for name, value in values.items():
+        if value.__class__ is list and any(isinstance(each, np.ndarray) for each in value):
+            yield from ((f"{name}.{number}", each) for number, each in enumerate(value))
+        elif value is not None:
+            yield name, value
+
+
 def write_outputs(path: Path, values: Mapping[str, Any]) -> None:
-    data, outputs = io.BytesIO(), {name: _storable(value) for name, value in values.items()}
+    data, outputs = io.BytesIO(), {name: _storable(x) for name, x in _one_by_one(values)}
+    if not outputs and path.suffix.lower() == ".npy":
+        raise Error(f"there is no array to write to {path}")
     if path.suffix.lower() == ".npy":
         np.save(data, next(iter(outputs.values())))
     else:  # np.savez takes the names as keywords, so it can't store one that is called "file"

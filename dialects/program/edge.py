@@ -41,8 +41,9 @@ def _port_text(port: Port) -> str:
     text = f"{port.form} {quoted(port.name)}"
     if port.tensors != (port.name,):
         text += f" in {TextsAttr(port.tensors).text()}"
-    if port.keys:
-        text += f" keys {list_text(quoted(k) if isinstance(k, str) else k for k in port.keys)}"
+    for word, items in (("keys", port.keys), ("shape", port.shape)):
+        if items:
+            text += f" {word} {list_text(quoted(x) if isinstance(x, str) else x for x in items)}"
     return text
 
 
@@ -54,4 +55,5 @@ def _parse_port(parser: AttrParser) -> Port:
     form, name = parser.parse_identifier(), parse_string(parser)
     tensors = TextsAttr.read(parser) if parser.parse_optional_keyword("in") else (name,)
     keys = parse_list(parser, key) if parser.parse_optional_keyword("keys") else ()
-    return Port(form, name, tensors, keys)
+    shape = parse_list(parser, key) if parser.parse_optional_keyword("shape") else ()
+    return Port(form, name, tensors, keys, shape)

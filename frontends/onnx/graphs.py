@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import onnx
 
-from ...dialects.core.errors import Error, NeedsInputsError, UnsupportedError
+from ...dialects.core.errors import Error
 from ...dialects.core.limits import MAX_NESTING, MAX_NODES, require_at_most
-from ...dialects.core.ops import require
-from ..shapes import Shapes
 
 
 def node_name(node: onnx.NodeProto) -> str:
@@ -45,23 +43,13 @@ def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
         yield from in_attributes(each for node in function.node for each in node.attribute)
 
 
-def declared_shape(value: onnx.ValueInfoProto, shapes: Shapes) -> list[int | str]:
-    """An input's sizes and their names. An unnamed or negative dimension gets a name of its own."""
-    require(
-        value.type.HasField("tensor_type"),
-        f"the input {value.name!r} is not a tensor",
-        UnsupportedError,
-    )
-    type = value.type.tensor_type
-    if not type.HasField("shape"):
-        if value.name not in shapes:
-            raise NeedsInputsError(f"the input {value.name!r} has no rank", shapes=[value.name])
-        return [f"{value.name}_{d}" for d in range(len(shapes[value.name]))]
+def declared_dims(type: onnx.TypeProto, owner: str) -> list[int | str]:
+    """A tensor's sizes and their names. An unnamed or negative dimension gets a name of its own."""
     dims: list[int | str] = []
-    for d, dim in enumerate(type.shape.dim):
+    for d, dim in enumerate(type.tensor_type.shape.dim):
         fixed = dim.HasField("dim_value") and dim.dim_value >= 0
         named = dim.dim_param not in ("", "?", "*", "None", "-1")
-        dims.append(dim.dim_value if fixed else dim.dim_param if named else f"{value.name}_{d}")
+        dims.append(dim.dim_value if fixed else dim.dim_param if named else f"{owner}_{d}")
     return dims
 
 

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.core.dtypes import Array, DType
-from ...dialects.core.errors import Error, InputError, UnsupportedError
-from ...dialects.core.interface.edge import Port
-from ...dialects.core.interface.forms import specs_at_edge
-from ...dialects.core.interface.signature import TensorSpec
+from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import Error, InputError, NeedsInputsError, UnsupportedError
 from ...dialects.core.ops import require
-from ...dialects.index import exprs, variable
+from ...dialects.core.types import shaped
 from ..builder import GraphBuilder
-from ..edge import Strings
-from ..shapes import Shapes, Symbols, Values, pinned_sizes
-from ..tensor import Tensor
+from ..shapes import Shapes, Values, pinned_sizes
 from .conversion import Converter
-from .files import ExternalData, element_type, load_model
-from .graphs import all_tensors, declared_shape, nested, node_name, require_bounded
+from .files import ExternalData, load_model
+from .graphs import all_tensors, declared_dims, nested, node_name, require_bounded
+from .ports import add_input, input_type, is_tensor, output_tensors
+from .reading import Axis, Reading, groups_apart, rename
 from .strings import holds_strings
 
 
@@ -33,6 +33,7 @@ class OnnxModel:
     def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
         require_bounded(proto)
         self.proto, self.path, self.data = proto, path, ExternalData(path)
+        self.reading = Reading()
 
     @staticmethod
     def of(source: Path | onnx.ModelProto) -> OnnxModel:
@@ -46,11 +47,29 @@ class OnnxModel:
             given, self.proto = self.proto, onnx.ModelProto()
             self.proto.CopyFrom(given)
 
+    def read_as(self, reading: Reading) -> OnnxModel:
+        other = copy.copy(self)
+        other.reading = reading
+        return other
+
     @property
-    def inputs(self) -> list[onnx.ValueInfoProto]:
-        """An initializer is a constant, even if the graph lists it as an input."""
-        constants = {each.name for each in self.proto.graph.initializer}
+    def inputs_with_initializers(self) -> frozenset[str]:
+        graph = self.proto.graph
+        return frozenset({x.name for x in graph.initializer} & {x.name for x in graph.input})
+
+    def inputs(self, *pins: Iterable[str]) -> list[onnx.ValueInfoProto]:
+        """One that has an initializer is a constant instead, unless it is fed or pinned."""
+        constants = self.inputs_with_initializers.difference(self.reading.fed, *pins)
         return [each for each in self.proto.graph.input if each.name not in constants]
+
+    def shared_dimensions(self) -> list[Axis]:
+        """Those of the inputs that have the name of an earlier one."""
+        seen, shared = set[int | str](), list[Axis]()
+        for each in self.inputs():
+            for axis, dim in enumerate(declared_dims(each.type, each.name)):
+                shared += [(each.name, axis)] * (isinstance(dim, str) and dim in seen)
+                seen.add(dim)
+        return shared
 
     def external_files(self) -> list[Path]:
         """The files of external data that its tensors are in."""
@@ -72,73 +91,87 @@ class OnnxModel:
 
     def to_module(self, shapes: Shapes, values: Values) -> ModuleOp:
         """`shapes` pins the sizes of some inputs, and `values` makes constants of some."""
+        try:
+            return self._converted(shapes, values)
+        except Error as error:
+            if type(error) is not Error or not (shared := self.shared_dimensions()):
+                raise
+            # The graph may rule out that the dimensions of one name are equal.
+            apart = replace(self.reading, groups=tuple((axis,) for axis in shared))
+            with suppress(Error):
+                return self.read_as(apart)._converted(shapes, values)
+            raise
+
+    def _converted(self, shapes: Shapes, values: Values) -> ModuleOp:
         graph, builder = self.proto.graph, GraphBuilder()
         converter = Converter.of(self.proto, self.path, self.data, builder)
         require(graph.output, "the model has no outputs")
         converter.note_missing_operators(graph.node)
         converter.add_initializers(graph)
-        converter.values.update(self._declare_inputs(builder, shapes, values))
+        try:
+            self._declare_inputs(converter, shapes, values)
+        except NeedsInputsError:
+            converter.refusals.raise_any(converter.opsets[""])  # no input would help then
+            raise
         converter.convert(graph.node)
-        if converter.refusals:
-            raise converter.refusals.error(converter.opsets[""])
+        converter.refusals.raise_any(converter.opsets[""])
         outputs = {each.name: converter.value(each.name) for each in graph.output}
-        tensors = {name: x for name, x in outputs.items() if isinstance(x, Tensor)}
-        for name in outputs.keys() - tensors.keys():
-            raise UnsupportedError(f"the output {name!r} is not a tensor of a known rank")
-        return builder.build(tensors)
+        return builder.build(output_tensors(builder, outputs))
 
-    def _declare_inputs(
-        self, builder: GraphBuilder, shapes: Shapes, values: Values
-    ) -> dict[str, Tensor]:
+    def _declare_inputs(self, converter: Converter, shapes: Shapes, values: Values) -> None:
         """An input whose value is pinned becomes a constant."""
-        names = [each.name for each in self.inputs]
+        builder, inputs = converter.builder, {x.name: x for x in self.inputs(shapes, values)}
         for name in values:
-            require(name in names, f"values names {name!r}, but the inputs are {names}", InputError)
-        arrays = {
-            each.name: _pinned(each, values[each.name])
-            for each in self.inputs
-            if each.name in values
-        }
+            fault = f"values names {name!r}, but the inputs are {list(inputs)}"
+            require(name in inputs, fault, InputError)
+        for name, each in list(inputs.items()):
+            try:
+                input_type(each)
+            except UnsupportedError as error:
+                where = f"the input {name!r}"
+                converter.refuse_tensor(name, where, str(error).removeprefix(f"{where}: "))
+                del inputs[name]
+        arrays = {name: _pinned(x, values[name]) for name, x in inputs.items() if name in values}
         shapes = {**shapes, **{name: array.shape for name, array in arrays.items()}}
-        declared = {each.name: declared_shape(each, shapes) for each in self.inputs}
+        declared = self._declared_shapes(inputs.values(), shapes)
         sizes = pinned_sizes(declared, shapes)
-        tensors = {name: builder.constant(array, name) for name, array in arrays.items()}
-        for each in (each for each in self.inputs if each.name not in arrays):
-            shape = [sizes.get(d, d) if isinstance(d, str) else d for d in declared[each.name]]
-            tensors[each.name] = builder.input(each.name, shape, input_type(each))
-            if holds_strings(each):
-                tensors[each.name] = strings = Strings(tensors[each.name])
-                builder.input_ports.append(strings.port(each.name))
-        return tensors
+        for name, each in inputs.items():
+            shape = [sizes.get(d, d) if isinstance(d, str) else d for d in declared.get(name, ())]
+            converter.values[name] = (
+                builder.constant(arrays[name], name)
+                if name in arrays
+                else add_input(builder, each, shape)
+            )
+        if self.reading.example is not None:
+            builder.example = {
+                dim.variable: size
+                for name, shape in self.reading.example
+                if name in builder.inputs
+                for dim, size in zip(shaped(builder.inputs[name]).shape, shape, strict=False)
+                if dim.variable
+            }
 
-
-def input_type(value: onnx.ValueInfoProto) -> DType:
-    require(
-        value.type.HasField("tensor_type"),
-        f"the input {value.name!r} is not a tensor",
-        UnsupportedError,
-    )
-    if holds_strings(value):
-        return DType.i64  # of their numbers
-    try:
-        return element_type(value.type.tensor_type.elem_type)
-    except Error as error:
-        raise error.reworded(f"the input {value.name!r}: {error}") from None
-
-
-def declared_spec(value: onnx.ValueInfoProto) -> TensorSpec:
-    """An input as the model declares it. Without a rank, it has the one dimension `...`."""
-    symbols, ranked = Symbols(), value.type.tensor_type.HasField("shape")
-    shape = declared_shape(value, {}) if ranked else []
-    dims = exprs(symbols[dim] if isinstance(dim, str) else dim for dim in shape)
-    spec = TensorSpec(value.name, input_type(value), dims if ranked else (variable("?..."),))
-    ports = [Port("strings", value.name, (value.name,))] if holds_strings(value) else []
-    return specs_at_edge([spec], ports)[0]
+    def _declared_shapes(
+        self, inputs: Iterable[onnx.ValueInfoProto], shapes: Shapes
+    ) -> dict[str, list[int | str]]:
+        """The sizes of the inputs that are tensors, and names that only equal sizes share."""
+        pinned = {name: shape for name, shape in shapes.items() if not isinstance(shape, int)}
+        given, declared = dict(self.reading.example or ()) | pinned, dict[str, list[int | str]]()
+        for each in filter(is_tensor, inputs):
+            if each.type.tensor_type.HasField("shape"):
+                declared[each.name] = declared_dims(each.type, each.name)
+            elif each.name in given:
+                declared[each.name] = [f"{each.name}_{d}" for d in range(len(given[each.name]))]
+            else:
+                raise NeedsInputsError(f"the input {each.name!r} has no rank", shapes=[each.name])
+        rename(declared, self.reading.groups)
+        rename(declared, groups_apart(declared, pinned))
+        return declared
 
 
 def _pinned(declared: onnx.ValueInfoProto, value: ArrayLike) -> Array:
-    message = f"the input {declared.name!r} holds strings, which can't be pinned"
-    require(not holds_strings(declared), message, InputError)
+    message = f"the input {declared.name!r} holds strings or lists, which can't be pinned"
+    require(is_tensor(declared) and not holds_strings(declared), message, InputError)
     try:
         return input_type(declared).array(value)
     except Error as error:

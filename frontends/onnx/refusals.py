@@ -39,7 +39,9 @@ class Refusals:
     def add(self, where: str, cause: str) -> None:
         self._causes[cause][where] = None
 
-    def error(self, opset: int) -> UnsupportedError:
+    def raise_any(self, opset: int) -> None:
+        if not self:
+            return
         lines: list[str] = []
         if self._operators:
             lines.append(f"the model (opset {opset}) uses operators that Stair does not support:")
@@ -49,7 +51,7 @@ class Refusals:
         if self._causes:
             lines.append("Stair does not support these parts of the model:")
         lines += [f"  {_listed(places)}: {cause}" for cause, places in self._causes.items()]
-        return UnsupportedError(
+        raise UnsupportedError(
             "\n".join([*lines, _ADVICE, *[_OPERATOR_ADVICE] * bool(self._operators)])
         )
 

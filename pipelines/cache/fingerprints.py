@@ -101,6 +101,6 @@ def _compiler() -> str:
     return digest([*versions, *(path.read_bytes() for path in files)])
 
 
-def key(identity: tuple[str, str], shapes: Shapes, values: Mapping[str, Array]) -> str:
+def key(identity: tuple[str, ...], shapes: Shapes, values: Mapping[str, Array]) -> str:
     pinned = sorted((name, _of_array(array)) for name, array in values.items())
     return digest([repr((_compiler(), identity, sorted(shapes.items()), pinned)).encode()])

@@ -3,10 +3,12 @@
 # ruff: noqa: E501
 
 import numpy as np
+import onnx
 import pytest
 from checks import assert_same, matching, onnx_model, onnxruntime_outputs
 
 import stair
+from stair.pipelines import building
 
 NUMBERS = {
     "yes": np.array(True),
@@ -111,3 +113,119 @@ def test_nodes_after_a_refused_one_are_examined_too():
     )  # fmt: skip
     with pytest.raises(stair.UnsupportedError, match=matching("'first'", "'second'", "data")):
         stair.compile(source)
+
+
+def test_a_rank_that_depends_on_data_may_leave_the_model(tmp_path):
+    source = onnx_model("(float[n] x) => (int64[] y) { z = NonZero(x)  y = Squeeze(z) }")
+    assert_matches(source, {"x": floats(0, 2)}, {"x": floats(1, 0, 2)}).save(tmp_path / "m.stair")
+    assert stair.load(tmp_path / "m.stair")(floats(0, 0, 7)).shape == ()
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    made, build = [], building.build_program
+    monkeypatch.setenv("STAIR_CACHE_BYTES", "0")
+    monkeypatch.setattr(building, "build_program", lambda *given: made.append(1) or build(*given))
+    return made
+
+
+TWO_SIZES = onnx_model(
+    """(float[batch,seq] a, float[batch,seq] mask, float[batch,seq] b) => (float[] y) {
+    kept = Mul(a, mask)  y = Concat<axis=1>(kept, b) }"""
+)
+
+
+def rows(**lengths):
+    return {name: np.arange(2 * n, dtype="f4").reshape(2, n) for name, n in lengths.items()}
+
+
+def test_one_name_may_stand_for_two_sizes(builds):
+    model = assert_matches(TWO_SIZES, rows(a=2, mask=2, b=2), rows(a=5, mask=5, b=5))
+    assert len(builds) == 1 and {spec.shape for spec in model.inputs} == {("batch", "seq")}
+    for feeds in rows(a=2, mask=2, b=3), rows(a=4, mask=4, b=1), rows(a=3, mask=3, b=3):
+        assert_same(model.run(feeds), onnxruntime_outputs(TWO_SIZES, feeds))
+    assert len(builds) == 2
+    with pytest.raises(stair.InputError, match=matching("'mask' has seq = 3", "broadcast")):
+        model.run(rows(a=2, mask=3, b=2))
+    pinned = stair.read(TWO_SIZES, shapes={"a": (2, 2), "b": (2, 3)})
+    assert stair.interpret(pinned, rows(a=2, mask=2, b=3))["y"].shape == (2, 5)
+
+
+def test_a_star_names_no_size(builds):
+    source = onnx_model("(float[n,n] x) => (float[] y) { y = Neg(x) }")
+    for dim in source.graph.input[0].type.tensor_type.shape.dim:
+        dim.dim_param = "*"
+    assert stair.compile(source)(np.ones((2, 3), "f4")).shape == (2, 3) and len(builds) == 1
+
+
+def test_the_graph_may_rule_out_that_a_name_is_one_size():
+    source = onnx_model(
+        "(float[1,n] a, float[1,n] b) => (float[] y) { c = Concat<axis=1>(a, w)  y = Concat<axis=0>(c, b) }",
+        w=(1, 1),
+    )  # fmt: skip
+    assert_matches(source, {"a": floats([1]), "b": floats([2, 3])})
+
+
+def test_an_input_that_has_an_initializer_may_be_fed(builds, tmp_path):
+    source = onnx_model(
+        "(float[2] x, float[2] w, float[2] b) => (float[2] y) { t = Mul(x, w)  y = Add(t, b) }",
+        w=floats(2, 3), b=floats(1, 1),
+    )  # fmt: skip
+    onnx.save(source, path := tmp_path / "m.onnx")
+    model, x = stair.compile(path), floats(1, 10)
+    assert [spec.name for spec in model.inputs] == ["x"]
+    assert [model(x, w=floats(n, n)).tolist() for n in (0, 1)] == [[1, 1], [2, 11]]
+    assert model(x).tolist() == [3, 31] and len(builds) == 2
+    with pytest.raises(stair.InputError, match="there is no input 'v'"):
+        model(x, v=x)
+    with pytest.raises(stair.InputError, match=matching("'w' has shape [3]")):
+        model(x, w=floats(1, 2, 3))
+    assert stair.interpret(stair.read(path, values={"b": [0, 0]}), {"x": x})["y"].tolist() == [
+        2,
+        30,
+    ]
+    assert stair.interpret(stair.read(path, {"w": (2,)}), {"x": x, "w": x})["y"].tolist() == [
+        2,
+        101,
+    ]
+
+    source.graph.node[1].op_type, source.doc_string = "Sub", "edited"
+    onnx.save(source, path)
+    with pytest.raises(stair.InputError, match="has changed since"):
+        model(x, b=x)
+
+
+# As in Silero VAD: `squeeze` is an If on a size, and the branch for one rate doesn't fit the other.
+RATES = onnx_model(
+    """(float[b,n] x, int64 rate) => (float[] y) { fast = Equal(rate, sixteen)
+    y = If(fast) <then_branch = t () => (float[] p) { p = ReduceSum(x, second) },
+                  else_branch = e () => (float[] q) {
+        length = Shape<start=1>(x)  is_one = Equal(length, second)
+        s = If(is_one) <then_branch = u () => (float[] v) { v = Squeeze(x, second) }, else_branch = w () => (float[] z) { z = Identity(x) }>
+        t = Transpose<perm=[0]>(s)  q = Unsqueeze(t, second) }> }""",
+    sixteen=np.int64(16), **NUMBERS,
+)  # fmt: skip
+
+
+def test_sizes_that_decide_a_rank_do_not_each_cost_a_compilation(builds):
+    feeds = [rows(x=n) | {"rate": np.array(16 if n > 1 else 8)} for n in (1, 2, 3, 4, 1, 5, 6)]
+    model = assert_matches(RATES, *feeds)
+    assert len(builds) == 3
+    feeds = {"x": np.ones((5, 1), "f4"), "rate": np.array(8)}
+    assert_same(model.run(feeds), onnxruntime_outputs(RATES, feeds))
+    with pytest.raises(stair.InputError, match=matching("doesn't fit", "Transpose")):
+        model.run(rows(x=7) | {"rate": np.array(8)})
+    assert len(builds) == 4
+
+
+def test_two_branches_may_share_a_weight():
+    """So do the first and the later steps of a merged decoder, whose cache starts empty."""
+    source = onnx_model(
+        """(float[n,32] x, float[past,32] cache, bool[1] later) => (float[] y) {
+        y = If(later) <then_branch = t () => (float[] p) { k = MatMul(x, w)  p = Concat<axis=0>(cache, k) },
+                       else_branch = e () => (float[] q) { q = MatMul(x, w) }> }""",
+        w=(32, 32),
+    )  # fmt: skip
+    x = np.ones((3, 32), "f4")
+    first = {"x": x, "cache": x[:0], "later": np.array([False])}
+    assert_matches(source, first, {"x": x[:1], "cache": x, "later": np.array([True])})

@@ -42,6 +42,12 @@ def as_array(value):
 
 
 def compare(case, got, want):
+    if want is None or isinstance(want, list):
+        assert type(got) is type(want)
+        for pair in zip(got or [], want or [], strict=True):
+            compare(case, *pair)
+        return
+    want = np.asarray(as_array(want))
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     if not RANDOM.match(case.name):  # what they expect is one library's stream of numbers
         Runner.assert_similar_outputs([want], [got], case.rtol, case.atol)
@@ -54,7 +60,7 @@ def outcome(case, **options):
         prepared = stair.onnx_backend.prepare(case.model, threads=1, **options)
         for inputs, outputs in case.data_sets:
             for got, want in zip(prepared.run(list(map(as_array, inputs))), outputs, strict=True):
-                compare(case, got, np.asarray(as_array(want)))
+                compare(case, got, want)
     except stair.Error as error:
         return "passed" if case.name in REFUSED else f"refused: {error}"
     except AssertionError as error:

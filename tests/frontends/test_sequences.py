@@ -3,10 +3,12 @@
 # ruff: noqa: E501
 
 import numpy as np
+import onnx
 import pytest
 from checks import assert_same, count, lowered, onnx_model, onnxruntime_outputs
 
 import stair
+from stair.tools import cli
 
 NUMBERS = {
     name: np.int64(number)
@@ -100,3 +102,37 @@ def test_appending_copies_nothing_that_is_already_there(name):
 def test_a_wrong_position_fails_the_run(name, k, words):
     with pytest.raises(stair.InputError, match=words):
         stair.compile(model_of(name)).run(feeds_of(3, 5, k))
+
+
+EDGE = onnx_model(
+    """(seq(float[n,2]) s, optional(float[2]) bias) => (seq(float[]) t, optional(float[2]) same) {
+    has = OptionalHasElement(bias)  same = Identity(bias)
+    t = If(has) <then_branch = f () => (seq(float[]) u) { b = OptionalGetElement(bias)
+                    u = SequenceMap(s, b) <body = m (float[] x, float[] y) => (float[] z) { z = Add(x, y) }> },
+                 else_branch = g () => (seq(float[]) v) { v = Identity(s) }> }"""
+)
+
+
+def test_lists_and_none_at_the_edge(tmp_path):
+    (tmp_path / "m.mlir").write_text(str(stair.read(EDGE)))
+    stair.compile(tmp_path / "m.mlir").save(tmp_path / "m.stair")
+    model, bias = stair.load(tmp_path / "m.stair"), np.array([10, 20], "f4")
+    assert str(model.inputs) == "(s: sequence(float32[?, 2]), bias: optional(float32[2]))"
+    arrays = [np.arange(2 * n, dtype="f4").reshape(n, 2) for n in (3, 0, 1)]
+    biased, same = model(arrays, bias)
+    assert [x.tolist() for x in biased] == [(x + bias).tolist() for x in arrays]
+    assert same.tolist() == [10, 20]
+    for kept, absent in model(arrays, None), model(arrays):
+        assert [x.tolist() for x in kept] == [x.tolist() for x in arrays] and absent is None
+    assert model([], bias)[0] == []
+    for wrong, words in [(bias, "list"), ([bias], "rank 1"), ([np.ones((1, 2))], "float64")]:
+        with pytest.raises(stair.InputError, match=words):
+            model(wrong, bias)
+
+
+def test_the_command_reads_and_writes_sequences(tmp_path):
+    onnx.save(EDGE, tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", s=np.ones((2, 1, 2), "f4"))
+    files = [str(tmp_path / name) for name in ("m.onnx", "in.npz", "out.npz")]
+    cli.main(["run", files[0], files[1], "-o", files[2]])
+    assert list(np.load(files[2])) == ["t.0", "t.1"]

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+ANY_RANK = ("...",)
+
 
 @dataclass(frozen=True)
 class Port:
@@ -20,6 +22,8 @@ class Port:
     """The tensors that hold it. It takes the place of the first in the model's order."""
     keys: tuple[int | str, ...] = ()
     """Of maps: the key of each column."""
+    shape: tuple[int | str, ...] = ()
+    """Of packed tensors: the sizes that all have, with "?" for the others, or else `ANY_RANK`."""
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..dtypes import Array, DType
 from ..errors import Error, InputError
 from .calls import described
-from .edge import Port
+from .edge import ANY_RANK, Port
 from .forks import cached_property
-from .signature import Signature, TensorSpec, require_names
+from .lists import pack, unpack
+from .signature import Signature, TensorSpec, require_names, typed_input
 
 
 class StringTable:
@@ -126,7 +127,85 @@ class Maps(Form):
         return list(map(dict, map(zip, repeat(self.port.keys), arrays[0].tolist())))
 
 
-FORMS: dict[str, type[Form]] = {"strings": Strings, "maps": Maps}
+class Packed(Form):
+    """A list of arrays, an optional array or list, or an array whose rank depends on data. Each
+    is held as a packed list, which for an array has one item, or none if it is absent."""
+
+    @property
+    def is_list(self) -> bool:
+        return self.port.form.endswith("sequence")
+
+    @property
+    def is_optional(self) -> bool:
+        return self.port.form.startswith("optional")
+
+    @cached_property
+    def shape(self) -> tuple[int | str, ...]:
+        """That of each array."""
+        return self.port.shape
+
+    def __repr__(self) -> str:
+        text = f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+        text = f"sequence({text})" if self.is_list else text
+        return f"{self.name}: {f'optional({text})' if self.is_optional else text}"
+
+    def fault(self) -> str | None:
+        wanted = [(self.element, 1), (DType.i64, 2), *[(DType.bool, 0)] * self.is_optional]
+        fits = [(part.element, len(part.dims)) for part in self.parts] == wanted
+        if fits and (self.parts[1].dims[1].constant or 0) > len(self.shape) * self._has_rank:
+            return None
+        return "it is held in a vector, a table of i64 and, if it is optional, a bool"
+
+    @property
+    def _has_rank(self) -> bool:
+        return self.shape != ANY_RANK
+
+    def layout(self) -> str:
+        return (
+            "the first has the elements of all its tensors, one after another; the second has a "
+            "row for each tensor, with its rank and then its dimensions, padded in front with ones"
+        ) + "; the third says whether it is present" * self.is_optional
+
+    def encode(self, value: Any, table: StringTable) -> Sequence[Any]:
+        if value is None and self.is_optional:
+            items = []
+        elif not self.is_list:
+            items = [value]
+        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) == len(self.shape) + 1:
+            items = list[Any](cast(Any, value))
+        else:
+            fault = f"the input {self.name!r} is a list of arrays, unlike {described(value)}"
+            raise InputError(fault)
+        arrays, columns = [typed_input(self, item) for item in items], int(self.parts[1].dims[1])
+        for array in arrays:
+            if self._has_rank:
+                self.require_shape(array.shape)
+            elif array.ndim >= columns:
+                limit = f"without a declared rank, the limit is {columns - 1}"
+                raise InputError(f"the input {self.name!r} has rank {array.ndim}; {limit}")
+        return [*pack(arrays, self.dtype, columns), *[value is not None] * self.is_optional]
+
+    def decode(self, arrays: Sequence[Array], table: StringTable) -> Any:
+        if self.is_optional and not arrays[2]:
+            return None
+        items = unpack(arrays[0], arrays[1])
+        return items if self.is_list else items[0]
+
+
+FORMS: dict[str, type[Form]] = {
+    "strings": Strings,
+    "maps": Maps,
+    **dict.fromkeys(("sequence", "optional", "optional_sequence", "any_rank"), Packed),
+}
+
+
+def with_absent(inputs: Sequence[TensorSpec], feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Feeds with the right names. An optional input that is left out is None."""
+    absent = [spec.name for spec in inputs if isinstance(spec, Packed) and spec.is_optional]
+    if absent and hasattr(feeds, "keys"):
+        feeds = {**dict.fromkeys(absent), **feeds}
+    require_names(inputs, feeds)
+    return feeds
 
 
 def specs_at_edge(tensors: Sequence[TensorSpec], ports: Sequence[Port]) -> tuple[TensorSpec, ...]:
@@ -167,7 +246,7 @@ class Boundary:
     def encode(self, feeds: Mapping[str, Any]) -> tuple[Mapping[str, Any], StringTable]:
         if not self._converts_inputs:
             return feeds, self._table
-        require_names(self.inputs, feeds)
+        feeds = with_absent(self.inputs, feeds)
         table, tensors = StringTable(self._numbers, self._strings), dict[str, Any]()
         for spec in self.inputs:
             if isinstance(spec, Form):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ....dialects import graph
@@ -14,7 +14,7 @@ from ....dialects.core.rewriting import emit_before
 from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import Expr, variable
-from ....dialects.loop import LoadOp
+from ....dialects.loop import LoadOp, enclosing
 from ....dialects.loop.roles import Packing
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
@@ -64,12 +64,15 @@ class PackWeights(RewritePattern):
         key = (load.source, stored, order, block)
         if key not in self.packed:
             split = TensorType.of(type.dtype, [extent for _, extent in stored])
+            # Layers in two branches may share the copy, so it is made beside the weights.
             source = load.source
+            assert isinstance(source.owner, Operation) and source.owner.parent is not None
+            anchor = enclosing(layer.op, source.owner.parent)
             if split != type:
-                source = emit_before(layer.op, graph.ReshapeOp.of(source, type=split))
+                source = emit_before(anchor, graph.ReshapeOp.of(source, type=split))
             how = {"axis": IntAttr(names.index(layer.axis)), "block": IntAttr(block)}
             pack = graph.PackOp.of(source, order=IntsAttr(order), type=None, **how)
-            self.packed[key] = emit_before(layer.op, pack)
+            self.packed[key] = emit_before(anchor, pack)
         axis: Expr = variable(layer.axis)
         indices = [*map(variable, outer), axis // block, *map(variable, summed), axis % block]
         replace_load(load, LoadOp.of(self.packed[key], indices))
