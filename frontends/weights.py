@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.core.attributes import TextAttr
 from ..dialects.core.constants import DataAttr, Weight
-from ..dialects.core.dtypes import Array
+from ..dialects.core.dtypes import Array, DType
 from ..dialects.core.errors import Error, os_errors
 from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
@@ -28,7 +28,7 @@ def attach_weights(module: ModuleOp, folder: Path) -> None:
     for op, weight in _weights(module):
         if weight.file is not None:
             path = (folder / weight.file).absolute()  # a link's external data lies beside the link
-            load = functools.partial(_load, opened, path, weight.name)
+            load = functools.partial(_load, opened, path, weight.name, op.result.type.dtype)
             op.kind = DataAttr(Weight(weight.name, weight.file, load))
 
 
@@ -45,7 +45,8 @@ def weight_files(module: ModuleOp, text_path: Path, source_folder: Path) -> dict
         name = weight.name
         if path == target or (path is None and weight.load is not None):
             name = next(each for each in _spellings(name) if each not in arrays)
-            path, arrays[name] = target, np.ascontiguousarray(op.array())
+            array, is_narrow = np.ascontiguousarray(op.array()), op.result.type.dtype.is_narrow
+            path, arrays[name] = target, array.view(np.uint8) if is_narrow else array
         if path is not None:
             beside = path.parent == target.parent and path.suffix == WEIGHTS_SUFFIX
             op.kind = DataAttr(Weight(name, path.name if beside else str(path), weight.load))
@@ -90,7 +91,9 @@ def _open(path: Path) -> Mapping[str, Callable[[], Array]]:
 
 
 def _load(
-    opened: Callable[[Path], Mapping[str, Callable[[], Array]]], path: Path, name: str
+    opened: Callable[[Path], Mapping[str, Callable[[], Array]]], path: Path, name: str, dtype: DType
 ) -> Array:
+    """The safetensors format lacks most narrow types, so those are saved as their bytes."""
     require(name in opened(path), f"{path} holds no weight {name!r}")
-    return opened(path)[name]()
+    array = opened(path)[name]()
+    return array.view(dtype.numpy) if dtype.is_narrow and array.dtype == np.uint8 else array

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dialects.core.dtypes import Array
+from ..dialects.core.dtypes import Array, DType
 from ..dialects.core.errors import Error
 from ..dialects.core.interface.signature import TensorSpec
 from ..pipelines.feeds import random_feeds
@@ -83,7 +83,10 @@ def _storable(output: Any) -> Array:
     """An array that loads without pickling. Maps become records, with a field for each key."""
     if type(output) is np.ndarray:
         array: Array = output
-        return array.astype(str) if array.dtype.hasobject else array
+        if array.dtype.hasobject:
+            return array.astype(str)
+        dtype = DType.of(array.dtype)  # the format has no narrow types
+        return array.astype(dtype.widened.numpy) if dtype.is_narrow else array
     fields = [(str(key), np.float32) for key in (output[0] if output else ())]
     return np.array([tuple(row.values()) for row in output], fields)
 

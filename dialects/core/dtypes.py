@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import string
+import re
 from enum import Enum
 from typing import Any
 
@@ -19,6 +19,8 @@ class DType(Enum):
     """A member's name is its spelling in the IR, and its value is NumPy's.
 
     The half types are only stored, moved and converted, and scalars hold their bits as an i16.
+    So are the narrow types, in the low bits of an i8: the floats of 8 bits or fewer, and the
+    integers of fewer. Each element of those takes a byte, as it does in NumPy.
     """
 
     f16 = "float16"
@@ -34,18 +36,41 @@ class DType(Enum):
     u32 = "uint32"
     u64 = "uint64"
     bool = "bool"
+    f8e4m3fn = "float8_e4m3fn"
+    f8e4m3fnuz = "float8_e4m3fnuz"
+    f8e5m2 = "float8_e5m2"
+    f8e5m2fnuz = "float8_e5m2fnuz"
+    f8e8m0fnu = "float8_e8m0fnu"
+    f6e2m3fn = "float6_e2m3fn"
+    f6e3m2fn = "float6_e3m2fn"
+    f4e2m1fn = "float4_e2m1fn"
+    i4 = "int4"
+    u4 = "uint4"
+    i2 = "int2"
+    u2 = "uint2"
 
     def __init__(self, name: str) -> None:
-        self.size = int(name.lstrip(string.ascii_letters) or 8) // 8
+        self.bits = int(digits[0]) if (digits := re.search(r"\d+", name)) else 8
+        self.size = max(self.bits // 8, 1)
         self.is_half = name in ("float16", "bfloat16")
-        self.is_float = name in ("float32", "float64")
-        self.is_real = self.is_float or self.is_half
-        self.is_signed = name.startswith("int")
-        self.is_integer = "int" in name
+        self.is_narrow = self.bits < 8 or name.startswith("float8")
+        self.is_only_stored = self.is_half or self.is_narrow
+        self.is_real = "float" in name
+        # These three are false for the types that are only stored, since none computes in them.
+        self.is_float = self.is_real and not self.is_only_stored
+        self.is_integer = "int" in name and not self.is_narrow
+        self.is_signed = self.is_integer and name.startswith("int")
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(import_whole("ml_dtypes").bfloat16 if self is DType.bf16 else self.value)
+        if self is DType.bf16 or self.is_narrow:
+            return np.dtype(getattr(import_whole("ml_dtypes"), self.value))
+        return np.dtype(self.value)
+
+    @property
+    def widened(self) -> DType:
+        """For a type that is only stored, the one by way of which it is converted."""
+        return self if not self.is_only_stored else DType.f32 if self.is_real else DType.i32
 
     @staticmethod
     def of(dtype: DType | DTypeLike) -> DType:
@@ -86,8 +111,12 @@ class DType(Enum):
 
     @property
     def lowest(self) -> float:
-        return -np.inf if self.is_real else np.iinfo(self.numpy).min if self.is_integer else 0
+        if self.is_real:
+            return -np.inf
+        return -(2 ** (self.bits - 1)) if self.value.startswith("int") else 0
 
     @property
     def highest(self) -> float:
-        return np.inf if self.is_real else np.iinfo(self.numpy).max if self.is_integer else 1
+        return (
+            np.inf if self.is_real else 1 if self is DType.bool else self.lowest + 2**self.bits - 1
+        )

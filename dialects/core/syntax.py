@@ -49,9 +49,9 @@ def parse_string(parser: AttrParser) -> str:
 def number_text(value: Any) -> str:
     """The shortest text that reads back as the same number of the same type."""
     dtype = np.asarray(value).dtype
-    if dtype.kind in "biuO":
+    if dtype.kind in "biuO" or (dtype.kind == "V" and "int" in dtype.name):
         return str(int(value))
-    if dtype.itemsize == 2:
+    if dtype.itemsize <= 2:
         value = np.float32(value)
     text = str(value)
     # NumPy's print options may have rounded it.

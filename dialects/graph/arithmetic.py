@@ -62,12 +62,18 @@ class ElementwiseOp(Named):
 
 @irdl_op_definition
 class CastOp(Named):
-    """Convert the elements. A float saturates on its way to an integer, and NaN gives 0."""
+    """Convert the elements. A float saturates on its way to an integer, and NaN gives 0.
+
+    A half or a narrow type is converted by way of f32, or of i32 if it is an integer, which wraps.
+    """
 
     name = "graph.cast"
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
-        return self.type.dtype, self.types(1)[0].shape
+        (x,), dtype = self.types(1), self.type.dtype
+        message = f"a cast to {dtype.name} needs a rounding mode: use `to_power_of_two`"
+        require(dtype is not DType.f8e8m0fnu or x.dtype is dtype, message, UnsupportedError)
+        return dtype, x.shape
 
 
 @irdl_op_definition
@@ -78,7 +84,7 @@ class BitcastOp(Named):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,), dtype = self.types(1), self.type.dtype
-        fits = x.dtype.size == dtype.size and DType.bool not in (x.dtype, dtype)
+        fits = x.dtype.bits == dtype.bits and DType.bool not in (x.dtype, dtype)
         require(fits, f"the bits of {x.dtype.name} can't be read as {dtype.name}")
         return dtype, x.shape
 
@@ -270,7 +276,7 @@ class ReduceOp(Named):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,) = self.types(1)
-        require(not x.dtype.is_half, f"it can't compute in {x.dtype.name}", UnsupportedError)
+        require(not x.dtype.is_only_stored, f"it can't compute in {x.dtype.name}", UnsupportedError)
         kinds = (ReduceKind.MAX, ReduceKind.MIN) if x.dtype is DType.bool else REDUCE_KINDS
         require(self.kind.data in kinds, f"the kind must be one of {', '.join(kinds)}")
         check_axes(self.axes.data, x)

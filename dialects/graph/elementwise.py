@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 
 from ..core.dtypes import DType
 from ..loop.floats import from_half, remainder, to_half
+from ..loop.narrow import from_narrow, to_narrow
 from ..loop.scalar import Value
 from .kinds import ElementwiseKind
 
@@ -58,10 +59,12 @@ def reducer(kind: str, dtype: DType) -> str:
 
 
 def convert(x: Value, source: DType, target: DType) -> Value:
-    if source.is_half and source is not target:
-        return convert(from_half(x, source), DType.f32, target)
-    if target.is_half and source is not target:
-        return to_half(convert(x, source, DType.f32), target)
+    if source.is_only_stored and source is not target:
+        wide = (from_half if source.is_half else from_narrow)(x, source)
+        return convert(wide, source.widened, target)
+    if target.is_only_stored and source is not target:
+        wide = convert(x, source, target.widened)
+        return (to_half if target.is_half else to_narrow)(wide, target)
     if target is DType.bool:
         return x if source is DType.bool else x.differs(0)
     integer = target if source.is_float else source

@@ -16,8 +16,12 @@ Function = Callable[..., Any]
 
 def convert(x: Array, dtype: np.dtype[Any]) -> Array:
     """A float saturates on its way to an integer, and NaN gives 0."""
-    if x.dtype != dtype and (DType.of(x.dtype).is_half or DType.of(dtype).is_half):
-        x = x.astype(np.float32)
+    source, target = DType.of(x.dtype), DType.of(dtype)
+    if source.is_only_stored and source is not target:
+        x = x.astype(source.widened.numpy)
+    if target.is_only_stored and source is not target:
+        x = convert(x, target.widened.numpy)
+        x = np.where(np.isnan(x), 0, x) if target.is_real and target.bits < 8 else x
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype)
     limits = np.iinfo(dtype)

@@ -90,7 +90,7 @@ def known_integers(value: SSAValue) -> Array | None:
     if isinstance(op, graph.SizesOp):
         elements = op.kind.data
     elif isinstance(op, ConstantOp) and not op.result.type.dtype.is_real:
-        elements = exprs(op.array().flat)
+        elements = exprs(map(int, op.array().flat))
     else:
         return None
     return np.array(elements, object).reshape([int(dim) for dim in shaped(value).shape])

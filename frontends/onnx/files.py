@@ -119,11 +119,17 @@ class ExternalData:
             with os_errors(path):
                 data = np.fromfile(path, np.uint8, size, offset=offset)
                 self._unchanged_size(path)
-        return data.view(element_type(tensor.data_type).numpy).reshape(tuple(tensor.dims))
+        if (dtype := element_type(tensor.data_type)).bits < 8:  # several share a byte
+            return embedded_array(
+                onnx.TensorProto(
+                    dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()
+                )
+            )
+        return data.view(dtype.numpy).reshape(tuple(tensor.dims))
 
 
 def _byte_count(tensor: onnx.TensorProto) -> int:
-    return math.prod(tensor.dims) * element_type(tensor.data_type).size
+    return (math.prod(tensor.dims) * element_type(tensor.data_type).bits + 7) // 8
 
 
 def _is_beside(location: str, model: Path) -> bool:

@@ -19,6 +19,7 @@ from ...dialects.index import ceildiv, product
 from ...dialects.program import ConstantOp
 from ..indexing import iota, take
 from ..tensor import Tensor, as_tensor, emit, where
+from .conversions import saturating_cast
 from .windows import Window, conv
 
 P = TypeVar("P", Tensor, "Tensor | None")
@@ -52,13 +53,16 @@ def quantize(
 
 
 def round_to_integers(
-    x: Tensor, zero_point: Tensor | None = None, dtype: DType = DType.u8
+    x: Tensor, zero_point: Tensor | None = None, dtype: DType = DType.u8, *, saturate: bool = True
 ) -> Tensor:
-    """As `quantize`, for floats that are already divided by their scale."""
-    whole = x.apply(Fn.ROUND)
-    if zero_point is None:
-        return whole.cast(dtype)
-    return (whole + zero_point.cast(x.element)).cast(zero_point.element)
+    """As `quantize`, for floats that are already divided by their scale.
+
+    A narrow float may stand in for the integers. Without `saturate`, that overflows as a cast does.
+    """
+    dtype = dtype if zero_point is None else zero_point.element
+    whole = x if dtype.is_real else x.apply(Fn.ROUND)
+    whole = whole if zero_point is None else whole + zero_point.cast(x.element)
+    return saturating_cast(whole, dtype) if saturate or not dtype.is_real else whole.cast(dtype)
 
 
 def quantize_dynamically(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,6 +119,8 @@ def requantize(total: Tensor, scale: Tensor, new_scale: Tensor, zero_point: Tens
 def _dequantize(x: Tensor, zero_point: Tensor | None, scale: Tensor | None) -> Tensor:
     if zero_point is not None and _is_zero(zero_point.value):
         zero_point = None
+    if x.element.is_narrow:  # a byte holds it, and the dot products read bytes
+        x, zero_point = x.cast(DType.i8), None if zero_point is None else zero_point.cast(DType.i8)
     parameters = [as_tensor(x.builder, each) for each in (zero_point, scale) if each is not None]
     shape = x.builder.broadcast_shape([each.shape for each in (x, *parameters)])
     operands = [x.broadcast(shape), *(each.stretched_within(shape) for each in parameters)]

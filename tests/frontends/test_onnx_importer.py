@@ -29,7 +29,7 @@ def test_one_error_lists_every_unsupported_operator():
         ("(bool c) => (bool y) { y = If<then_branch = g () => (bool c) {}>(c) }", ["else_branch"]),
         ("(float[4] a) => (float y) { y = Relu(missing) }", ["'missing'"]),
         ("(string[4] a) => (string y) { y = Unique(a) }", ["Unique", "strings"]),
-        ("(float8e5m2[4] a) => (float y) { y = Cast<to=1>(a) }", ["'a'", "float8"]),
+        ("(complex64[4] a) => (float y) { y = Cast<to=1>(a) }", ["'a'", "complex64"]),
     ],
 )
 def test_what_is_refused_is_named(graph, words):

@@ -12,7 +12,8 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.graph.kinds import ElementwiseKind as Fn
 from ...edge import Strings
-from ...operators import elementwise
+from ...operators import conversions, elementwise
+from ...operators.conversions import Rounding
 from ...tensor import Tensor, where
 from ..files import element_type
 from ..node import Definition, Node, define, operator
@@ -27,7 +28,6 @@ _FUNCTIONS = {
     **{name: Fn(name.lower()) for name in _SAME_NAME},
     **{f"Bitwise{name}": Fn(name.lower()) for name in ("And", "Or", "Xor", "Not")},
     "LessOrEqual": Fn.LESS_EQUAL,
-    "IsNaN": Fn.IS_NAN,
 }
 _SHIFTS = {"LEFT": Fn.SHIFT_LEFT, "RIGHT": Fn.SHIFT_RIGHT}
 _GELUS = {"none": Fn.GELU, "tanh": Fn.GELU_TANH}
@@ -64,18 +64,30 @@ define(
         "BitShift": lambda n: n[0].apply(n.mode("direction", _SHIFTS), n[1]),
         "Pow": lambda n: elementwise.power(n[0], n[1]),
         "Sign": lambda n: elementwise.sign(n[0]),
+        "IsNaN": lambda n: n[0].cast(n[0].element.widened).apply(Fn.IS_NAN),
         "IsInf": lambda n: elementwise.is_infinite(
-            n[0], positive=n.flag("detect_positive"), negative=n.flag("detect_negative")
+            n[0].cast(n[0].element.widened),
+            positive=n.flag("detect_positive"),
+            negative=n.flag("detect_negative"),
         ),
     }
 )
 define(
     {
         "Where": lambda n: where(n[0], n[1], n[2]),
-        "CastLike": lambda n: n[0].cast(n[1].element),
+        "CastLike": lambda n: _converted(n, n[1].element),
     },
     moves=True,
 )
+
+
+def _converted(node: Node, dtype: DType) -> Tensor:
+    x, saturate = node[0], bool(node.attribute("saturate", 1))
+    if dtype is DType.f8e8m0fnu and x.element is not dtype:
+        rounding = Rounding(node.choice("round_mode", *Rounding))
+        return conversions.to_power_of_two(x, rounding, saturate=saturate)
+    saturate = saturate and dtype.is_real and x.element is not dtype
+    return conversions.saturating_cast(x, dtype) if saturate else x.cast(dtype)
 
 
 @operator("Cast", moves=True)
@@ -83,7 +95,7 @@ def _cast(node: Node) -> Tensor:
     x, to_strings = node[0], node.attribute("to") == onnx.TensorProto.STRING
     message = "a cast between strings and numbers is not supported"
     require(isinstance(x, Strings) == to_strings, message, UnsupportedError)
-    return x if to_strings else x.cast(element_type(node.attribute("to")))
+    return x if to_strings else _converted(node, element_type(node.attribute("to")))
 
 
 @operator("BitCast", moves=True)

@@ -25,18 +25,20 @@ def _scale_and_zero_point(node: Node) -> tuple[Tensor, Tensor | None]:
 def _quantize_linear(node: Node) -> Tensor:
     """The division is in the type `precision`. For a half type, that is f32 and then rounding."""
     scale, zero_point = _scale_and_zero_point(node)
-    usual = scale.element if scale.element.is_real else DType.f32
+    usual = scale.element if scale.element.is_float or scale.element.is_half else DType.f32
     precision = node.element_type("precision", usual)
     real = precision if precision.is_float else DType.f32
     ratio = node[0].cast(precision).cast(real) / scale.cast(precision).cast(real)
     dtype = node.element_type("output_dtype", DType.u8)
-    return quantization.round_to_integers(ratio.cast(precision).cast(real), zero_point, dtype)
+    ratio, saturate = ratio.cast(precision).cast(real), bool(node.attribute("saturate", 1))
+    return quantization.round_to_integers(ratio, zero_point, dtype, saturate=saturate)
 
 
 @operator("DequantizeLinear", moves=True)
 def _dequantize_linear(node: Node) -> Tensor:
     real = quantization.dequantize(node[0], *_scale_and_zero_point(node))
-    return real.cast(node.element_type("output_dtype", node[1].element))
+    usual = DType.f32 if node[1].element.is_narrow else node[1].element
+    return real.cast(node.element_type("output_dtype", usual))
 
 
 def _integer_conv(
@@ -76,6 +78,10 @@ def _requantized(node: Node, total: Tensor, scale: Tensor, output: int) -> Tenso
 
 @operator("QLinearMatMul")
 def _qlinear_matmul(node: Node) -> Tensor:
+    if node[0].element.is_real or node[3].element.is_real:
+        a = quantization.dequantize(node[0], _parameter(node, 1, 0, 2), _parameter(node, 2, 0, 2))
+        b = quantization.dequantize(node[3], _parameter(node, 4), _parameter(node, 5))
+        return quantization.quantize(a @ b, _parameter(node, 6), _parameter(node, 7))
     total = quantization.integer_matmul(node[0], node[3], node[2], node[5])
     return _requantized(node, total, _parameter(node, 1, 0, 2) * _parameter(node, 4), 6)
 

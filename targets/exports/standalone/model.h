@@ -22,7 +22,8 @@ typedef enum {
     STAIR_BAD_DATA       /* such as an index that is out of range */
 } stair_status;
 
-/* An input or an output. Its elements are dense and in row-major order. */
+/* An input or an output. Its elements are dense and in row-major order.
+ * One of fewer than 8 bits is in the low bits of its own byte. */
 typedef struct {
     const char *name;
     const char *type;        /* "float32", "int64", "bool", ... */

@@ -134,7 +134,7 @@ def _module(described: dict[str, Any]) -> str:
 
 def _declarations(signature: Signature, targets: Sequence[str]) -> str:
     def array(dtype: DType) -> str:
-        name = "uint8" if dtype is DType.bool else "uint16" if dtype.is_half else dtype.value
+        name = dtype.value if dtype.is_float or dtype.is_integer else f"uint{8 * dtype.size}"
         return f"{'Big' * (dtype.is_integer and dtype.size == 8)}{name.capitalize()}Array"
 
     def members(specs: Sequence[TensorSpec]) -> str:

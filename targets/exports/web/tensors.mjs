@@ -14,6 +14,19 @@ export const TYPES = {
   u32: ["uint32", Uint32Array],
   u64: ["uint64", BigUint64Array],
   bool: ["bool", Uint8Array],
+  // Each element of these is in the low bits of its own byte.
+  f8e4m3fn: ["float8_e4m3fn", Uint8Array],
+  f8e4m3fnuz: ["float8_e4m3fnuz", Uint8Array],
+  f8e5m2: ["float8_e5m2", Uint8Array],
+  f8e5m2fnuz: ["float8_e5m2fnuz", Uint8Array],
+  f8e8m0fnu: ["float8_e8m0fnu", Uint8Array],
+  f6e2m3fn: ["float6_e2m3fn", Uint8Array],
+  f6e3m2fn: ["float6_e3m2fn", Uint8Array],
+  f4e2m1fn: ["float4_e2m1fn", Uint8Array],
+  i4: ["int4", Uint8Array],
+  u4: ["uint4", Uint8Array],
+  i2: ["int2", Uint8Array],
+  u2: ["uint2", Uint8Array],
 };
 
 const floorQuotient = (x, divisor) => Math.floor(x / Math.max(divisor, 1));
