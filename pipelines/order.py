@@ -79,6 +79,7 @@ TO_CPU_LOOPS = (
     PassInfo("loop.hoist_masks", optional=True),
     PassInfo("loop.prefetch", optional=True, not_for=("wasm",)),
     # The loops are now final, and so is the work in each.
+    PassInfo("loop.guard_parallel_loops", optional=True, not_for=("wasm",)),
     PassInfo("loop.insert_polls"),
     # It comes last, to see the buffers that tiling made.
     PassInfo("loop.plan_memory"),

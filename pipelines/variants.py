@@ -16,7 +16,6 @@ import numpy as np
 
 from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error, InputError, UnsupportedError
-from ..dialects.core.interface.calls import public
 from ..dialects.core.interface.forks import Lock
 from ..dialects.core.interface.forms import Packed
 from ..dialects.core.interface.signature import TensorSpec
@@ -106,12 +105,7 @@ class ModelWithVariants(Model):
         super().__init__(program, threads)
         self._variants = variants
 
-    @public('model.run({"name": array})')
-    def run(
-        self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
+    def _run_refused(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None, failure: InputError
     ) -> dict[str, Any]:
-        try:
-            return super().run(feeds, out)
-        except InputError as error:
-            failure = error
         return self._variants.run(self.inputs, feeds, out, failure)

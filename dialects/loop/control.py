@@ -145,17 +145,23 @@ class ForOp(Scope):
 
 @irdl_op_definition
 class ParallelOp(Scope):
-    """A nest of loops whose iterations are shared between threads."""
+    """A nest of loops whose iterations are shared between threads.
+
+    Where the conditions `when` don't hold, the thread that meets it runs them all.
+    """
 
     name = "loop.parallel"
 
     over = prop_def(AxesAttr)
+    when = opt_prop_def(ConditionsAttr)
 
     traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
 
     def check(self) -> None:
         own = dict(self.axes)
         require(names_in(own.values()).isdisjoint(own), "an extent can't depend on its own axes")
+        conditions = self.when.data if self.when else ()
+        require(names_in(conditions).isdisjoint(own), "`when` can't depend on its own axes")
         require(
             not any(isinstance(op, ParallelOp) for op in self.body.walk()), "it can't hold another"
         )

@@ -1,10 +1,10 @@
-"""The way back from native code to Python, for the packed calls of one run."""
+"""The way back from native code to Python, for the packed calls of one run at a time."""
 
 from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,18 +22,27 @@ class Callback:
     def __init__(
         self,
         calls: Sequence[PackedCall],
-        symbols: Callable[[], Mapping[str, int]],
-        owners: object,
+        symbols: Sequence[str],
+        sizes: Sequence[int],
         errors: Sequence[BaseException],
     ) -> None:
-        for call in calls:
+        """`sizes` is a view of the frame's words for the symbols."""
+        self._calls, self._symbols, self._sizes, self._errors = calls, symbols, sizes, errors
+        self._owners: object = None
+
+    def start(self, owners: object) -> None:
+        """Begin a run, whose memory belongs to `owners`."""
+        for call in self._calls:
             call.function()
-        self._calls, self._symbols, self._owners, self._errors = calls, symbols, owners, errors
+        self._owners = owners
+
+    def end(self) -> None:
+        self._owners = None
 
     def __call__(self, number: int, words: Any) -> None:
         if self._errors:
             return
-        call, sizes = self._calls[number], self._symbols()
+        call, sizes = self._calls[number], dict(zip(self._symbols, self._sizes, strict=True))
         arrays = [
             self._view(words[i], [int(n.evaluate(sizes)) for n in shape], type.numpy)
             for i, (type, shape) in enumerate(call.arrays)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Mapping, Sequence
 from threading import get_ident, main_thread
+from typing import Any
 
 import numpy as np
 
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
+from ...dialects.core.interface.signature import Signature
 from .callback import ARGUMENT_TYPES, Callback
-from .drivers import raw_bytes
 from .frame import ENTRY, OUT_OF_MEMORY, Slot, watch_offset
 from .heap import NO_ROOM, Heap
-from .memory import address, aligned, aligned_bytes, new_output
+from .memory import REMEMBERED_SIZES, address, aligned, aligned_bytes
 from .native import Library, Processor, host_processor
 from .pool import pool_for
 from .programs import CpuProgram
@@ -27,6 +29,11 @@ _LEVELS = {
     "generic": set[str](),
 }
 """The features that these names imply, as far as they tell processors apart."""
+
+# Looking up a member of an enum takes longer than the store that it is for.
+_POOL, _PARALLEL_FOR, _ARENA, _SCRATCH, _SYMBOLS = map(
+    int, (Slot.POOL, Slot.PARALLEL_FOR, Slot.ARENA, Slot.SCRATCH, Slot.SYMBOLS)
+)
 
 
 def refusal(processor: Processor) -> str | None:
@@ -55,7 +62,7 @@ class CpuExecutor:
         self._program, self._threads = program, threads
         self._weights = [aligned(array) for array in program.weights]
         self._table = np.array([address(array) for array in self._weights], np.uint64)
-        self._first_tensor = Slot.SYMBOLS + len(program.signature.symbols)
+        self._first_tensor = _SYMBOLS + len(program.signature.symbols)
         self._idle: list[_Workspace] = []
         self._refusal = refusal(program.processor)
         if self._refusal is None:
@@ -63,32 +70,34 @@ class CpuExecutor:
             prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)  # this releases the GIL
             self._entry = prototype(self._library.addresses[ENTRY])
 
-    def __call__(
+    def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
-        program = self._program
         try:  # each concurrent run has a workspace of its own, and `pop` is atomic
             workspace = self._idle.pop()
         except IndexError:
             workspace = self._new_workspace()
-        frame, pool = workspace.frame, pool_for(self._threads)
-        if symbols != workspace.symbols or pool is not workspace.pool:
+        frame, pool, place = workspace.frame, pool_for(self._threads), self._first_tensor
+        if symbols is not workspace.symbols or pool is not workspace.pool:
             workspace.prepare(symbols, pool)
-        for place, array in enumerate((*inputs, *outputs), self._first_tensor):
+        for array in (*inputs, *outputs):
             frame[place] = address(array)
-        callback = workspace.callback((self._weights, inputs, outputs)) if program.calls else None
+            place += 1
+        if callback := workspace.callback:
+            callback.start((workspace.memory, workspace.heap, self._weights, inputs, outputs))
         # Only the main thread runs the handlers of signals.
         frame[workspace.check_word] = workspace.watcher.check * (get_ident() == main_thread().ident)
         try:
-            failure = self._entry(frame)
+            failure = self._entry(workspace.frame_address)
         finally:  # a workspace that was stopped halfway is not used again
             if workspace.watcher.errors:
                 workspace.watcher.raise_errors()
-        del callback
-        found = workspace.data_dependent_outputs() if workspace.heap and not failure else None
+        if callback:
+            callback.end()
+        found = workspace.take_from_heap(bool(failure)) if workspace.heap else None
         self._idle.append(workspace)
         if failure:
-            raise failure_of(program, failure)
+            raise failure_of(self._program, failure)
         return found
 
     def _new_workspace(self) -> _Workspace:
@@ -101,46 +110,67 @@ class _Workspace:
     """The memory and the frame for one run at a time. It is kept for the next run to reuse."""
 
     def __init__(self, program: CpuProgram, threads: int, weights: int) -> None:
-        self.program, self.threads, self.memory = program, threads, aligned_bytes(0)
+        signature, remembered = program.signature, functools.lru_cache(REMEMBERED_SIZES)
+        self.memory = aligned_bytes(0)
         self.symbols: Mapping[str, int] | None = None
         self.pool: tuple[int, int] | None = None
-        watch = watch_offset(program.signature)
+        self._names = signature.symbols
+        self._bytes_for = remembered(functools.partial(_bytes_for, program, threads))
+        self._late_outputs = remembered(functools.partial(_late_outputs, signature))
+
+        watch = watch_offset(signature)
         self.frame = frame = (ctypes.c_uint64 * (watch + Watch.WORDS))()
-        self.watcher = Watcher(ctypes.addressof(frame) + 8 * watch)
+        self.frame_address = ctypes.addressof(frame)
+        words = memoryview(frame).cast("B").cast("Q")
+        self._sizes = sizes = words[Slot.SYMBOLS :][: len(self._names)]
+        self._head, self._prepared = words[: Slot.SYMBOLS + len(sizes)].cast("B"), b""
+        """The words up to the last symbol, and what they are at the start of a run."""
+        self.watcher = watcher = Watcher(self.frame_address + 8 * watch)
         self.check_word = watch + Watch.CHECK
-        self.heap = Heap(program.heap_blocks, self.watcher) if program.heap_blocks else None
-        frame[watch + Watch.CALLBACK] = function_address(self.watcher.signal_callback)
+        self.heap = Heap(program.heap_blocks, watcher) if program.heap_blocks else None
+        frame[watch + Watch.CALLBACK] = function_address(watcher.signal_callback)
         frame[Slot.WEIGHTS], frame[Slot.THREADS] = weights, threads
         frame[Slot.HEAP], frame[Slot.GROW] = self.heap.words if self.heap else (0, 0)
+        self.callback = None
+        if program.calls:
+            self.callback = Callback(program.calls, signature.symbols, sizes, watcher.errors)
+            self._invoke = watcher.guarded(self.callback, *ARGUMENT_TYPES)
+            frame[Slot.INVOKE] = function_address(self._invoke)
 
     def prepare(self, symbols: Mapping[str, int], pool: tuple[int, int]) -> None:
-        program, frame, arena = self.program, self.frame, int(self.program.arena.evaluate(symbols))
-        size = arena + int(program.scratch.evaluate(symbols)) * self.threads
-        if self.memory.size < size:
-            self.memory = aligned_bytes(size)
-        frame[Slot.POOL], frame[Slot.PARALLEL_FOR] = self.pool = pool
-        frame[Slot.ARENA], frame[Slot.SCRATCH] = address(self.memory), address(self.memory) + arena
-        for place, name in enumerate(program.signature.symbols, Slot.SYMBOLS):
-            frame[place] = symbols[name]
-        self.symbols = None if self.heap else symbols  # a run with a heap changes its frame
+        sizes = [symbols[name] for name in self._names]
+        arena, total = self._bytes_for(*sizes)
+        self.symbols = None
+        if self.memory.size < total:
+            self.memory = aligned_bytes(total)
+        start, frame = address(self.memory), self.frame
+        frame[_POOL], frame[_PARALLEL_FOR] = self.pool = pool
+        frame[_ARENA], frame[_SCRATCH] = start, start + arena
+        frame[_SYMBOLS : _SYMBOLS + len(sizes)] = sizes
+        self.symbols, self._prepared = symbols, self._head.tobytes()
 
-    def callback(self, arrays: object) -> object:
-        """The function that makes the packed calls of a run. The caller keeps it until the end."""
-        owners, watcher = (self.memory, self.heap, arrays), self.watcher
-        call = Callback(self.program.calls, self.sizes, owners, watcher.errors)
-        guarded = watcher.guarded(call, *ARGUMENT_TYPES)
-        self.frame[Slot.INVOKE] = function_address(guarded)
-        return guarded
-
-    def sizes(self) -> dict[str, int]:
-        return dict(zip(self.program.signature.symbols, self.frame[Slot.SYMBOLS :], strict=False))
-
-    def data_dependent_outputs(self) -> dict[str, Array]:
-        """Copies of the outputs that the run has left in the first blocks of the heap."""
-        signature, results = self.program.signature, dict[str, Array]()
-        blocks = self.heap.blocks if self.heap else ()
-        for block, place in zip(blocks, signature.late_outputs, strict=False):
-            spec = signature.outputs[place]
-            output = results[spec.name] = new_output(spec, self.sizes())
-            raw_bytes(output)[:] = block[: output.nbytes]
+    def take_from_heap(self, has_failed: bool) -> dict[str, Array]:
+        """Copies of the outputs that the run has left in the first blocks of the heap. Such a run
+        changes its frame, which is put back for the next."""
+        assert self.heap is not None
+        outputs = () if has_failed else self._late_outputs(*self._sizes)
+        self._head[:] = self._prepared
+        results: dict[str, Array] = {}
+        for block, (name, shape, dtype) in enumerate(outputs):
+            results[name] = np.ndarray(shape, dtype, self.heap.blocks[block]).copy()
         return results
+
+
+def _bytes_for(program: CpuProgram, threads: int, *sizes: int) -> tuple[int, int]:
+    """Those of the arena, and those with the threads' scratch."""
+    symbols = dict(zip(program.signature.symbols, sizes, strict=True))
+    arena = int(program.arena.evaluate(symbols))
+    return arena, arena + int(program.scratch.evaluate(symbols)) * threads
+
+
+def _late_outputs(
+    signature: Signature, *sizes: int
+) -> list[tuple[str, tuple[int, ...], np.dtype[Any]]]:
+    symbols = dict(zip(signature.symbols, sizes, strict=True))
+    specs = (signature.outputs[place] for place in signature.late_outputs)
+    return [(spec.name, spec.shape_at(symbols), spec.dtype) for spec in specs]

@@ -59,7 +59,7 @@ class DeviceExecutor:
         self._loaded: tuple[Driver, list[Buffer]] | None = None
         self._idle: list[_Workspace] = []
 
-    def __call__(
+    def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array]:
         for call in self._calls:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from ...dialects.core.interface.signature import TensorSpec
 ALIGNMENT = 64
 """A cache line, and the widest vector."""
 
+REMEMBERED_SIZES = 1024
+"""What follows from the sizes of a run is worked out once, and kept for so many sets of sizes."""
 
 _SMALL_BYTES = 4096
 """Below this, aligning an output costs more than it saves."""
@@ -43,12 +46,17 @@ def aligned_arrays(layouts: Sequence[tuple[Sequence[int], np.dtype[Any]]]) -> li
     ]
 
 
-def new_output(spec: TensorSpec, sizes: Mapping[str, int]) -> Array:
+def allocator(spec: TensorSpec, sizes: Mapping[str, int]) -> Callable[[], Array]:
+    """A function that makes a new array for an output of these sizes."""
     shape, dtype = spec.shape_at(sizes), spec.dtype
+    if math.prod(filter(None, shape)) * dtype.itemsize < _SMALL_BYTES:
+        return functools.partial(np.empty, shape, dtype)
     size = math.prod(shape) * dtype.itemsize
-    if 0 < size < _SMALL_BYTES:
-        return np.empty(shape, dtype)
-    return np.ndarray(shape, dtype, aligned_bytes(size))
+    return lambda: np.ndarray(shape, dtype, aligned_bytes(size))
+
+
+def new_output(spec: TensorSpec, sizes: Mapping[str, int]) -> Array:
+    return allocator(spec, sizes)()
 
 
 def aligned(array: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -13,14 +14,15 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.calls import public
+from ...dialects.core.interface.forks import cached_property
 from ...dialects.core.interface.forms import Boundary
-from ...dialects.core.interface.signature import TensorSpec
+from ...dialects.core.interface.signature import Signature, TensorSpec
 from . import files, wasm
 from .cpu import CpuExecutor, refusal
 from .device import DeviceExecutor
 from .drivers import Driver
 from .folders import read_folder
-from .memory import new_output
+from .memory import REMEMBERED_SIZES, allocator
 from .native import generate
 from .pool import MAX_THREADS, usable_cores
 from .programs import CpuProgram, DeviceProgram, Program, expanded
@@ -36,10 +38,13 @@ _SOURCES = {
 
 
 class Executor(Protocol):
-    def __call__(
+    def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
-        """Run on checked inputs, and fill the outputs. Gives those of data-dependent sizes."""
+        """Run on checked inputs, and fill the outputs. Gives those of data-dependent sizes.
+
+        Runs share `symbols`, so it must not be changed.
+        """
         ...
 
 
@@ -49,12 +54,23 @@ def _executor_for(program: Program, threads: int, driver: Driver | None) -> Exec
     return CpuExecutor(program, threads) if program.family == "cpu" else wasm.WasmExecutor(program)
 
 
+def _sized(
+    signature: Signature, *shapes: tuple[int, ...]
+) -> tuple[dict[str, int], list[tuple[str, Callable[[], Array]]]]:
+    """Check the inputs' shapes. Gives the symbols' sizes, and a way to allocate each output."""
+    sizes = signature.sizes_for(*shapes)
+    return sizes, [(spec.name, allocator(spec, sizes)) for spec in signature.outputs]
+
+
 class Model:
     """Call it, or `run` it, from any number of threads. Its outputs belong to the caller."""
 
     def __init__(self, program: Program, threads: int, driver: Driver | None = None) -> None:
         self._program, self._threads, self._signature = program, threads, program.signature
         self._executor = _executor_for(program, threads, driver)
+        self._sized = functools.lru_cache(REMEMBERED_SIZES)(
+            functools.partial(_sized, self._signature)
+        )
         self._boundary = Boundary(program.signature)
         self._has_edge = bool(program.signature.edge)
 
@@ -71,41 +87,58 @@ class Model:
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
         """The outputs by name, in the graph's order. Those in `out` are written to its arrays."""
-        if self._has_edge:
-            return self._boundary.run(self._run_tensors, feeds, out)
-        return self._run_tensors(feeds, out)
+        try:
+            if self._has_edge:
+                return self._boundary.run(self._run_tensors, feeds, out)
+            return self._run_tensors(feeds, out)
+        except InputError as error:
+            failure = error
+        return self._run_refused(feeds, out, failure)
+
+    def _run_refused(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None, failure: InputError
+    ) -> dict[str, Any]:
+        """A subclass may have another way to run what this code has refused."""
+        raise failure
 
     def _run_tensors(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None
     ) -> dict[str, Array]:
+        # A small model is called thousands of times a second, so each line here counts.
         signature = self._signature
-        inputs, sizes = signature.bind(feeds)
+        inputs, shapes = signature.arrays(feeds)
+        sizes, allocators = self._sized(*shapes)
+        if signature.seed:
+            sizes = signature.seeded(sizes)
         if out is not None:
             signature.check_out(out, inputs, sizes)
-        given = out or {}
-        results = {
-            spec.name: given[spec.name] if spec.name in given else new_output(spec, sizes)
-            for spec in signature.outputs
-        }
+        results: dict[str, Array] = {}
+        for name, allocate in allocators:
+            results[name] = out[name] if out and name in out else allocate()
         for name in signature.updated:
-            if name not in given:
+            if not (out and name in out):
                 results[name].fill(0)
-        if data_dependent := self._executor(inputs, [*results.values()], sizes):
+        if data_dependent := self._executor.run(inputs, [*results.values()], sizes):
             results |= data_dependent
         return results
 
+    @cached_property
+    def _input_names(self) -> tuple[str, ...]:
+        return tuple(spec.name for spec in self.inputs)
+
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         """The output, or a tuple if there are several."""
-        if len(positional) > len(self.inputs):
+        names = self._input_names
+        if len(positional) > len(names):
             raise InputError(
                 f"{len(positional)} inputs were given; the model takes {list(self.inputs)}"
             )
-        for spec, value in zip(self.inputs, positional, strict=False):
-            if spec.name in named:
-                raise InputError(f"the input {spec.name!r} is given twice")
-            named[spec.name] = value
-        arrays = tuple(self.run(named).values())
-        return arrays[0] if len(arrays) == 1 else arrays
+        for place, value in enumerate(positional):
+            if names[place] in named:
+                raise InputError(f"the input {names[place]!r} is given twice")
+            named[names[place]] = value
+        outputs = tuple(self.run(named).values())
+        return outputs[0] if len(outputs) == 1 else outputs
 
     @public('model.source("llvm")')
     def source(self, form: str) -> str:

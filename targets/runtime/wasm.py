@@ -44,7 +44,7 @@ class WasmExecutor:
         self._instances: dict[int, _Instance] = {}
         """One for each process, since a fork may catch an instance in the middle of a run."""
 
-    def __call__(
+    def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array]:
         with self._lock.held():

@@ -88,7 +88,7 @@ def test_strings_come_in_any_form(model, expected):
         (np.arange(4), ["'city' holds 0", "string[n]"]),
         (["a", None, "b", "c"], ["'city' holds None"]),
         ([["a"]] * 4, ["rank 2", "string[n]"]),
-        (["a"], ["n = 4", "n = 1"]),
+        (["a", "b"], ["n = 4", "n = 2"]),
     ],
 )
 def test_wrong_strings_are_refused(model, city, words):

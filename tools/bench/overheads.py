@@ -16,7 +16,6 @@ import onnx
 from ...pipelines.compiler import compile
 from .compare import take_turns
 from .engines import onnxruntime_session, without_cache
-from .shapes import one_operator
 
 _PEAK = """
 import resource, sys
@@ -26,21 +25,40 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
 
-def _call() -> str:
+_TINY = {
+    "one op": "(float[n,8] x) => (float[] y) { y = Relu(x) }",
+    "three inputs and two outputs": (
+        "(float[n,m] a, float[k,m] b, float[n,m] c) => (float[] y, float[] z) "
+        "{ y = Add(a, b) z = Mul(a, c) }"
+    ),
+    "a data-dependent size": "(float[n,8] x) => (int64[] y) { y = NonZero(x) }",
+}
+
+
+def _parsed(graph: str) -> onnx.ModelProto:
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> g {graph}')
+
+
+def _call(name: str, threads: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "relu.onnx")
-        path.write_bytes(one_operator("Relu", [8]).SerializeToString())
-        peer = functools.partial(onnxruntime_session(path, 1).run, None)
-        runners = [compile(path, threads=1).run, peer]
-    ours, theirs = 1e6 * np.median(take_turns(runners, {"x": np.ones(8, np.float32)}, 12), axis=0)
-    return f"A call of a one-op model: {ours:.1f} µs, and {theirs:.1f} µs in ONNX Runtime"
+        path = Path(folder, "tiny.onnx")
+        path.write_bytes(_parsed(_TINY[name]).SerializeToString())
+        model, session = compile(path, threads=threads), onnxruntime_session(path, threads)
+    feeds = {spec.name: np.ones((2, 8), np.float32) for spec in model.inputs}
+    arrays, peer = list(feeds.values()), functools.partial(session.run, None)
+    seconds = take_turns([model.run, lambda _: model(*arrays), peer], feeds, 6)
+    run, call, theirs = 1e6 * np.median(seconds, axis=0)
+    return (
+        f"A call with {name}, on {threads} thread{'s' * (threads > 1)}: {run:.1f} µs by `run`, "
+        f"{call:.1f} µs by position, and {theirs:.1f} µs in ONNX Runtime"
+    )
 
 
 def _chain_seconds(length: int) -> float:
     kinds = ["MatMul({}, w)", "Add({}, b)", "Tanh({})", "Softmax({})", "Mul({}, b)"]
     nodes = " ".join(f"v{i + 1} = {kinds[i % 5].format(f'v{i}')}" for i in range(length))
-    graph = f"g (float[8,32] v0, float[32,32] w, float[32] b) => (float[] v{length}) {{ {nodes} }}"
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
+    graph = f"(float[8,32] v0, float[32,32] w, float[32] b) => (float[] v{length}) {{ {nodes} }}"
+    model = _parsed(graph)
     start = time.perf_counter()
     compile(model)
     return time.perf_counter() - start
@@ -63,7 +81,8 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="a large one, for the memory")
     model = parser.parse_args().model
     without_cache()
-    print(_memory(model), _call(), _growth(), sep="\n")
+    calls = [_call(name, threads) for name in _TINY for threads in (1, 2)]
+    print(_memory(model), *calls, _growth(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -21,12 +22,16 @@ from .forks import cached_property
 from .lists import pack, unpack
 from .signature import Signature, TensorSpec, require_names, typed_input
 
+_FEW = 12
+"""Of rows, and of keys: about where the two ways to make maps are equally fast."""
+
 
 class StringTable:
     """The numbers of strings during one run: the model's own, then those that only inputs have."""
 
     def __init__(self, numbers: Mapping[str, int], strings: Array) -> None:
-        self._known, self._strings, self._new = numbers, strings, dict[str, int]()
+        self._known, self._strings = numbers, strings
+        self._new: dict[str, int] = {}
 
     def numbers(self, strings: Sequence[str]) -> list[int]:
         known, new, first = self._known, self._new, len(self._known)
@@ -123,8 +128,15 @@ class Maps(Form):
         return "each row stands for a map, with one column for each of its keys"
 
     def decode(self, arrays: Sequence[Array], table: StringTable) -> Any:
-        # This is `dict(zip(keys, row))` for each row, with no Python code run for any.
-        return list(map(dict, map(zip, repeat(self.port.keys), arrays[0].tolist())))
+        matrix, keys = arrays[0], self.port.keys
+        if len(matrix) < _FEW or len(keys) > _FEW:  # `dict(zip(keys, row))` for each row
+            return list(map(dict, map(zip, repeat(keys), matrix.tolist())))
+        # Many small maps are made twice as fast as copies of one, and filled column by column.
+        maps = list(map(dict[Any, Any].copy, repeat(dict.fromkeys(keys), len(matrix))))
+        for key, column in zip(keys, matrix.T.tolist(), strict=True):
+            for each, number in zip(maps, column, strict=True):
+                each[key] = number
+        return maps
 
 
 class Packed(Form):
@@ -237,9 +249,9 @@ class Boundary:
         self._strings = np.array(edge.strings, object)
         self._table = StringTable(self._numbers, self._strings)
         self._decoders = [
-            (spec.name, spec.decode, spec.port.tensors)
+            (spec.name, spec.decode, _selector(spec.port.tensors))
             if isinstance(spec, Form)
-            else (spec.name, None, ())
+            else (spec.name, None, _selector([spec.name]))
             for spec in self.outputs
         ]
 
@@ -247,7 +259,8 @@ class Boundary:
         if not self._converts_inputs:
             return feeds, self._table
         feeds = with_absent(self.inputs, feeds)
-        table, tensors = StringTable(self._numbers, self._strings), dict[str, Any]()
+        table = StringTable(self._numbers, self._strings)
+        tensors: dict[str, Any] = {}
         for spec in self.inputs:
             if isinstance(spec, Form):
                 parts = spec.encode(feeds[spec.name], table)
@@ -263,13 +276,18 @@ class Boundary:
         out: Mapping[str, Array] | None = None,
     ) -> dict[str, Any]:
         """Call a function from tensors to tensors with the caller's values, and give its own."""
-        for spec in self.outputs if out else ():
-            if isinstance(spec, Form) and spec.name in (out or ()):
+        if out:
+            for spec in (x for x in self.outputs if isinstance(x, Form) and x.name in out):
                 raise InputError(f"`out` holds only tensors of numbers, unlike {spec}")
         tensors, table = self.encode(feeds)
-        arrays, results = run_tensors(tensors, out), dict[str, Any]()
-        for name, decode, parts in self._decoders:
-            results[name] = (
-                decode([*map(arrays.__getitem__, parts)], table) if decode else arrays[name]
-            )
+        arrays = run_tensors(tensors, out)
+        results: dict[str, Any] = {}
+        for name, decode, select in self._decoders:
+            results[name] = decode(select(arrays), table) if decode else arrays[name]
         return results
+
+
+def _selector(names: Sequence[str]) -> Callable[[Mapping[str, Array]], Sequence[Array]]:
+    """`itemgetter`, but it gives a sequence even for one name."""
+    first = names[0]
+    return itemgetter(*names) if len(names) > 1 else lambda arrays: (arrays[first],)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...index import Conditions, Shape, is_satisfied, names_in
+from ...index import Conditions, Expr, Shape, is_satisfied, names_in
 from ..dtypes import Array, DType
 from ..errors import Error, InputError, memory_errors
 from .calls import described, require_names_to, wrong_call
@@ -41,17 +41,35 @@ class TensorSpec:
     def fixed_shape(self) -> tuple[int, ...] | None:
         return None if names_in(self.dims) else tuple(map(int, self.dims))
 
+    @cached_property
+    def symbolic_axes(self) -> tuple[tuple[int, str], ...]:
+        """Each axis whose size is just a symbol, with that symbol."""
+        return tuple((axis, symbol) for axis, symbol, _ in self._open_dims if symbol)
+
     def shape_at(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
         if self.fixed_shape is not None:
             return self.fixed_shape
-        return tuple(max(int(dim.evaluate(sizes)), 0) for dim in self.dims)
+        shape: list[Any] = list(self._constant_dims)
+        for axis, symbol, dim in self._open_dims:
+            shape[axis] = sizes[symbol] if symbol else max(int(dim.evaluate(sizes)), 0)
+        return tuple(shape)
+
+    @cached_property
+    def _constant_dims(self) -> tuple[int | None, ...]:
+        return tuple(dim.constant for dim in self.dims)
+
+    @cached_property
+    def _open_dims(self) -> tuple[tuple[int, str | None, Expr], ...]:
+        return tuple((d, dim.variable, dim) for d, dim in enumerate(self.dims) if dim.names)
 
     def require_shape(self, shape: tuple[int, ...]) -> None:
         """Of an input."""
         if len(shape) != len(self.shape):
             raise InputError(f"the input {self.name!r} has rank {len(shape)}; expected {self}")
-        if any(isinstance(n, int) and n != m for n, m in zip(self.shape, shape, strict=True)):
-            raise InputError(f"the input {self.name!r} has shape {list(shape)}; expected {self}")
+        for axis, size in enumerate(self.shape):
+            if size.__class__ is int and size != shape[axis]:
+                fault = f"the input {self.name!r} has shape {list(shape)}"
+                raise InputError(f"{fault}; expected {self}")
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
@@ -94,16 +112,49 @@ class Signature:
 
     def bind(self, feeds: Mapping[str, Any]) -> tuple[list[Array], dict[str, int]]:
         """The inputs in order, dense and aligned, and the size that they give each symbol."""
+        arrays, shapes = self.arrays(feeds)
+        return arrays, self.seeded(self.sizes_for(*shapes))
+
+    def arrays(self, feeds: Mapping[str, Any]) -> tuple[list[Array], list[tuple[int, ...]]]:
+        """The inputs in order, dense, aligned and of their types, and their unchecked shapes."""
         if feeds.__class__ is not dict or feeds.keys() != self._input_names:
             require_names(self.inputs, feeds)
-        arrays = [_checked(spec, feeds[spec.name]) for spec in self.inputs]
-        sizes = self._sizes(arrays) if self.symbols else {}
+        arrays: list[Array] = []
+        shapes: list[tuple[int, ...]] = []
+        for spec in self.inputs:
+            array = feeds[spec.name]
+            is_typed = array.__class__ is np.ndarray and array.dtype is spec.dtype
+            if not (is_typed and (flags := array.flags).c_contiguous and flags.aligned):
+                array = typed_input(spec, array)
+                array = array if array.flags.aligned else array.copy()
+            arrays.append(array)
+            shapes.append(array.shape)
+        return arrays, shapes
+
+    def sizes_for(self, *shapes: tuple[int, ...]) -> dict[str, int]:
+        """Check the inputs' shapes, and give each symbol's size at the start of a run."""
+        sizes = dict.fromkeys(self.symbols, 0)
+        origins: dict[str, str] = {}
+        for spec, shape in zip(self.inputs, shapes, strict=True):
+            spec.require_shape(shape)
+            for axis, symbol in spec.symbolic_axes:
+                if symbol not in origins:
+                    origins[symbol], sizes[symbol] = spec.name, shape[axis]
+                elif sizes[symbol] != shape[axis]:
+                    raise InputError(
+                        f"the input {spec.name!r} has {symbol[1:]} = {shape[axis]}, "
+                        f"but the input {origins[symbol]!r} has {symbol[1:]} = {sizes[symbol]}"
+                    )
         for requirement in self.requirements:
             if not is_satisfied(requirement.conditions, sizes):
-                shapes = zip(self.inputs, arrays, strict=True)
-                given = ", ".join(f"{spec.name!r} is {list(a.shape)}" for spec, a in shapes)
+                pairs = zip(self.inputs, shapes, strict=True)
+                given = ", ".join(f"{spec.name!r} is {list(shape)}" for spec, shape in pairs)
                 raise InputError(f"{requirement.message}, but {given}")
-        return arrays, sizes
+        return sizes
+
+    def seeded(self, sizes: dict[str, int]) -> dict[str, int]:
+        """The sizes, with a new random number for the seed if there is one."""
+        return sizes | {self.seed: secrets.randbits(30)} if self.seed else sizes
 
     def check_out(
         self, out: Mapping[str, Any], inputs: Sequence[Array], sizes: Mapping[str, int]
@@ -132,23 +183,6 @@ class Signature:
                     f"the array for the output {name!r} must be contiguous and writable"
                 )
         _require_apart(out, inputs)
-
-    def _sizes(self, arrays: list[Array]) -> dict[str, int]:
-        sizes = dict.fromkeys(self.late, 0) | (
-            {self.seed: secrets.randbits(30)} if self.seed else {}
-        )
-        origins: dict[str, str] = {}
-        for spec, array in zip(self.inputs, arrays, strict=True):
-            for dim, size in zip(spec.dims, array.shape, strict=True):
-                if (symbol := dim.variable) is None:
-                    continue
-                origin = origins.setdefault(symbol, spec.name)
-                if sizes.setdefault(symbol, size) != size:
-                    raise InputError(
-                        f"the input {spec.name!r} has {symbol[1:]} = {size}, "
-                        f"but the input {origin!r} has {symbol[1:]} = {sizes[symbol]}"
-                    )
-        return sizes
 
 
 def _require_apart(out: Mapping[str, Array], inputs: Sequence[Array]) -> None:
@@ -197,11 +231,3 @@ def _from_numbers(spec: TensorSpec, numbers: Any) -> Array:
         return spec.element.array(numbers)
     except Error as error:
         raise InputError(f"the input {spec.name!r}: {error}") from None
-
-
-def _checked(spec: TensorSpec, value: Any) -> Array:
-    usual = value.__class__ is np.ndarray and value.dtype is spec.dtype and value.flags.c_contiguous
-    array: Array = value if usual else typed_input(spec, value)
-    if array.shape != spec.shape:
-        spec.require_shape(array.shape)
-    return array if array.flags.aligned else array.copy()

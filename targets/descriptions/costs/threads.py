@@ -16,6 +16,11 @@ class ThreadCosts:
     max_prefetched_lines: Annotated[int, Range(0, 64)] = 8
     """In one iteration of an inner loop. Each takes an instruction away from the arithmetic."""
 
+    # Sharing a loop between a CPU's threads.
+
+    min_shared_ops: Threshold = 8192
+    """So many take about a microsecond, as does handing a loop to threads that are awake."""
+
     # Where a run looks whether it was interrupted.
 
     max_unpolled_work: Threshold = 1 << 27

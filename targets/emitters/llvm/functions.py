@@ -11,7 +11,16 @@ from ....dialects import loop, program
 from ....dialects.core.dtypes import DType
 from ....dialects.core.ops import extents_around
 from ....dialects.core.types import Shaped, dtype_of, lanes_of, shaped
-from ....dialects.index import Expr, delinearize, expr, product, simplify, variable, within
+from ....dialects.index import (
+    Conditions,
+    Expr,
+    delinearize,
+    expr,
+    product,
+    simplify,
+    variable,
+    within,
+)
 from ....dialects.loop.effects import origin, writes
 from ...runtime.frame import Slot
 from ...runtime.watch import Watch
@@ -250,14 +259,17 @@ class Function:
             at = writer.let(f"getelementptr {struct}, ptr {closure}, i64 0, i32 {number}")
             writer.do(f"store {type} {value}, ptr {at}")
         count = product(simplify(extent, outer) for _, extent in op.axes)
-        self._run_task(f"@{body.name}.entry", closure, writer.index(count))
+        self._run_task(
+            f"@{body.name}.entry", closure, writer.index(count), op.when.data if op.when else ()
+        )
 
-    def _run_task(self, task: str, closure: str, iterations: str) -> None:
+    def _run_task(self, task: str, closure: str, iterations: str, when: Conditions) -> None:
         """Share the iterations between the pool's threads, if there are several of both."""
         writer, pool = self.writer, self.word("%frame", Slot.POOL)
         shared, alone, done = map(writer.name, ("shared", "alone", "joined"))
         several = writer.let(f"icmp sgt i64 {iterations}, 1")
         worth = writer.let(f"and i1 {several}, {writer.let(f'icmp ne ptr {pool}, null')}")
+        worth = writer.let(f"and i1 {worth}, {writer.predicate(when)}")
         parallel_for = self.word("%frame", Slot.PARALLEL_FOR)
         writer.do(f"br i1 {worth}, label %{shared}, label %{alone}")
         calls = {

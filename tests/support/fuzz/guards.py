@@ -42,6 +42,9 @@ class Guards:
         size = math.prod(shape) * dtype.itemsize
         return self.bytes(size).view(dtype).reshape(shape)
 
+    def allocator(self, spec, sizes):
+        return lambda: self.empty(spec.shape_at(sizes), spec.dtype)
+
     def copy(self, array):
         np.copyto(made := self.empty(array.shape, array.dtype), array)
         return made
@@ -53,7 +56,7 @@ class Guards:
             (cpu, "aligned", self.copy),
             (cpu, "aligned_bytes", self.bytes),
             (heap, "aligned_bytes", self.bytes),
-            (model, "new_output", lambda spec, sizes: self.empty(spec.shape_at(sizes), spec.dtype)),
+            (model, "allocator", self.allocator),
         ]
         with ExitStack() as stack:
             for each in replaced:
