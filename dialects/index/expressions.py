@@ -318,10 +318,17 @@ def _divide(x: Expr, divisor: Expr) -> tuple[Expr, Expr]:
         quotient, remainder = _divide(rest, divisor)
         return whole + quotient, remainder * common
 
+    # A number divides before symbols do, so y // (64 * n) and (y // 64) % n share their y // 64.
+    # However that is simplified later, `rejoin` can put the two together again.
+    number = math.gcd(*(c for _, c in divisor.terms))
+    if divisor.names and number > 1:
+        return whole + rest // number // (divisor // number), _call("mod", rest, divisor)
+
     inner = rest.atom
     if inner is not None and inner.kind == "floordiv":  # (y // a) // b = y // (a * b)
         y, a = inner.args
-        return whole + y // (a * divisor), _call("mod", rest, divisor)
+        if a.names or not divisor.names:
+            return whole + y // (a * divisor), _call("mod", rest, divisor)
     if inner is not None and inner.kind == "mod":  # y % (a * b), divided by a
         y, period = inner.args
         count = _multiples(period, divisor)

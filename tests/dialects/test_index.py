@@ -24,6 +24,13 @@ def test_a_reshape_and_its_inverse_cancel_with_symbolic_sizes():
     assert [simplify(x, extents) for x in delinearize(i * 384 + j, shape)] == [0, i, j]
 
 
+def test_a_tiled_offset_is_joined_again_across_two_symbolic_sizes():
+    shape, extents = (variable("?m"), n, expr(64)), {"i": n, "j": expr(16), "k": expr(8)}
+    offset = i * 128 + j * 8 + variable("k")
+    indices = [simplify(x, extents) for x in delinearize(offset, shape)]
+    assert linearize(indices, shape) == offset
+
+
 def test_lanes_do_not_carry_into_a_larger_block():
     extents = {"i": n, "j": expr(8)}
     assert simplify((i * 8 + j) // 32, extents) == i // 4
