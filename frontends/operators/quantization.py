@@ -7,6 +7,7 @@ A scale or a zero point broadcasts against its tensor: see `per_axis` and `per_b
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from xdsl.ir import SSAValue
@@ -114,6 +115,12 @@ def integer_conv(
 def requantize(total: Tensor, scale: Tensor, new_scale: Tensor, zero_point: Tensor) -> Tensor:
     """Bring the i32 sums of a product, which have `scale`, back to narrow integers."""
     return round_to_integers(total.cast(DType.f32) * (scale / new_scale), zero_point)
+
+
+def tabulated(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """An elementwise function of bytes, computed once for each of the 256 and then looked up."""
+    every_byte = iota(x.builder, 256, DType.u8).bitcast(x.element)
+    return take(function(every_byte), x.bitcast(DType.u8).cast(DType.i32), 0)
 
 
 def _dequantize(x: Tensor, zero_point: Tensor | None, scale: Tensor | None) -> Tensor:

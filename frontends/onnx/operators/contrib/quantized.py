@@ -9,8 +9,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from .....dialects.core.dtypes import DType
+from .....dialects.graph.kinds import ElementwiseKind as Fn
 from ....operators import quantization
-from ....operators.quantization import dequantize, integer_matmul, per_axis, quantize
+from ....operators.quantization import (
+    dequantize,
+    integer_matmul,
+    per_axis,
+    quantize,
+    round_to_integers,
+)
 from ....tensor import Tensor, concat, where
 from ...node import Node
 from .schemas import CONVOLUTION, FLAG, POOL, as_standard, contrib, plus
@@ -131,17 +138,36 @@ _UPPER = "X:Q X_scale X_zero_point:Q? Y_scale Y_zero_point:Q?"
 _LOWER = "X:Q x_scale x_zero_point:Q? y_scale y_zero_point:Q?"
 _BINARY = "A:Q A_scale A_zero_point:Q? B:Q B_scale B_zero_point:Q? C_scale C_zero_point:Q? -> C:Q"
 
-_unary("Sigmoid", _UPPER)
 _unary("LeakyRelu", _UPPER, alpha=0.01)
 _unary("GlobalAveragePool", _LOWER, channels_last=FLAG)
 _unary("AveragePool", _LOWER, channels_last=FLAG, count_include_pad=FLAG, **POOL)
-contrib("QLinearAdd", _BINARY)(lambda n: _quantized(n, _real(n, 0) + _real(n, 3), 6))
-contrib("QLinearMul", _BINARY)(lambda n: _quantized(n, _real(n, 0) * _real(n, 3), 6))
 contrib(
     "QLinearWhere",
     """condition:B X:Q x_scale x_zero_point:Q Y:Q y_scale y_zero_point:Q z_scale z_zero_point:Q
     -> Z:Q""",
 )(lambda n: _quantized(n, where(n[0], _real(n, 1), _real(n, 4)), 7, like=1))
+
+
+@contrib("QLinearSigmoid", _UPPER + " -> Y:Q")
+def _qlinear_sigmoid(node: Node) -> Tensor:
+    def sigmoid(x: Tensor) -> Tensor:
+        return _quantized(node, dequantize(x, node[1], node.optional(2)).apply(Fn.SIGMOID), 3)
+
+    return quantization.tabulated(sigmoid, node[0])
+
+
+@contrib("QLinearAdd", _BINARY)
+def _qlinear_add(node: Node) -> Tensor:
+    """Dividing the scales spares a division for each element."""
+    a, b = (dequantize(node[i], node[i + 1] / node[6], node.optional(i + 2)) for i in (0, 3))
+    return round_to_integers(a + b, node.optional(7), node[0].element)
+
+
+@contrib("QLinearMul", _BINARY)
+def _qlinear_mul(node: Node) -> Tensor:
+    a, b = (quantization.widen(node[i], node.optional(i + 2)) for i in (0, 3))
+    scaled = (a * b).cast(DType.f32) * (node[1] * node[4] / node[6])
+    return round_to_integers(scaled, node.optional(7), node[0].element)
 
 
 @contrib(
