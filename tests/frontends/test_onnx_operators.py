@@ -306,6 +306,9 @@ TESTED_ELSEWHERE = {
     # In test_sequences.py.
     *("Optional", "OptionalGetElement", "OptionalHasElement"),
     *(name for name in OPERATORS if "Sequence" in name and name != "ReverseSequence"),
+    *(name for name in OPERATORS if name.startswith("ai.onnx.preview.training.")),
+    # In test_rare_operators.py.
+    *("DequantizePacked", "TfIdfVectorizer"),
     # In test_random_operators.py.
     *(
         "RandomUniform",

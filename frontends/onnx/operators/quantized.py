@@ -5,8 +5,12 @@ Among a node's inputs, a quantised tensor is followed by its scale, and then by 
 
 from __future__ import annotations
 
+import math
+
 from ....dialects.core.dtypes import DType
-from ...operators import quantization
+from ....dialects.core.errors import UnsupportedError
+from ....dialects.core.ops import require
+from ...operators import ggml_blocks, quantization
 from ...operators.quantization import per_axis, per_block
 from ...tensor import Tensor
 from ..node import Node, define, operator
@@ -90,3 +94,18 @@ def _qlinear_matmul(node: Node) -> Tensor:
 def _qlinear_conv(node: Node) -> Tensor:
     total = _integer_conv(node, node[3], node[2], node[5], node.optional(8))
     return _requantized(node, total, _parameter(node, 1) * _parameter(node, 4, 1, total.rank), 6)
+
+
+@operator("DequantizePacked")
+def _dequantize_packed(node: Node) -> Tensor:
+    name, shape = node.attribute("format"), node.attribute("shape")
+    formats = {f"gguf:{own}": each for own, each in ggml_blocks.FORMATS.items()}
+    require(
+        name in formats, f"its format {name!r} is not one of {', '.join(formats)}", UnsupportedError
+    )
+    form = formats[name]
+    is_whole = shape and shape[-1] % form.numbers == 0
+    require(is_whole, f"its shape {shape} must end in a multiple of {form.numbers}")
+    require(node[0].element is DType.u8, f"its input must be bytes, not {node[0]}")
+    data = node[0].assume([math.prod(shape) // form.numbers * form.size])
+    return form.decode(data).reshape(shape).cast(node.element_type("output_dtype", DType.f32))
