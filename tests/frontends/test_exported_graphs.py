@@ -229,3 +229,15 @@ def test_two_branches_may_share_a_weight():
     x = np.ones((3, 32), "f4")
     first = {"x": x, "cache": x[:0], "later": np.array([False])}
     assert_matches(source, first, {"x": x[:1], "cache": x, "later": np.array([True])})
+
+
+def test_the_phase_of_a_real_bin_is_as_in_pytorch():
+    """As in Kokoro's vocoder. The frames are silent, and then constant and negative."""
+    source = onnx_model(
+        """(float[1,8] x) => (float[] phase) { s = STFT(x, four, , four)  re = Gather<axis=3>(s, first)  im = Gather<axis=3>(s, second)
+        ratio = Div(im, re)  a = Atan(ratio)  up = Add(a, pi)  down = Sub(a, pi)  above = Greater(im, nought)
+        turned = Where(above, up, down)  left = Less(re, nought)  phase = Where(left, turned, a) }""",
+        four=np.int64(4), pi=np.float32(np.pi), **NUMBERS,
+    )  # fmt: skip
+    phase = stair.compile(source)(floats([0, 0, 0, 0, -1, -1, -1, -1]))
+    assert np.isfinite(phase).all() and phase[0, 1, 0, 0] == np.float32(np.pi)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ....dialects.core.dtypes import DType
 from ...operators import signal
 from ...tensor import Tensor
@@ -22,7 +24,12 @@ def _stft(node: Node) -> Tensor:
     if x.rank == 2:  # exporters leave out the last axis of a real signal
         x = x.respell(2, [1], 0)
     length = node.size("frame_length", x.dim(-2) if window is None else window.dim(0))
-    return signal.stft(x, length, hop, window, onesided=node.flag("onesided"))
+    spectrum = signal.stft(x, length, hop, window, onesided=node.flag("onesided"))
+    # PyTorch exports a phase as atan(y / x), plus pi if y > 0 and else minus pi where x < 0. For an
+    # imaginary part of exactly 0, which ONNX Runtime's rounding hardly ever gives, that is NaN or
+    # -pi in place of 0 or pi. So such a part is rounded up, to the least normal number.
+    least = np.finfo(spectrum.dtype).smallest_normal
+    return spectrum + np.array([-0.0, least], spectrum.dtype)
 
 
 @operator("MelWeightMatrix")
