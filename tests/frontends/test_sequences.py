@@ -25,7 +25,7 @@ def grown(body, start="e = SequenceEmpty()"):
 
 PREFIX = "j = Add(i, one)  end = Unsqueeze(j, first)  p = Slice(x, first, end, second)"
 GRAPHS = {
-    "unbind": "s = SplitToSequence<axis=1, keepdims=0>(x)  a = SequenceAt(s, k)  b = SequenceAt(s, last)  y = Sub(a, b)",
+    "unbind": "s = SplitToSequence<axis=1, keepdims=0>(x, one)  a = SequenceAt(s, k)  b = SequenceAt(s, last)  y = Sub(a, b)",
     "stack": "s = SplitToSequence<axis=1>(x)  y = ConcatFromSequence<axis=-1, new_axis=1>(s)",
     "chunks": "s = SplitToSequence<axis=1>(x, two)  t = SequenceErase(s, zero)  y = ConcatFromSequence<axis=1>(t)",
     "lengths": """s = Shape<start=1>(x)  r = Sub(s, k)  l = Unsqueeze(k, first)  both = Concat<axis=0>(l, r)

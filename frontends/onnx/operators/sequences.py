@@ -72,8 +72,10 @@ def _split_to_sequence(node: Node) -> Value:
     require(split.rank <= 1, f"its split must be a number or a vector, not {split}")
     if split.rank == 1:
         return sequences.split(x, split.cast(DType.i64), axis)
+    # The specification ignores keepdims if there is a split. But PyTorch writes `unbind` as a
+    # split of 1 without keepdims, and ONNX Runtime drops the axis then.
     if known_scalar(split.value) == 1:
-        return sequences.unbind(x, axis, keepdims=True)
+        return sequences.unbind(x, axis, node.flag("keepdims"))
     return sequences.chunks(x, node.size("split"), axis)
 
 
