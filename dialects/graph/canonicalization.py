@@ -6,19 +6,18 @@ into 0.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ..core.attributes import IndicesAttr, IntsAttr, WordAttr
 from ..core.ops import derive_from
 from ..core.patterns import canonicalizes
 from ..core.types import TensorType, shaped
-from ..index import ONE, ZERO, is_nonnegative, is_within, names_in
+from ..index import ONE, ZERO, is_nonnegative, is_within, product
 from .arithmetic import BitcastOp, CastOp, ConvOp, ElementwiseOp
 from .constants import known_scalar
-from .control import LoopOp, YieldOp
+from .control import LoopOp
 from .kinds import ElementwiseKind
 from .movement import BroadcastOp, ConcatOp, GatherOp, PadOp, ReshapeOp, SliceOp, TransposeOp
 from .named import Named
@@ -156,50 +155,25 @@ class AbsorbPadding(RewritePattern):
 
 @canonicalizes(LoopOp)
 class AppendInPlace(RewritePattern):
-    """y = loop(a = x) { yield concat(a, b) } -> y = concat(x, loop { yield b })
+    """loop(a = x) { yield concat(a, b) } -> loop(a = x) grows [0] { yield b }
 
-    A carried tensor is copied in each iteration, so growing one takes quadratic time. If the body
-    reads nothing of it, the loop can append to a result instead.
+    A carried tensor is copied in each iteration, so growing it by joins would take quadratic time.
     """
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: LoopOp, rewriter: PatternRewriter) -> None:
-        block, end = op.body.block, op.end(op.body.block)
-        for number, argument in enumerate(block.args):
-            grown = end.operands[number].owner
+        end = op.end(op.body.block)
+        for number, argument in enumerate(op.body.block.args):
+            joined = end.operands[number].owner
             if (
-                isinstance(grown, ConcatOp)
-                and grown.axis.data == 0
-                and grown.inputs[0] is argument
-                and len(grown.inputs) > 1
-                and argument.has_one_use()
-                and grown.result.has_one_use()
-                and names_in(grown.type.shape[1:]).isdisjoint(op.symbol_names)
+                number not in op.appended
+                and isinstance(joined, ConcatOp)
+                and joined.inputs[0] is argument
+                and len(joined.inputs) > 1
+                and product(joined.type.shape[: joined.axis.data]) == 1
             ):
-                return self._append(op, number, grown, rewriter)
-
-    @staticmethod
-    def _append(op: LoopOp, number: int, grown: ConcatOp, rewriter: PatternRewriter) -> None:
-        def others(values: Sequence[SSAValue]) -> list[SSAValue]:
-            return [*values[:number], *values[number + 1 :]]
-
-        block, end, initial = op.body.block, op.end(op.body.block), op.operands[number]
-        rows = ConcatOp.of(*grown.inputs[1:], axis=grown.axis)
-        rewriter.replace(
-            end, [rows, YieldOp([*others(end.operands), rows.result], sizes=end.sizes)]
-        )
-        derive_from(rows, grown)
-        rewriter.erase(grown)
-        block.erase_arg(block.args[number])
-
-        total = shaped(op.results[number])
-        added = TensorType.of(
-            total.dtype, [total.shape[0] - shaped(initial).shape[0], *total.shape[1:]]
-        )
-        types = [*(value.type for value in others(op.results)), added]
-        loop = LoopOp(others(op.operands), types, [op.body.detach_block(block)], **op.properties)
-        derive_from(loop, op)
-        joined = ConcatOp.of(initial, loop.results[-1], axis=grown.axis)
-        results = list[SSAValue](loop.results[:-1])
-        results.insert(number, joined.result)
-        rewriter.replace(op, [loop, joined], results)
+                rows = ConcatOp.of(*joined.inputs[1:], axis=joined.axis)
+                derive_from(rows, joined)
+                end.operands[number] = rewriter.insert(rows, InsertPoint.before(end)).result
+                op.grows = IntsAttr((*(op.grows.data if op.grows else ()), number))
+                return rewriter.notify_op_modified(op)

@@ -22,7 +22,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import IsTerminator
 
-from ..core.attributes import ConditionsAttr, IndicesAttr
+from ..core.attributes import ConditionsAttr, IndicesAttr, IntsAttr
 from ..core.errors import Error
 from ..core.ops import Binder, Op, require
 from ..core.types import Shaped, TensorType, shaped
@@ -93,7 +93,8 @@ class LoopOp(Control):
     arguments as the operands; it yields the next of both, and the last are the op's results.
 
     Each further tensor that it yields is appended to a result, whose type must at all times have
-    room for just what has been appended.
+    room for just what has been appended. `grows` numbers the carried tensors to which it likewise
+    appends, instead of replacing them.
     """
 
     name = "graph.loop"
@@ -101,16 +102,28 @@ class LoopOp(Control):
     symbols = prop_def(IndicesAttr)
     first = prop_def(IndicesAttr)
     when = prop_def(ConditionsAttr)
+    grows = opt_prop_def(IntsAttr)
     body = region_def("single_block")
+
+    @property
+    def appended(self) -> list[int]:
+        """The numbers of all the results to which the body appends."""
+        grows = self.grows.data if self.grows else ()
+        return [*grows, *range(len(self.operands), len(self.results))]
 
     def check(self) -> None:
         super().check()
         block, count = self.body.block, len(self.operands)
         end = self.end(block)
         self.check_passed(self.operands, self.first.data, block.args)
-        self.check_passed(end.operands[:count], end.numbers, block.args)
         require(len(end.operands) == len(self.results), "it needs a result for all that it yields")
+        replaced = [number for number in range(count) if number not in self.appended]
+        each_once = sorted([*replaced, *self.appended]) == list(range(len(self.results)))
+        require(each_once, "`grows` must number carried tensors, each once")
+        yielded, arguments = ([x[i] for i in replaced] for x in (end.operands, block.args))
+        self.check_passed(yielded, end.numbers, arguments)
         require(self.result_types[:count] == block.arg_types, "it must give what it carries")
-        for row, result in zip(end.operands[count:], self.results[count:], strict=True):
+        for row, result in ((end.operands[i], self.results[i]) for i in self.appended):
             require(shaped(row).dtype is shaped(result).dtype, "it can't append another type")
+        for result in self.results[count:]:
             require(self.at(result, self.first.data).size == 0, "what it appends to starts empty")

@@ -191,6 +191,9 @@ class Machine:
         self._bind(op, op.first.data)
         while is_satisfied(op.when.data, self.symbols):
             results = self._yielded(op, op.body.block, carried)
+            for number in op.grows.data if op.grows else ():
+                grown = np.concatenate([carried[number], results[number]], axis=None)
+                results[number] = grown.reshape(self.shape(shaped(op.results[number])))
             carried = results[:count]
             for rows, row in zip(appended, results[count:], strict=True):
                 rows.append(row.reshape(-1))

@@ -178,7 +178,7 @@ def _rows_fill_results(end: graph.YieldOp) -> list[Expr]:
     op = end.parent_op()
     if not isinstance(op, graph.LoopOp):
         return []
-    appended = list(zip(end.operands, op.results, strict=True))[len(op.operands) :]
+    appended = [(end.operands[number], op.results[number]) for number in op.appended]
     return [
         condition
         for row, result in appended

@@ -45,7 +45,7 @@ class BufferizeLoop(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.LoopOp, rewriter: PatternRewriter) -> None:
         results = [_ResultBuffer(op, result) for result in op.results]
-        block, count = op.body.block, len(op.operands)
+        block = op.body.block
         end, first = op.end(block), block.first_op
         assert first is not None
         for result, value, argument in zip(results, op.operands, block.args, strict=False):
@@ -55,9 +55,7 @@ class BufferizeLoop(RewritePattern):
             block.erase_arg(argument)
         _bind_sizes(op, op, op.first.data)
 
-        for result, row, value in list(zip(results, end.operands, op.results, strict=True))[count:]:
-            _copy(end, row, result.sized(end, op.at(value, end.numbers)), shaped(value).size)
-        _carry(end, dict(zip(results[:count], end.operands, strict=False)))
+        _carry(op, end, results)
         _replace(op, RepeatOp(blocks=[_take_body(op, block)], kind=op.when), results, rewriter)
 
 
@@ -79,15 +77,31 @@ class _ResultBuffer:
         _copy(anchor, source, self.sized(anchor, shaped(source)))
 
 
-def _carry(end: Operation, values: dict[_ResultBuffer, SSAValue]) -> None:
-    """Copy the values for the next iteration into their buffers, as if all at once."""
-    changed = {result: v for result, v in values.items() if origin(v) is not result.buffer}
-    for result, value in changed.items():
-        if any(origin(value) is other.buffer for other in changed):  # it is about to be overwritten
-            changed[result] = emit_before(end, loop.AllocOp(types=[value.type]))
-            _copy(end, value, changed[result])
-    for result, value in changed.items():
-        result.fill(end, value)
+def _carry(op: graph.LoopOp, end: graph.YieldOp, results: Sequence[_ResultBuffer]) -> None:
+    """Copy what an iteration yields into the buffers, or to their ends, as if all at once."""
+
+    def append(number: int, row: SSAValue) -> None:
+        value = op.results[number]
+        longer = results[number].sized(end, op.at(value, end.numbers))
+        _copy(end, row, longer, shaped(value).size)
+
+    count = len(op.operands)
+    for number in range(count, len(results)):
+        append(number, end.operands[number])
+    changed = {
+        number: value
+        for number, value in enumerate(end.operands[:count])
+        if number in op.appended or origin(value) is not results[number].buffer
+    }
+    for number, value in changed.items():
+        if any(origin(value) is results[other].buffer for other in changed):  # it is overwritten
+            changed[number] = emit_before(end, loop.AllocOp(types=[value.type]))
+            _copy(end, value, changed[number])
+    for number, value in changed.items():
+        if number in op.appended:
+            append(number, value)
+        else:
+            results[number].fill(end, value)
 
 
 def _copy(anchor: Operation, source: SSAValue, target: SSAValue, offset: Expr = ZERO) -> None:

@@ -5,7 +5,7 @@
 import numpy as np
 import onnx
 import pytest
-from checks import assert_same, count, lowered, onnx_model, onnxruntime_outputs
+from checks import assert_same, lowered, onnx_model, onnxruntime_outputs
 
 import stair
 from stair.tools import cli
@@ -76,9 +76,19 @@ def test_inside_a_graph(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("device", ["opencl", "wasm"])
-@pytest.mark.parametrize("name", ["ragged", "filter", "ranks", "optional"])
+@pytest.mark.parametrize("name", ["ragged", "filter", "recurrence", "ranks", "optional"])
 def test_on_other_targets(opencl, name, device):
     assert_matches(model_of(name), stair.compile(model_of(name), device).run)
+
+
+def test_a_tensor_may_be_appended_to_itself(target):
+    source = onnx_model(
+        """(float[1,m] x, int64 k) => (float[] y, float[] z) { y, z = Loop(k, yes, x, x) <body = b (int64 i, bool c, float[] a, float[] old)
+            => (bool d, float[] twice, float[] before) { d = Identity(c)  twice = Concat<axis=1>(a, a)  before = Identity(a) }> }""",
+        **NUMBERS,
+    )  # fmt: skip
+    feeds = feeds_of(1, 3, 12)
+    assert_same(stair.compile(source, target).run(feeds), onnxruntime_outputs(source, feeds))
 
 
 def test_a_list_of_known_length_costs_nothing():
@@ -87,11 +97,11 @@ def test_a_list_of_known_length_costs_nothing():
     assert [name for name in names if name.startswith("graph.")] == ["graph.slice", "graph.reshape"]
 
 
-@pytest.mark.parametrize("name", ["append", "ragged", "filter"])
+@pytest.mark.parametrize("name", ["append", "ragged", "filter", "recurrence"])
 def test_appending_copies_nothing_that_is_already_there(name):
     module = lowered(stair.read(model_of(name)), "simplify")
-    assert count(module, "graph.loop") > 0
-    assert all(not op.operands for op in module.walk() if op.name == "graph.loop")
+    loops = [op for op in module.walk() if op.name == "graph.loop"]
+    assert loops and all(sorted(op.appended) == [*range(len(op.results))] for op in loops)
     assert_matches(model_of(name), lambda feeds: stair.interpret(module, feeds))
 
 

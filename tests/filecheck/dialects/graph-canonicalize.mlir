@@ -49,17 +49,17 @@ stair.main(%x: f32[3]) inputs ["x"] outputs ["y"] {
 // CHECK-NEXT: %y = graph.softmax %b
 
 // -----
-// %a only grows, so the loop appends to a result. %b is read as well, and stays carried.
+// The loop appends to %a in place. What comes before %b would move it, so it is still copied.
 stair.main(%x: f32[2]) inputs ["x"] outputs ["y", "z"] {
-  %y, %z = graph.loop %x, %x symbols [?i, ?n, ?m] first [0, 2, 2] when ?i <= 4 : f32[?n], f32[?m] (%a: f32[?n], %b: f32[?m]) {
-    %head = graph.slice %b starts [0] steps [1] : f32[2]
+  %y, %z = graph.loop %x, %x symbols [?i, ?n] first [0, 2] when ?i <= 4 : f32[?n], f32[?n] (%a: f32[?n], %b: f32[?n]) {
+    %head = graph.slice %a starts [0] steps [1] : f32[2]
     %longer = graph.concat %a, %head axis 0 : f32[?n + 2]
-    %wider = graph.concat %b, %x axis 0 : f32[?m + 2]
-    graph.yield %longer, %wider sizes [?i + 1, ?n + 2, ?m + 2]
+    %moved = graph.concat %x, %b axis 0 : f32[?n + 2]
+    graph.yield %longer, %moved sizes [?i + 1, ?n + 2]
   }
   stair.return %y, %z
 }
-// CHECK:      [[Z:%\w+]], [[ADDED:%\w+]] = graph.loop %x symbols {{.*}} : f32[?m], f32[?n - 2]
-// CHECK:      graph.yield %wider, {{%\w+}} sizes
-// CHECK:      [[Y:%\w+]] = graph.concat %x, [[ADDED]] axis 0 : f32[?n]
-// CHECK-NEXT: stair.return [[Y]], [[Z]]
+// CHECK:      graph.loop %x, %x {{.*}} grows [0]
+// CHECK-NEXT: %head = graph.slice %a
+// CHECK-NEXT: %moved = graph.concat %x, %b
+// CHECK-NEXT: graph.yield %head, %moved
