@@ -87,7 +87,7 @@ def _storable(output: Any) -> Array:
             return array.astype(str)
         dtype = DType.of(array.dtype)  # the format has no narrow types
         return array.astype(dtype.widened.numpy) if dtype.is_narrow else array
-    fields = [(str(key), np.float32) for key in (output[0] if output else ())]
+    fields = [(str(key), float) for key in (output[0] if output else ())]
     return np.array([tuple(row.values()) for row in output], fields)
 
 

@@ -87,6 +87,7 @@ def test_strings_come_in_any_form(model, expected):
     [
         (np.arange(4), ["'city' holds 0", "string[n]"]),
         (["a", None, "b", "c"], ["'city' holds None"]),
+        (["a", ["b"], "b", "c"], ["'city' is no array of strings"]),
         ([["a"]] * 4, ["rank 2", "string[n]"]),
         (["a", "b"], ["n = 4", "n = 2"]),
     ],

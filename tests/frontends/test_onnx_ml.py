@@ -109,6 +109,14 @@ def test_each_test_on_missing_and_extreme_values(mode, dtype):
     )
 
 
+def test_a_leaf_that_votes_twice_for_a_target():
+    for targets in (1, 2):
+        forest = trees("target", lambda *_: [0, 0])
+        assert_as_onnxruntime(
+            one_node("TreeEnsembleRegressor", HARD_X, n_targets=targets, **forest)
+        )
+
+
 @pytest.mark.parametrize("transform", TRANSFORMS)
 def test_transforms_of_tree_regressors(transform):
     assert_as_onnxruntime(regressor("some", depths=[3], post_transform=transform))

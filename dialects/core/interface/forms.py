@@ -33,9 +33,17 @@ class StringTable:
         self._known, self._strings = numbers, strings
         self._new: dict[str, int] = {}
 
-    def numbers(self, strings: Sequence[str]) -> list[int]:
-        known, new, first = self._known, self._new, len(self._known)
-        return [known[s] if s in known else new.setdefault(s, first + len(new)) for s in strings]
+    def numbers(self, strings: Sequence[Any], as_text: Callable[[Any], str]) -> list[int]:
+        """What is not one of the model's strings goes through `as_text`, which may refuse it."""
+        known, new = self._known, self._new
+        numbers: list[Any] = list(map(known.get, strings))
+        if None in numbers:
+            for place in [place for place, number in enumerate(numbers) if number is None]:
+                if (text := as_text(strings[place])) in known:
+                    numbers[place] = known[text]
+                else:
+                    numbers[place] = new.setdefault(text, len(known) + len(new))
+        return numbers
 
     def strings(self, numbers: Array) -> Array:
         table = self._strings
@@ -96,13 +104,11 @@ class Strings(Form):
     def encode(self, value: Any, table: StringTable) -> Sequence[Any]:
         try:
             array = np.asarray(value, object)
-            strings = array.ravel().tolist()
-            if set(map(type, strings)) != {str}:
-                strings = list(map(self._text, strings))
-        except ValueError as error:
+            self.require_shape(array.shape)
+            numbers = table.numbers(array.ravel().tolist(), self._text)
+        except (ValueError, TypeError) as error:
             raise InputError(f"the input {self.name!r} is no array of strings: {error}") from None
-        self.require_shape(array.shape)
-        return [np.array(table.numbers(strings), np.int64).reshape(array.shape)]
+        return [np.fromiter(numbers, np.int64, array.size).reshape(array.shape)]
 
     def _text(self, element: object) -> str:
         if not isinstance(element, str | bytes):
@@ -244,7 +250,10 @@ class Boundary:
         edge = signature.edge
         self.inputs = specs_at_edge(signature.inputs, edge.inputs)
         self.outputs = specs_at_edge(signature.outputs, edge.outputs)
-        self._converts_inputs = bool(edge.inputs)
+        self._input_names = dict.fromkeys(spec.name for spec in self.inputs).keys()
+        self._encoders = [
+            (x.name, x.encode, x.port.tensors) for x in self.inputs if isinstance(x, Form)
+        ]
         self._numbers = {string: number for number, string in enumerate(edge.strings)}
         self._strings = np.array(edge.strings, object)
         self._table = StringTable(self._numbers, self._strings)
@@ -256,17 +265,15 @@ class Boundary:
         ]
 
     def encode(self, feeds: Mapping[str, Any]) -> tuple[Mapping[str, Any], StringTable]:
-        if not self._converts_inputs:
+        if not self._encoders:
             return feeds, self._table
-        feeds = with_absent(self.inputs, feeds)
-        table = StringTable(self._numbers, self._strings)
-        tensors: dict[str, Any] = {}
-        for spec in self.inputs:
-            if isinstance(spec, Form):
-                parts = spec.encode(feeds[spec.name], table)
-                tensors.update(zip(spec.port.tensors, parts, strict=True))
-            else:
-                tensors[spec.name] = feeds[spec.name]
+        if feeds.__class__ is not dict or feeds.keys() != self._input_names:
+            feeds = with_absent(self.inputs, feeds)
+        table, tensors = StringTable(self._numbers, self._strings), dict(feeds)
+        for name, encode, parts in self._encoders:
+            del tensors[name]
+            for place, part in enumerate(encode(feeds[name], table)):
+                tensors[parts[place]] = part
         return tensors, table
 
     def run(

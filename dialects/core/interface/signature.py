@@ -123,7 +123,7 @@ class Signature:
         shapes: list[tuple[int, ...]] = []
         for spec in self.inputs:
             array = feeds[spec.name]
-            is_typed = array.__class__ is np.ndarray and array.dtype is spec.dtype
+            is_typed = array.__class__ is np.ndarray and array.dtype == spec.dtype
             if not (is_typed and (flags := array.flags).c_contiguous and flags.aligned):
                 array = typed_input(spec, array)
                 array = array if array.flags.aligned else array.copy()

@@ -70,7 +70,7 @@ class GraphCosts:
     # Decision trees.
 
     tree_walks: int = 8
-    """So many go side by side. Each holds its node in a register, of which x86 has 16."""
+    """About so many go side by side. Each holds its node in a register, of which x86 has 16."""
 
     tree_steps: int = 3
     """Between two looks whether all walks are at leaves. A look costs about a third of a step."""

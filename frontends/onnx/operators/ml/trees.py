@@ -98,7 +98,11 @@ def _forest_by_ids(node: Node, prefix: str, targets: int) -> Forest:
         if_true=children[0],
         if_false=children[1],
     )
-    return Forest(structure, Votes(ids.positions(voting_trees, leaves), voted, weights), targets)
+    votes = Votes(ids.positions(voting_trees, leaves), voted, weights)
+    if targets == 1:  # only a first weight counts: skl2onnx relies on it for `decision_leaf`
+        firsts = np.unique(votes.leaves, return_index=True)[1]
+        votes = Votes(*(each[firsts] for each in votes))
+    return Forest(structure, votes, targets)
 
 
 def _base_values(node: Node, x: Tensor, *counts: int) -> Array | None:

@@ -33,9 +33,9 @@ def forest(
     walks, block = (
         (1, 1) if loops.target.is_gpu else (loops.costs.tree_walks, loops.costs.forest_rows)
     )
-    packs = -(-trees // walks)
+    packs = max(round(trees / walks), 1)
     pack_trees = -(-trees // packs)
-    pack_rows = walks // pack_trees
+    pack_rows = max(round(walks / pack_trees), 1)
     combiner = reducer(op.kind.data, values.dtype)
 
     def across() -> AbstractContextManager[Expr]:
