@@ -1,0 +1,196 @@
+"""The fast Fourier transform, for any length, as small matrix products.
+
+A complex tensor here is [..., part, sample], with one part if it is real, and else two.
+
+Cooley and Tukey's step splits a transform of length r * m into m transforms of length r, a
+rotation of each result, and r transforms of length m. The first are one product with a matrix of
+r rows, so they run as fast as any other contraction. The steps go on while the length has a small
+factor. What is left is one more product or, if it is still long, Bluestein's convolution.
+
+If the length is known only in the run, the steps are a loop, and their sizes are data-dependent.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...dialects.core.dtypes import DType
+from ...dialects.graph.kinds import ElementwiseKind as Fn
+from ...dialects.graph.kinds import ReduceKind
+from ...dialects.index import Expr, Index, ceildiv, expr, product
+from ..control import Iteration, branch, repeat
+from ..indexing import iota, stack, take
+from ..sizes import bind, size
+from ..tensor import Tensor, concat, constant, einsum, where
+
+_MAX_RADIX = 16
+"""A larger one needs fewer passes over the signal, but more arithmetic in each."""
+_LOOP_RADIX = 8
+"""That of all steps, if the length is known only in the run."""
+_MAX_UNFACTORED = 32
+_MAX_PRODUCT = 128
+"""Up to this length, a product beats the transforms of twice the length in a convolution."""
+_SMOOTH_LENGTHS = np.array([odd << shift for odd in (1, 3, 5, 7) for shift in range(42)])
+"""Lengths that the steps can finish. Each is at most a quarter above the one before it."""
+
+
+def transform(x: Tensor, bins: Index, sign: int) -> Tensor:
+    """From [..., part, sample] to [..., 2, bins]. Bin k sums x[n] exp(sign 2 pi i k n / length)."""
+    runs = _Runs.of(x.with_shape([product(x.shape[:-2]), *x.shape[-2:]])).factored(sign)
+    (spectrum,) = branch(
+        size(x.builder, runs.length) <= _MAX_PRODUCT,
+        lambda: [runs.by_product(bins, sign)],
+        lambda: [runs.by_convolution(bins, sign)],
+    )
+    return spectrum.with_shape([*x.shape[:-2], 2, bins])
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """The shorter signals that are left. Bin k of run s is bin k * runs + s of its row.
+
+    A product is fastest if it writes the axes of its matrix innermost. So the samples are
+    [row, sample, outer, part, inner], where `outer` and `inner` together list the runs.
+    """
+
+    samples: Tensor
+    places: Tensor
+    """Where each run is in that list."""
+
+    @staticmethod
+    def of(x: Tensor) -> _Runs:
+        rows, parts, length = x.shape
+        return _Runs(x.moved(1, 2).with_shape([rows, length, 1, parts, 1]), iota(x.builder, 1))
+
+    @property
+    def length(self) -> Expr:
+        return self.samples.dim(1)
+
+    def factored(self, sign: int) -> _Runs:
+        if self.length.names:
+            return self._factored_in_a_loop(sign)
+        length = int(self.length)
+        radices = [n for n in range(2, _MAX_RADIX + 1) if length % n == 0 and length >= 4 * n]
+        if length <= _MAX_UNFACTORED or not radices:
+            return self
+        return self._step(radices[-1], sign).factored(sign)
+
+    def _factored_in_a_loop(self, sign: int) -> _Runs:
+        builder = self.samples.builder
+
+        def has_step(length: Expr) -> Tensor:
+            count = size(builder, length)
+            return (count % _LOOP_RADIX).equals(0) & (count > _MAX_UNFACTORED)
+
+        def iterate(_: Expr, carried: list[Tensor]) -> Iteration:
+            samples, places = carried
+            runs = _Runs(samples, places.with_shape([samples.dim(2)]))._step(_LOOP_RADIX, sign)
+            listed = runs.samples.moved(4, 3).respell(2, [runs.places.dim(0), 2, 1], 3)
+            return Iteration([listed, runs.places], keep_going=has_step(runs.length))
+
+        padded = self.samples.pad([0] * 5, [0, 0, 0, 2 - self.samples.dim(3), 0])
+        samples, places = repeat(
+            builder, iterate, [padded, self.places], starts=has_step(self.length)
+        )
+        return _Runs(samples, places.with_shape([samples.dim(2)]))
+
+    def _step(self, radix: int, sign: int) -> _Runs:
+        x, rest = self.samples, self.length // radix
+        digits, matrix = iota(x.builder, radix), self._matrix(expr(radix), radix, sign)
+        sums = einsum("brmopi,rpqk->bmoiqk", x.respell(1, [radix, rest]), matrix)
+        sums = sums.respell(2, [self.places.dim(0)], 2)
+        roots = _roots(iota(x.builder, rest).along(0, 4) * digits, self.length, sign, x.element)
+        places = self.places * radix + digits.along(0, 2)
+        return _Runs(_times(sums, *roots), places.with_shape([product(places.shape)]))
+
+    def _matrix(self, length: Expr, bins: Index, sign: int) -> Tensor:
+        """A transform as a real matrix [sample, its part, the bin's part, bin]."""
+        builder, parts = self.samples.builder, self.samples.dim(3)
+        exponents = iota(builder, length).along(0, 4) * iota(builder, bins)
+        cosine, sine = _roots(exponents, length, sign, self.samples.element)
+        turn = iota(builder, 2).along(0, 2) - iota(builder, parts).along(0, 3)
+        return where(turn.equals(0), cosine, where(turn > 0, sine, -sine))
+
+    def by_product(self, bins: Index, sign: int) -> Tensor:
+        """The first bins of each row, as [row, 2, bin]."""
+        matrix = self._matrix(self.length, ceildiv(bins, self.places.dim(0)), sign)
+        return self._in_order(einsum("bnopi,npqk->boiqk", self.samples, matrix), bins)
+
+    def by_convolution(self, bins: Index, sign: int) -> Tensor:
+        """As `by_product`."""
+        x = self.samples.transpose([0, 2, 4, 3, 1])
+        spectra = _bluestein(x.respell(0, [product(x.shape[:3])], 3), sign)
+        return self._in_order(spectra.respell(0, x.shape[:3]), bins)
+
+    def _in_order(self, spectra: Tensor, bins: Index) -> Tensor:
+        """From [row, outer, inner, 2, bin of a run] to [row, 2, bin]."""
+        count, each = self.places.dim(0), spectra.dim(-1)
+        if count == 1:
+            return spectra.respell(1, [], 2).part(2, 0, bins)
+        builder, flat = spectra.builder, spectra.respell(1, [count * 2 * each], 4)
+        offsets = self.places * size(builder, 2 * each) + iota(builder, each).along(0, 2)
+        offsets = offsets.with_shape([each * count]).part(0, 0, bins)
+        return take(flat, offsets + iota(builder, 2).along(0, 2) * size(builder, each), 1)
+
+
+def _bluestein(x: Tensor, sign: int) -> Tensor:
+    """From [row, part, sample] to [row, 2, bin].
+
+    Since 2 k n = k^2 + n^2 - (k - n)^2, the transform is a convolution with a chirp, between two
+    products with it. The convolution can be padded to a length that has small factors.
+    """
+    builder, (rows, _, length), dtype = x.builder, x.shape, x.element
+    lengths = constant(builder, _SMOOTH_LENGTHS)
+    fits = lengths >= size(builder, 2 * length - 1)
+    (padded,) = bind(where(fits, lengths, int(_SMOOTH_LENGTHS.max())).reduce(ReduceKind.MIN))
+
+    def chirp(at: Tensor, direction: int, dtype: DType) -> tuple[Tensor, Tensor]:
+        return _roots(at * at % size(builder, 2 * length), 2 * length, direction, dtype)
+
+    def spectrum_of(x: Tensor, direction: int) -> Tensor:
+        return _Runs.of(x).factored(direction).by_product(padded, direction)
+
+    at, ends = iota(builder, padded), chirp(iota(builder, length), sign, dtype)
+    signal = _times(x, *ends).pad([0, 0, 0], [0, 0, padded - length])
+    taps = chirp(at.apply(Fn.MIN, size(builder, padded) - at), -sign, _widest(dtype, length))
+    kernel = stack(taps, 0).respell(0, [1], 0) / size(builder, padded, taps[0].element)
+    if length.names:  # one loop serves both
+        both = spectrum_of(concat([signal, kernel]), -1)
+        signal, kernel = both.part(0, 0, rows), both.part(0, rows, 1)
+    else:
+        signal, kernel = spectrum_of(signal, -1), spectrum_of(kernel, -1).cast(dtype)
+    convolved = spectrum_of(_times(signal, kernel.pick(1, 0), kernel.pick(1, 1)), 1)
+    return _times(convolved.part(2, 0, length), *ends)
+
+
+def _times(x: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
+    """The product with cosine + i sine."""
+    is_real_part = iota(x.builder, 2).along(0, 2).equals(0)
+    if x.dim(-2) == 1:
+        return x * where(is_real_part, cosine, sine)
+    return x * cosine + x.part(x.rank - 2, 1, 2, -1) * where(is_real_part, -sine, sine)
+
+
+def _widest(dtype: DType, length: Expr) -> DType:
+    """A constant can afford f64."""
+    return dtype if length.names else DType.f64
+
+
+def _roots(exponents: Tensor, order: Expr, sign: int, dtype: DType) -> tuple[Tensor, Tensor]:
+    """The two parts of exp(sign 2 pi i exponent / order).
+
+    Whole right angles are taken out in integers. So they are exact, and what is left is small.
+    """
+    builder, real = exponents.builder, _widest(dtype, order)
+    quarters, count = exponents * (4 * sign), size(builder, order)
+    whole = (quarters.cast(real) / count.cast(real)).apply(Fn.ROUND).cast(DType.i32)
+    angle = (quarters - whole.cast(DType.i64) * count).cast(real) / count.cast(real) * (math.pi / 2)
+    cosine, sine = angle.apply(Fn.COS), angle.apply(Fn.SIN)
+    is_odd, is_opposite = (whole.apply(Fn.AND, bit) > 0 for bit in (1, 2))
+    cosine, sine = where(is_odd, -sine, cosine), where(is_odd, cosine, sine)
+    return where(is_opposite, -cosine, cosine).cast(dtype), where(is_opposite, -sine, sine).cast(
+        dtype
+    )
