@@ -25,7 +25,7 @@ from .arithmetic import (
 from .compute import ComputeOp
 from .control import Control, IfOp, LoopOp, YieldOp
 from .forests import ForestOp
-from .irregular import CompactOp, CumulateOp, ScatterOp, SortOp, SuppressOp, TopKOp
+from .irregular import CompactOp, CumulateOp, DftOp, ScatterOp, SortOp, SuppressOp, TopKOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
@@ -54,6 +54,7 @@ __all__ = [
     "ConvOp",
     "CumulateOp",
     "DequantizeOp",
+    "DftOp",
     "ElementwiseOp",
     "ForestOp",
     "GatherOp",
@@ -85,7 +86,7 @@ GRAPH = Dialect(
         *(ElementwiseOp, CastOp, BitcastOp, DequantizeOp, ContractOp, ConvOp, PoolOp, ReduceOp),
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
-        *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp),
+        *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp, DftOp),
         *(ForestOp, IfOp, LoopOp, YieldOp, ComputeOp),
     ],
     [TensorType],

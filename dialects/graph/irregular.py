@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from xdsl.irdl import irdl_op_definition, prop_def
 
+from ..core.attributes import IntAttr
 from ..core.dtypes import DType
 from ..core.kinds import one_of
 from ..core.ops import require
 from ..core.types import Shaped
-from ..index import Expr
+from ..index import Expr, expr
 from .kinds import CUMULATE_KINDS, SCATTER_KINDS, BoxKind, ReduceKind
 from .named import Named, check_float, check_number, same_dtype
 
@@ -131,3 +132,23 @@ class SuppressOp(Named):
         require(thresholds.shape in ((1,), (2,)), "it takes one threshold or two")
         same_dtype([boxes, scores, thresholds])
         return DType.i64, (*scores.shape[:2], self.type.shape[2])
+
+
+@irdl_op_definition
+class DftOp(Named):
+    """The discrete Fourier transform of each row of [batch, parts, length], as [batch, 2, length].
+
+    A real row has one part, and a complex one two. Bin k sums x[n] exp(sign 2 pi i k n / length).
+    """
+
+    name = "graph.dft"
+    sign = prop_def(IntAttr)
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        (x,) = self.types(1)
+        _check_rank(x)
+        check_float(x)
+        check_number(x)
+        require(x.shape[1] in (1, 2), f"a number has one part or two, not {x.shape[1]}")
+        require(self.sign.data in (-1, 1), f"the sign is -1 or 1, not {self.sign.data}")
+        return x.dtype, (x.shape[0], expr(2), x.shape[2])

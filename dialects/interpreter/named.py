@@ -146,6 +146,8 @@ def _evaluate(
             return selection.filled_up(np.flatnonzero(x), shape[0])
         case graph.SuppressOp():
             return selection.suppress(op.kind.data, shape, *inputs)
+        case graph.DftOp():
+            return _dft(x, op.sign.data) if x.size else np.empty(shape, x.dtype)
         case graph.PackOp():
             return _pack(x, op.axis.data, op.block.data, op.order.data)
         case _:
@@ -194,6 +196,12 @@ def _scatter(kind: str, x: Array, indices: Array, updates: Array) -> Array:
         at, update = (batch, indices[batch, number]), updates[batch, number]
         result[at] = update if kind == "set" else FUNCTIONS[kind](result[at], update)
     return result
+
+
+def _dft(x: Array, sign: int) -> Array:
+    signal = x[:, 0].astype(np.complex128) + 1j * x[:, 1:].sum(1)
+    bins = np.fft.fft(signal) if sign < 0 else np.fft.ifft(signal, norm="forward")
+    return np.stack([bins.real, bins.imag], 1).astype(x.dtype)
 
 
 def _reduce(kind: str, x: Array, axes: tuple[int, ...]) -> Array:

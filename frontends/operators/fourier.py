@@ -1,13 +1,12 @@
-"""The fast Fourier transform, for any length, as small matrix products.
+"""The fast Fourier transform, as small matrix products.
 
 A complex tensor here is [..., part, sample], with one part if it is real, and else two.
 
 Cooley and Tukey's step splits a transform of length r * m into m transforms of length r, a
 rotation of each result, and r transforms of length m. The first are one product with a matrix of
 r rows, so they run as fast as any other contraction. The steps go on while the length has a small
-factor. What is left is one more product or, if it is still long, Bluestein's convolution.
-
-If the length is known only in the run, the steps are a loop, and their sizes are data-dependent.
+factor. What is left is one more product if it is short. Otherwise it is a `graph.dft`, as is a
+long transform whose length is known only in the run.
 """
 
 from __future__ import annotations
@@ -15,26 +14,21 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from ...dialects.core.attributes import IntAttr
 from ...dialects.core.dtypes import DType
+from ...dialects.graph import DftOp
 from ...dialects.graph.kinds import ElementwiseKind as Fn
-from ...dialects.graph.kinds import ReduceKind
-from ...dialects.index import Expr, Index, ceildiv, expr, product
-from ..control import Iteration, branch, repeat
-from ..indexing import iota, stack, take
-from ..sizes import bind, size
-from ..tensor import Tensor, concat, constant, einsum, where
+from ...dialects.index import Expr, Index, ceildiv, expr, minimum, product
+from ..control import branch
+from ..indexing import iota, take
+from ..sizes import size
+from ..tensor import Tensor, einsum, emit, where
 
 _MAX_RADIX = 16
 """A larger one needs fewer passes over the signal, but more arithmetic in each."""
-_LOOP_RADIX = 8
-"""That of all steps, if the length is known only in the run."""
 _MAX_UNFACTORED = 32
 _MAX_PRODUCT = 128
-"""Up to this length, a product beats the transforms of twice the length in a convolution."""
-_SMOOTH_LENGTHS = np.array([odd << shift for odd in (1, 3, 5, 7) for shift in range(42)])
-"""Lengths that the steps can finish. Each is at most a quarter above the one before it."""
+"""Up to this length, a product is as fast as a `graph.dft`, and more accurate."""
 
 
 def transform(x: Tensor, bins: Index, sign: int) -> Tensor:
@@ -43,7 +37,7 @@ def transform(x: Tensor, bins: Index, sign: int) -> Tensor:
     (spectrum,) = branch(
         size(x.builder, runs.length) <= _MAX_PRODUCT,
         lambda: [runs.by_product(bins, sign)],
-        lambda: [runs.by_convolution(bins, sign)],
+        lambda: [runs.by_loops(bins, sign)],
     )
     return spectrum.with_shape([*x.shape[:-2], 2, bins])
 
@@ -70,32 +64,11 @@ class _Runs:
         return self.samples.dim(1)
 
     def factored(self, sign: int) -> _Runs:
-        if self.length.names:
-            return self._factored_in_a_loop(sign)
-        length = int(self.length)
+        length = self.length.constant or 0
         radices = [n for n in range(2, _MAX_RADIX + 1) if length % n == 0 and length >= 4 * n]
         if length <= _MAX_UNFACTORED or not radices:
             return self
         return self._step(radices[-1], sign).factored(sign)
-
-    def _factored_in_a_loop(self, sign: int) -> _Runs:
-        builder = self.samples.builder
-
-        def has_step(length: Expr) -> Tensor:
-            count = size(builder, length)
-            return (count % _LOOP_RADIX).equals(0) & (count > _MAX_UNFACTORED)
-
-        def iterate(_: Expr, carried: list[Tensor]) -> Iteration:
-            samples, places = carried
-            runs = _Runs(samples, places.with_shape([samples.dim(2)]))._step(_LOOP_RADIX, sign)
-            listed = runs.samples.moved(4, 3).respell(2, [runs.places.dim(0), 2, 1], 3)
-            return Iteration([listed, runs.places], keep_going=has_step(runs.length))
-
-        padded = self.samples.pad([0] * 5, [0, 0, 0, 2 - self.samples.dim(3), 0])
-        samples, places = repeat(
-            builder, iterate, [padded, self.places], starts=has_step(self.length)
-        )
-        return _Runs(samples, places.with_shape([samples.dim(2)]))
 
     def _step(self, radix: int, sign: int) -> _Runs:
         x, rest = self.samples, self.length // radix
@@ -116,13 +89,19 @@ class _Runs:
 
     def by_product(self, bins: Index, sign: int) -> Tensor:
         """The first bins of each row, as [row, 2, bin]."""
-        matrix = self._matrix(self.length, ceildiv(bins, self.places.dim(0)), sign)
-        return self._in_order(einsum("bnopi,npqk->boiqk", self.samples, matrix), bins)
+        # A branch has its memory even if it is not taken, so the matrix's size needs a bound.
+        wanted = ceildiv(bins, self.places.dim(0))
+        length, count = minimum(self.length, _MAX_PRODUCT), minimum(wanted, _MAX_PRODUCT)
+        matrix = self._matrix(length, count, sign).respell(2, [2 * count], 2)
+        sums = einsum("bnopi,npk->boik", self.samples.part(1, 0, length), matrix)
+        spectra = sums.respell(3, [2, count]).pad([0] * 5, [0, 0, 0, 0, wanted - count])
+        return self._in_order(spectra, bins)
 
-    def by_convolution(self, bins: Index, sign: int) -> Tensor:
+    def by_loops(self, bins: Index, sign: int) -> Tensor:
         """As `by_product`."""
         x = self.samples.transpose([0, 2, 4, 3, 1])
-        spectra = _bluestein(x.respell(0, [product(x.shape[:3])], 3), sign)
+        rows = x.respell(0, [product(x.shape[:3])], 3)
+        spectra = emit(x.builder, DftOp.of(rows.value, sign=IntAttr(sign)))
         return self._in_order(spectra.respell(0, x.shape[:3]), bins)
 
     def _in_order(self, spectra: Tensor, bins: Index) -> Tensor:
@@ -136,47 +115,10 @@ class _Runs:
         return take(flat, offsets + iota(builder, 2).along(0, 2) * size(builder, each), 1)
 
 
-def _bluestein(x: Tensor, sign: int) -> Tensor:
-    """From [row, part, sample] to [row, 2, bin].
-
-    Since 2 k n = k^2 + n^2 - (k - n)^2, the transform is a convolution with a chirp, between two
-    products with it. The convolution can be padded to a length that has small factors.
-    """
-    builder, (rows, _, length), dtype = x.builder, x.shape, x.element
-    lengths = constant(builder, _SMOOTH_LENGTHS)
-    fits = lengths >= size(builder, 2 * length - 1)
-    (padded,) = bind(where(fits, lengths, int(_SMOOTH_LENGTHS.max())).reduce(ReduceKind.MIN))
-
-    def chirp(at: Tensor, direction: int, dtype: DType) -> tuple[Tensor, Tensor]:
-        return _roots(at * at % size(builder, 2 * length), 2 * length, direction, dtype)
-
-    def spectrum_of(x: Tensor, direction: int) -> Tensor:
-        return _Runs.of(x).factored(direction).by_product(padded, direction)
-
-    at, ends = iota(builder, padded), chirp(iota(builder, length), sign, dtype)
-    signal = _times(x, *ends).pad([0, 0, 0], [0, 0, padded - length])
-    taps = chirp(at.apply(Fn.MIN, size(builder, padded) - at), -sign, _widest(dtype, length))
-    kernel = stack(taps, 0).respell(0, [1], 0) / size(builder, padded, taps[0].element)
-    if length.names:  # one loop serves both
-        both = spectrum_of(concat([signal, kernel]), -1)
-        signal, kernel = both.part(0, 0, rows), both.part(0, rows, 1)
-    else:
-        signal, kernel = spectrum_of(signal, -1), spectrum_of(kernel, -1).cast(dtype)
-    convolved = spectrum_of(_times(signal, kernel.pick(1, 0), kernel.pick(1, 1)), 1)
-    return _times(convolved.part(2, 0, length), *ends)
-
-
 def _times(x: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
     """The product with cosine + i sine."""
     is_real_part = iota(x.builder, 2).along(0, 2).equals(0)
-    if x.dim(-2) == 1:
-        return x * where(is_real_part, cosine, sine)
     return x * cosine + x.part(x.rank - 2, 1, 2, -1) * where(is_real_part, -sine, sine)
-
-
-def _widest(dtype: DType, length: Expr) -> DType:
-    """A constant can afford f64."""
-    return dtype if length.names else DType.f64
 
 
 def _roots(exponents: Tensor, order: Expr, sign: int, dtype: DType) -> tuple[Tensor, Tensor]:
@@ -184,7 +126,7 @@ def _roots(exponents: Tensor, order: Expr, sign: int, dtype: DType) -> tuple[Ten
 
     Whole right angles are taken out in integers. So they are exact, and what is left is small.
     """
-    builder, real = exponents.builder, _widest(dtype, order)
+    builder, real = exponents.builder, dtype if order.names else DType.f64  # a constant affords it
     quarters, count = exponents * (4 * sign), size(builder, order)
     whole = (quarters.cast(real) / count.cast(real)).apply(Fn.ROUND).cast(DType.i32)
     angle = (quarters - whole.cast(DType.i64) * count).cast(real) / count.cast(real) * (math.pi / 2)

@@ -11,6 +11,7 @@ from ..analysis.dataflow import constant_values, ops_of
 from ..analysis.kernel_limits import target_or_any
 from ..analysis.tables import computed_in_the_run, reads_in_the_run
 from ..base import MainPass
+from .decompositions.irregular.fourier import DftAsSums
 from .decompositions.scatter_as_gather import ScatterAsGather
 from .decompositions.table import decomposed
 
@@ -51,7 +52,7 @@ class Decompose(MainPass):
                 if reads_in_the_run(use.operation, constants, set()):
                     use.operation.operands[use.index] = table
         varying = (op for op in named if op.result not in constants)
-        rewrite_ops(varying, [ScatterAsGather(target), DecomposeNamedOp()])
+        rewrite_ops(varying, [ScatterAsGather(target), DftAsSums(target), DecomposeNamedOp()])
 
 
 class DecomposeNamedOp(RewritePattern):

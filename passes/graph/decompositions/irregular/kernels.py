@@ -20,6 +20,7 @@ from ....analysis.names import fresh
 from ....loop.nests import drop_orphaned_directives
 from .compaction import compact
 from .forests import forest
+from .fourier import dft
 from .loops import Loops
 from .scans import cumulate
 from .scatters import scatter
@@ -34,6 +35,7 @@ LOOP_RULES: dict[type[Any], Callable[..., None]] = {
     graph.TopKOp: top_k,
     graph.CompactOp: compact,
     graph.SuppressOp: suppress,
+    graph.DftOp: dft,
     graph.ForestOp: forest,
 }
 """Each gets the op, an empty kernel, and the buffers of the result and of the operands."""
