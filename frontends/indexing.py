@@ -22,6 +22,9 @@ from .op_builder import OpBuilder
 from .sizes import bind, check, size
 from .tensor import Tensor, as_tensor, concat, constant, emit, where
 
+_COUNTED_BLOCK = 1 << 14
+"""A count of so many fits in 32 bits, of which a vector holds twice as many as of 64."""
+
 
 def iota(builder: OpBuilder, count: Index, dtype: DType = DType.i64) -> Tensor:
     """The vector 0, 1, ..., count - 1."""
@@ -57,18 +60,22 @@ def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0, fill: float = 0)
     return emit(x.builder, graph.GatherOp.of(x.value, indices.value, type=None, **options))
 
 
-def take_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """One element of `x` for each index. The two differ in shape only along the axis."""
-    last = x.rank - 1
-    return take(x.moved(axis, last), indices.moved(axis, last), last, last).moved(last, axis)
+def take_along(x: Tensor, indices: Tensor, axis: int, fill: float | None = None) -> Tensor:
+    """One element of `x` for each index. With a `fill`, it never fails, as `take` does not."""
+    number = None if fill is None else NumberAttr.of(x.element.exactly(fill))
+    op = graph.GatherElementsOp.of(x.value, indices.value, axis=IntAttr(x.axis(axis)), fill=number)
+    return emit(x.builder, op)
 
 
 def checked(indices: Tensor, count: Tensor) -> Tensor:
     """Indices from 0 to `count`, from ones that may count from the end. Others fail the run."""
-    if indices.element.is_signed:
-        indices = where(indices < 0, indices.cast(DType.i64) + count, indices.cast(DType.i64))
-    check(indices.cast(DType.u64) < count.cast(DType.u64), GATHER_FAILURE)
-    return indices.cast(DType.i64)
+    if not indices.element.is_signed:
+        check(indices.cast(DType.u64) < count.cast(DType.u64), GATHER_FAILURE)
+        return indices.cast(DType.i64)
+    # The check reads the given indices, so that the result has one user and need not be stored.
+    indices = indices.cast(DType.i64)
+    check((indices + count).cast(DType.u64) < (count * 2).cast(DType.u64), GATHER_FAILURE)
+    return where(indices < 0, indices + count, indices)
 
 
 def linearize(indices: Sequence[Tensor], dims: Sequence[Index]) -> Tensor:
@@ -159,16 +166,20 @@ def arg_extreme(kind: ReduceKind, x: Tensor, axis: int, last: bool = False) -> T
     return first_true(found | x.apply(Fn.IS_NAN) if x.element.is_float else found, axis, last)
 
 
-def count_true(mask: Tensor) -> Tensor:
-    """How many elements are true along the last axis. Narrow sums fill a vector with more terms."""
-    is_short = mask.builder.proves(np.iinfo(np.int32).max - mask.dim(-1))
-    return mask.cast(DType.i32 if is_short else DType.i64).sum(-1).cast(DType.i64)
+def _count_true(mask: Tensor) -> Tensor:
+    """How many elements of a vector are true. Threads share a long one, block by block."""
+    length, block = mask.dim(0), _COUNTED_BLOCK
+    if mask.builder.proves(block - length):
+        return mask.cast(DType.i32).sum().cast(DType.i64)
+    whole = mask.part(0, 0, length // block * block).with_shape([length // block, block])
+    rest = mask.part(0, length // block * block, length % block).cast(DType.i32).sum()
+    return whole.cast(DType.i32).sum(1).cast(DType.i64).sum() + rest.cast(DType.i64)
 
 
 def true_offsets(mask: Tensor) -> Tensor:
     """The offsets of the true elements. Their count is a data-dependent size."""
     flat = mask.with_shape([product(mask.shape)])
-    (count,) = bind(count_true(mask if mask.rank else flat).sum())
+    (count,) = bind(_count_true(flat))
     type = TensorType.of(DType.i64, [count])
     return emit(mask.builder, graph.CompactOp.of(flat.value, type=type))
 

@@ -29,6 +29,7 @@ from .irregular import CompactOp, CumulateOp, DftOp, ScatterOp, SortOp, Suppress
 from .movement import (
     BroadcastOp,
     ConcatOp,
+    GatherElementsOp,
     GatherOp,
     IotaOp,
     PackOp,
@@ -57,6 +58,7 @@ __all__ = [
     "DftOp",
     "ElementwiseOp",
     "ForestOp",
+    "GatherElementsOp",
     "GatherOp",
     "IfOp",
     "IotaOp",
@@ -86,6 +88,7 @@ GRAPH = Dialect(
         *(ElementwiseOp, CastOp, BitcastOp, DequantizeOp, ContractOp, ConvOp, PoolOp, ReduceOp),
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
+        GatherElementsOp,
         *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp, DftOp),
         *(ForestOp, IfOp, LoopOp, YieldOp, ComputeOp),
     ],

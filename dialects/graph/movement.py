@@ -143,6 +143,23 @@ class GatherOp(Named):
 
 
 @irdl_op_definition
+class GatherElementsOp(Named):
+    """One element for each index: along axis 0, result[i, j] = x[indices[i, j], j]. Along the other
+    axes the indices may be shorter than `x`. Those out of range act as in `graph.gather`."""
+
+    name = "graph.gather_elements"
+    axis = prop_def(IntAttr)
+    fill = opt_prop_def(NumberAttr)
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        x, indices = self.types(2)
+        check_axes([self.axis.data], x)
+        require(indices.dtype.is_signed, f"indices must be signed integers, not {indices.text()}")
+        require(len(indices.shape) == len(x.shape), "the ranks differ")
+        return x.dtype, indices.shape
+
+
+@irdl_op_definition
 class PackOp(Named):
     """Cut `axis` into blocks, padded with 0, whose elements become a new last dimension. The other
     dimensions, and the count of blocks in place of `axis`, follow `order`."""

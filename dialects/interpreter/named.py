@@ -129,7 +129,7 @@ def _evaluate(
             return _pad(x, sizes(op.pads.data), op.fill.value)
         case graph.ConcatOp():
             return np.concatenate(inputs, op.axis.data)
-        case graph.GatherOp():
+        case graph.GatherOp() | graph.GatherElementsOp():
             return _gather(op, x, inputs[1].astype(np.int64), shape)
         case graph.ScatterOp():
             return _scatter(op.kind.data, *inputs[:3])
@@ -176,7 +176,9 @@ def _multiply(
     return np.asarray(np.einsum(op.kind.data, a, b, optimize=True)).astype(a.dtype, copy=False)
 
 
-def _gather(op: graph.GatherOp, x: Array, indices: Array, shape: list[int]) -> Array:
+def _gather(
+    op: graph.GatherOp | graph.GatherElementsOp, x: Array, indices: Array, shape: list[int]
+) -> Array:
     axis, count = op.axis.data, x.shape[op.axis.data]
     outside = (indices < (0 if op.fill else -count)) | (indices >= count)
     if op.fill is not None:
@@ -184,6 +186,9 @@ def _gather(op: graph.GatherOp, x: Array, indices: Array, shape: list[int]) -> A
         x, indices = _pad(x, pads, op.fill.value), np.where(outside, count, indices)
     elif outside.any():
         raise InputError(about(op, GATHER_FAILURE))
+    if isinstance(op, graph.GatherElementsOp):
+        grid = np.indices(shape, sparse=True)
+        return x[(*grid[:axis], indices, *grid[axis + 1 :])]
     result = np.empty(shape, x.dtype)
     for at in np.ndindex(*shape[: op.batch_rank]) if result.size else ():
         result[at] = np.take(x[at], indices[at], axis - op.batch_rank)

@@ -12,7 +12,7 @@ from ...dialects.graph import SuppressOp
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import product
-from ..indexing import count_true, delinearize, stack, take, true_offsets
+from ..indexing import delinearize, stack, take, true_offsets
 from ..sizes import bind
 from ..tensor import Tensor, as_tensor, emit
 from .modes import Mode
@@ -68,7 +68,7 @@ def non_max_suppression(
     boxes, scores = boxes.cast(real), scores.cast(real)
     # The limit is often "any number", so the room for each class is that of the fullest one.
     is_candidate = scores.equals(scores) if score_threshold is None else scores > thresholds[1]
-    most = count_true(is_candidate).reduce(ReduceKind.MAX)
+    most = is_candidate.cast(DType.i32).sum(2).reduce(ReduceKind.MAX).cast(DType.i64)
     (limit,) = bind(as_tensor(builder, max_per_class, DType.i64).apply(Fn.MIN, most).relu())
     operands = (each.value for each in (boxes, scores, stack(thresholds, 0)))
     type = TensorType.of(DType.i64, [*scores.shape[:2], limit])

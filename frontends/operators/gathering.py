@@ -38,8 +38,10 @@ from ..undecided import UndecidedError
 def gather_elements(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     """One element for each index: along axis 0, result[i, j] = x[indices[i, j], j]."""
     axis = x.axis(axis)
-    indices = checked(indices, size(x.builder, x.shape[axis]))
-    return take_along(_cropped(x, indices, axis), indices, axis)
+    _require_within(x, indices, axis)
+    if not indices.element.is_signed:
+        indices = checked(indices, size(x.builder, x.shape[axis]))
+    return take_along(x, indices, axis)
 
 
 def gather_nd(x: Tensor, indices: Tensor, batch: int = 0) -> Tensor:
@@ -60,7 +62,7 @@ def scatter_elements(
     """
     builder, axis = x.builder, x.axis(axis)
     indices = checked(indices, size(builder, x.shape[axis]))
-    _cropped(x, indices, axis)  # for its checks
+    _require_within(x, indices, axis)
     offsets, count = as_tensor(builder, 0, DType.i64), product(indices.shape)
     for d, dim in enumerate(x.shape):
         offsets = offsets * size(builder, dim) + (
@@ -137,7 +139,7 @@ def top_k(x: Tensor, k: Index, axis: int = -1, *, largest: bool = True) -> tuple
         kind, rows = ReduceKind.MAX if largest else ReduceKind.MIN, x.moved(axis, -1)
         rows = rows.cast(DType.u8) if x.element is DType.bool else rows
         indices = best_indices(kind, rows, k).moved(-1, axis)
-    return take_along(x, indices, axis), indices
+    return take_along(x, indices, axis, fill=0), indices
 
 
 class Unique(NamedTuple):
@@ -168,14 +170,12 @@ def unique(x: Tensor, axis: int = 0, *, sorted: bool = True) -> Unique:
     return Unique(take(x, firsts, axis), firsts, inverse, counts)
 
 
-def _cropped(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """The part of `x` that is as large as the indices, except along the axis."""
+def _require_within(x: Tensor, indices: Tensor, axis: int) -> None:
+    """Except along the axis, the indices may be no larger than `x`."""
     require(indices.rank == x.rank, f"the indices {indices} must have the rank of {x}")
     for d in (d for d in range(x.rank) if d != axis and indices.shape[d] != x.shape[d]):
         message = f"the indices {indices} can't be larger than {x} along axis {d}"
         x.builder.require([x.shape[d] - indices.shape[d]], message)
-        x = x.part(d, 0, indices.shape[d])
-    return x
 
 
 def _tuple_offsets(x: Tensor, indices: Tensor, first: int) -> tuple[Tensor, int]:

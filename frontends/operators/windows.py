@@ -5,6 +5,7 @@ A tap is one element of a window.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -41,6 +42,7 @@ from ..indexing import (
 from ..op_builder import OpBuilder
 from ..sizes import size
 from ..tensor import Tensor, einsum, where
+from .overlaps import add_shifted, tap_groups
 
 
 @dataclass(frozen=True)
@@ -260,6 +262,10 @@ def conv_transpose(
     return result if bias is None else result + bias.along(1, x.rank)
 
 
+_MAX_SHIFTED_COPIES = 49
+"""Each is a load in the code, so more would be slow to compile."""
+
+
 def columns_to_image(x: Tensor, window: Window, dims: Sequence[Index]) -> Tensor:
     """From [batch, channels * taps, windows] to [batch, channels, *dims]. Overlaps are summed."""
     counts, taps, rank = window.counts(exprs(dims)), window.shape, len(dims)
@@ -267,6 +273,10 @@ def columns_to_image(x: Tensor, window: Window, dims: Sequence[Index]) -> Tensor
     x.builder.require(counts, message)
     x = x.assume([*x.shape[:2], product(counts)])
     expanded = x.reshape([x.shape[0], x.shape[1] // product(taps), *taps, *counts])
+    if not any(each.names for each in taps):
+        groups = list(map(tap_groups, map(int, taps), window.strides, window.dilations))
+        if math.prod(map(len, groups)) <= _MAX_SHIFTED_COPIES:
+            return add_shifted(expanded, groups, window.strides, window.before, exprs(dims))
     order = [0, *(axis for d in range(rank) for axis in (2 + rank + d, 2 + d)), 1]
     return _add_overlaps(expanded.transpose(order), window, exprs(dims))
 

@@ -122,6 +122,11 @@ def _assumptions(op: Operation) -> Iterator[Assumption]:
             yield fits, f"{source.text()} does not broadcast to {list_text(op.type.shape)}"
         case graph.SliceOp():
             yield _slice_is_inside(op), f"a slice reaches outside {shaped(op.inputs[0]).text()}"
+        case graph.GatherElementsOp():
+            x, indices = op.types()
+            room = [a - b for a, b in zip(x.shape, indices.shape, strict=True)]
+            del room[op.axis.data]
+            yield room, f"the indices {indices.text()} can't be larger than {x.text()}"
         case graph.TopKOp():
             rows, count = shaped(op.inputs[0]).shape[1], op.type.shape[1]
             yield [rows - count], f"can't take the top {count} of {rows} elements"

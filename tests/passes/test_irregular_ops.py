@@ -1,12 +1,21 @@
-"""Selection, sorting, compaction, suppression, scans and scatters, against the interpreter."""
+"""The irregular ops, on the paths for short and for long rows."""
 
 import numpy as np
 import pytest
-from checks import assert_same, lowered, onnx_model, onnxruntime_outputs, parse, up_to
+from checks import (
+    assert_same,
+    count,
+    feeds_for,
+    lowered,
+    onnx_model,
+    onnxruntime_outputs,
+    parse,
+    up_to,
+)
 
 import stair
 
-SMALL = "shared_row_elements=64,max_row_parts=3,max_rank_sort_elements=20"
+SMALL = "shared_row_elements=64,max_row_parts=3,max_row_tasks=4,max_rank_sort_elements=20"
 """With these costs, short rows take every path."""
 TARGETS = [
     "cpu",
@@ -23,14 +32,14 @@ def anywhere(request):
     return request.param
 
 
-def assert_right(source, feeds, target="cpu"):
+def assert_right(source, feeds, target="cpu", *, same_zeros=True):
     module = stair.read(source)
     first = stair.Pipeline.parse(f'set-target{{target="{target}" costs="{SMALL}"}}')
     model = stair.compile(module, pipeline=first + stair.pipeline(target)[1:], threads=2)
     for each in feeds:
         got, want = model.run(each), stair.interpret(module, each)
         assert_same(got, want)
-        for name, array in want.items():
+        for name, array in want.items() if same_zeros else ():
             np.testing.assert_array_equal(
                 np.signbit(got[name])[array == 0], np.signbit(array)[array == 0]
             )
@@ -186,6 +195,64 @@ def test_scans(anywhere):
     shapes += [(1, 70000, 1)] * (anywhere != "webgpu")  # Mesa's software driver ends long loops
     feeds = [{"x": random.integers(-3, 4, shape) * np.float32(-1)} for shape in shapes]
     assert_right(source, [{"x": each["x"].astype(np.float32)} for each in feeds], anywhere)
+
+
+@pytest.mark.parametrize(("inverse", "parts"), [(0, 1), pytest.param(1, 2, marks=pytest.mark.slow)])
+def test_a_fourier_transform_of_any_length(anywhere, inverse, parts):
+    body = f"y = DFT<inverse={inverse}>(x)"
+    source = onnx_model(f"(float[b,n,{parts}] x) => (float[] y) {{ {body} }}", 17)
+    shapes = [(2, 1), (0, 200), (3, 128), (6, 129), (5, 256), (1, 1009)]
+    feeds = [{"x": random.standard_normal((*shape, parts), np.float32)} for shape in shapes]
+    assert_right(source, feeds, anywhere, same_zeros=False)  # a sum's sign depends on its order
+    for each in feeds[2:]:
+        assert_is_the_spectrum(stair.interpret(stair.read(source), each)["y"], each["x"], inverse)
+
+
+def assert_is_the_spectrum(got, x, inverse=False):
+    want = (np.fft.ifft if inverse else np.fft.fft)(x @ np.array([1, 1j])[: x.shape[-1]])
+    want = want[..., : got.shape[-2]]
+    assert np.linalg.norm(got @ [1, 1j] - want) < 4e-7 * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize("length", [400, 6 * 131])
+def test_a_fourier_transform_of_a_known_length(length):
+    source = onnx_model(f"(float[3,{length},1] x) => (float[] y) {{ y = DFT<onesided=1>(x) }}", 17)
+    x = random.standard_normal((3, length, 1), np.float32)
+    spectrum = stair.compile(source)(x)
+    assert spectrum.shape == (3, length // 2 + 1, 2)
+    assert_is_the_spectrum(spectrum, x)
+
+
+def test_a_fourier_transform_without_working_memory():
+    module = parse("""stair.main(%x: f32[3, 2, 13]) inputs ["x"] outputs ["y"] {
+      %y = graph.dft %x sign 1 : f32[3, 2, 13]
+      stair.return %y
+    }""")
+    sums, feeds = lowered(module, up_to("decompose", stair.pipeline("webgl"))), feeds_for(module)
+    assert count(sums, "stair.call") == 0
+    assert_same(stair.interpret(sums, feeds), stair.interpret(module, feeds))
+
+
+def test_gathering_fewer_elements_than_there_are():
+    body = "y = GatherElements<axis=1>(x, i)"
+    source = onnx_model(f"(float[a,b,c] x, int64[d,e,f] i) => (float[] y) {{ {body} }}")
+    model, x = stair.compile(source), random.standard_normal((3, 5, 12), np.float32)
+    indices = random.integers(-5, 5, (2, 7, 11))
+    np.testing.assert_array_equal(model(x, indices), np.take_along_axis(x[:2, :, :11], indices, 1))
+    for wrong, words in [(indices + 1, "out of range"), (indices.repeat(2, 0), "can't be larger")]:
+        with pytest.raises(stair.Error, match=words):
+            model(x, wrong)
+
+
+@pytest.mark.parametrize(
+    ("options", "windows"),
+    [("strides=[2,3], pads=[1,0,2,1]", 5 * 3), ("strides=[2,4], dilations=[3,1]", 2 * 2)],
+)
+def test_columns_to_an_image(options, windows):
+    graph = f"(float[2,24,{windows}] x) => (float[] y) {{ y = Col2Im<{options}>(x, image, block) }}"
+    source = onnx_model(graph, image=np.array([9, 10]), block=np.array([3, 4]))
+    feeds = feeds_for(stair.read(source))
+    assert_same(stair.compile(source).run(feeds), onnxruntime_outputs(source, feeds))
 
 
 def test_the_interpreter_runs_the_loops():

@@ -85,6 +85,19 @@ def _join(op: graph.ConcatOp, parts: list[SSAValue]) -> SSAValue:
 
 
 def decompose_gather(op: graph.GatherOp) -> SSAValue:
+    axis, batch = op.axis.data, op.batch_rank
+    rest = axis + len(shaped(op.inputs[1]).shape) - batch
+    return _gathered(op, lambda at: (*at[:batch], *at[axis:rest]), rest)
+
+
+def decompose_gather_elements(op: graph.GatherElementsOp) -> SSAValue:
+    return _gathered(op, lambda at: at, op.axis.data + 1)
+
+
+def _gathered(
+    op: graph.GatherOp | graph.GatherElementsOp, index_at: Callable[[Point], Point], rest: int
+) -> SSAValue:
+    """`index_at` finds an element's index. The dimensions from `rest` on follow the axis."""
     (x, indices), axis = op.inputs, op.axis.data
     count, listed = shaped(x).shape[axis], shaped(indices).shape
 
@@ -100,8 +113,7 @@ def decompose_gather(op: graph.GatherOp) -> SSAValue:
         )
 
     def element(body: Body, at: Point) -> Value:
-        rest = axis + len(listed) - op.batch_rank
-        chosen = chosen_index(body, (*at[: op.batch_rank], *at[axis:rest]))
+        chosen = chosen_index(body, index_at(at))
         source, fill = [*at[:axis], variable("%0"), *at[rest:]], op.fill.value if op.fill else 0
         # The mask keeps the load safe by itself, wherever fusion takes it.
         return body.load(x, source, within(variable("%0"), count), fill, [chosen.ssa])

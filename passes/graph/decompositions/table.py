@@ -29,6 +29,7 @@ DECOMPOSITIONS: dict[type[graph.Named], Callable[[Any], SSAValue]] = {
     graph.PadOp: movement.decompose_pad,
     graph.ConcatOp: movement.decompose_concat,
     graph.GatherOp: movement.decompose_gather,
+    graph.GatherElementsOp: movement.decompose_gather_elements,
     graph.PackOp: movement.decompose_pack,
     graph.SizesOp: movement.decompose_sizes,
     graph.IotaOp: movement.decompose_iota,

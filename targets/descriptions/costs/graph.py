@@ -44,6 +44,9 @@ class GraphCosts:
     max_row_parts: int = 16
     """Such a row has at most so many parts. One thread combines their totals."""
 
+    max_row_tasks: int = 64
+    """The rows of a sort or a Fourier transform go to so many tasks, each with working memory."""
+
     max_rank_sort_elements: int = 128
     """Up to this length, comparing all pairs in vectors beats the passes of a radix sort."""
 

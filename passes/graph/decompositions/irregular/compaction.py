@@ -46,18 +46,21 @@ def compact(op: graph.CompactOp, loops: Loops, result: Buffer, mask: Buffer) -> 
             )
 
     with loops.parallel("part", parts.count) as part:
-        first, size = parts.span(part)
+        (first, size), listed = parts.span(part), loops.local(DType.i64, _BLOCK)
 
         def list_block(block: Expr, before: Value) -> Value:
             start, count = first + block * _BLOCK, counts[first // _BLOCK + block].cast(DType.i64)
 
             def list_element(i: Expr, place: Value) -> Value:
-                is_true = counted(mask[start + i])
-                result.store_if_inside(place | (is_true - 1), loops.index(start + i))  # or at -1
-                return place + is_true
+                listed[place] = loops.index(start + i)  # if it is false, the next replaces it
+                return place + counted(mask[start + i])
 
-            with loops.unless(count.equals(0)):
-                loops.fold("i", minimum(_BLOCK, size - block * _BLOCK), before, list_element)
+            wanted = count.combine(Combiner.MIN, loops.index(room) - before)
+            with loops.let("last", wanted - 1, _BLOCK - 1) as last:
+                elements = minimum(_BLOCK, size - block * _BLOCK)
+                loops.fold("i", elements, loops.number(0), list_element)
+                with loops.serial("i", last + 1) as i:
+                    result[before + loops.index(i)] = listed[i]
             return before + count
 
         loops.fold("block", ceildiv(size, _BLOCK), sum_of_parts(part), list_block)

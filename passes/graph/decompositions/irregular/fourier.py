@@ -19,12 +19,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from .....dialects import graph
 from .....dialects.core.dtypes import DType
 from .....dialects.core.types import shaped
-from .....dialects.index import ZERO, Expr, ceildiv, equal, minimum
+from .....dialects.index import ZERO, Expr, equal
 from .....dialects.loop.kinds import Combiner
 from .....dialects.loop.scalar import Body, Value
 from .....targets.descriptions.record import Target
 from ...computes import Point, compute_result, reduce
-from .loops import Buffer, Loops, counted
+from .loops import Buffer, Loops, Shares, counted
 
 _MAX_STAGES = 42
 """No tensor has 2^40 elements, and a convolution is less than four times as long."""
@@ -73,19 +73,19 @@ class _Complex:
 def dft(op: graph.DftOp, loops: Loops, y: Buffer, x: Buffer) -> None:
     """One thread makes the tables, and then each takes some of the rows."""
     (batch, _, length), dtype = x.shape, x.dtype
-    tasks = batch if loops.target.is_gpu else minimum(batch, 4 * loops.costs.max_row_parts)
+    shares = Shares(loops, batch)
     tables = loops.argument(dtype, [3, 2, 4 * length + _SKEW])
-    work = loops.argument(dtype, [tasks, 2, 2, tables.shape[2]])
-    transform = _Transform(loops, length, op.sign.data, *(tables.part(n) for n in range(3)))
+    work = loops.argument(dtype, [shares.count, 2, 2, tables.shape[2]])
+    transform = _Transform(
+        loops, length, op.sign.data, loops.local(DType.i64, 2), *map(tables.part, range(3))
+    )
+    transform.make_plan()
     with loops.when(batch - 1), transform.sizes() as (padded, stages):
         transform.make_roots(padded, stages)
         with loops.when(padded - length - 1):
             transform.make_chirp(work.part(0), padded, stages)
-    with loops.parallel("task", tasks) as task, transform.sizes() as (padded, stages):
-        share, own = ceildiv(batch, tasks), work.part(task)
-        with loops.serial("b", minimum(share, batch - task * share)) as b:
-            source, target = x.part(task * share + b), y.part(task * share + b)
-            transform.of_row(source, target, own, padded, stages)
+    with shares.each() as (task, b), transform.sizes() as (padded, stages):
+        transform.of_row(x.part(b), y.part(b), work.part(task), padded, stages)
 
 
 @dataclass(frozen=True)
@@ -95,23 +95,29 @@ class _Transform:
     loops: Loops
     length: Expr
     sign: int
+    plan: Buffer
+    """The power of two that is transformed, and its logarithm."""
     roots: Buffer
     """At `half + m` is the m-th root of order `2 * half`, for each power of two."""
     chirp: Buffer
     filter: Buffer
     """The spectrum of what the signal is convolved with."""
 
-    @contextmanager
-    def sizes(self) -> Generator[tuple[Expr, Expr]]:
-        """The power of two that is transformed, and its logarithm."""
+    def make_plan(self) -> None:
         loops, length = self.loops, self.loops.index(self.length)
         least = (length * 2 - 1).where((length & (length - 1)).equals(0), length)
         one, zero = loops.number(1), loops.number(0)
         count = loops.fold(
             "bit", _MAX_STAGES, zero, lambda bit, n: n + counted((one << loops.index(bit)) < least)
         )
+        self.plan[0], self.plan[1] = one << count, count
+
+    @contextmanager
+    def sizes(self) -> Generator[tuple[Expr, Expr]]:
+        """The two numbers of the plan, as index variables."""
+        loops, padded, count = self.loops, self.plan[0], self.plan[1]
         with (
-            loops.let("padded", one << count, 4 * self.length) as padded,
+            loops.let("padded", padded, 4 * self.length) as padded,
             loops.let("stages", count, _MAX_STAGES) as stages,
         ):
             yield padded, stages

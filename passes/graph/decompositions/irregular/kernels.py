@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from .....dialects import graph
 from .....dialects.core.remarks import remark
-from .....dialects.core.rewriting import emit_before, insert_before
+from .....dialects.core.rewriting import emit_before, insert_before, replace
 from .....dialects.core.types import TensorType, shaped
 from .....dialects.loop.cleanup import erase_unused, simplify_indices
 from .....dialects.program import CallOp, KernelOp, ReturnOp, kernels_of, main_of
@@ -46,9 +46,13 @@ def call_loops(op: graph.Named) -> SSAValue:
     module = module_around(op)
     operands = op.inputs[:3] if isinstance(op, graph.ScatterOp) else op.inputs  # without its hint
     loops = Loops(module)
+    # A model's output can't be a view of a call's result, so the kernel gives the final shape.
+    user = op.result.get_user_of_unique_use()
+    final = user if isinstance(user, graph.ReshapeOp) else op
     *sources, result = (
-        loops.argument(type.dtype, type.shape) for type in map(shaped, (*operands, op.result))
+        loops.argument(type.dtype, type.shape) for type in map(shaped, (*operands, final.result))
     )
+    result = result.view(op.type.shape)
     LOOP_RULES[type(op)](op, loops, result, *sources)
     loops.insert(ReturnOp())
     name = StringAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
@@ -60,4 +64,7 @@ def call_loops(op: graph.Named) -> SSAValue:
     drop_orphaned_directives(kernel)
     remark(op, f"{op.name} becomes the loops of @{kernel.symbol}, which bring their own schedule")
     types = [TensorType(shaped(each).data) for each in kernel.block.args[len(operands) :]]
-    return emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))
+    called = emit_before(op, CallOp(operands, types, callee=SymbolRefAttr(name)))
+    if final is not op:
+        replace(final, called)
+    return called

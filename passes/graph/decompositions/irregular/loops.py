@@ -32,7 +32,6 @@ from .....dialects.index import (
     simplify,
     simplify_conditions,
     variable,
-    within,
 )
 from .....dialects.loop import (
     AllocOp,
@@ -90,6 +89,10 @@ class Loops(Body):
             return 1
         lanes = max(self.target.vector_bytes // self.target.stored_bytes(dtype), 1)
         return min(lanes, self.target.max_lanes or lanes)
+
+    def in_vectors(self, count: Index, dtype: DType) -> Expr:
+        """Rounded up to whole vectors. A masked store costs some processors a dozen cycles."""
+        return ceildiv(count, self.lanes(dtype)) * self.lanes(dtype)
 
     # Loops. Each gives its variable.
 
@@ -230,9 +233,10 @@ class Buffer:
     def part(self, *indices: Subscript) -> Buffer:
         return Buffer(self.loops, self.memory, (*self.leading, *indices))
 
-    def flat(self) -> Buffer:
-        """All of the memory as one row."""
-        type = BufferType.of(self.dtype, [shaped(self.memory).size])
+    def view(self, shape: Sequence[Expr]) -> Buffer:
+        """All of the memory under another shape."""
+        if (type := BufferType.of(self.dtype, shape)) == self.memory.type:
+            return self
         self.loops.insert(view := ViewOp([self.memory], [type]))
         return Buffer(self.loops, view.result)
 
@@ -246,12 +250,6 @@ class Buffer:
         indices, bound = self._address(at)
         value = value if isinstance(value, Value) else self.loops.number(value, self.dtype)
         self.loops.insert(StoreOp.of(value.ssa, self.memory, indices, bound=bound))
-
-    def store_if_inside(self, index: Value, value: Value) -> None:
-        """A store along the last dimension, which an index outside it skips without a branch."""
-        indices, bound = self._address(index)
-        inside = within(indices[-1], self.shape[-1])
-        self.loops.insert(StoreOp.of(value.ssa, self.memory, indices, inside, bound))
 
     def _address(self, at: Subscript | tuple[Subscript, ...]) -> tuple[list[Expr], list[SSAValue]]:
         indices, bound = list[Expr](), list[SSAValue]()
@@ -301,3 +299,23 @@ def strips(loops: Loops, width: Expr, dtype: DType) -> Generator[tuple[Expr, Exp
     columns = strip_columns(loops, dtype)
     with loops.parallel("strip", ceildiv(width, columns)) as strip:
         yield strip * columns, minimum(columns, width - strip * columns)
+
+
+class Shares:
+    """The rows of a batch, divided among tasks. Each task reuses its working memory for all of its
+    rows, so that it stays in the cache."""
+
+    def __init__(self, loops: Loops, rows: Expr) -> None:
+        self.loops, self.rows = loops, rows
+        self.count = rows if loops.target.is_gpu else minimum(rows, loops.costs.max_row_tasks)
+
+    @contextmanager
+    def each(self) -> Generator[tuple[Expr, Expr]]:
+        """Gives the task, and the row."""
+        with self.loops.parallel("task", self.count) as task:
+            if self.count == self.rows:
+                yield task, task
+                return
+            share = ceildiv(self.rows, self.count)
+            with self.loops.serial("b", minimum(share, self.rows - task * share)) as b:
+                yield task, task * share + b

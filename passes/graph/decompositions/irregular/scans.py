@@ -10,23 +10,25 @@ from .....dialects.graph.elementwise import reducer
 from .....dialects.index import ZERO, Expr, ceildiv, maximum, minimum
 from .....dialects.loop.kinds import Combiner
 from .....dialects.loop.scalar import Value, identity
-from .....dialects.loop.summation import BLOCK, LONG_SUM, most_terms
+from .....dialects.loop.summation import BLOCK, LONG_SUM
 from .loops import Buffer, Loops, strip_columns, strips
 
 
 def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
     (batch, rows, width), how = y.shape, reducer(op.kind.data, y.dtype)
-    in_blocks = how == Combiner.ADD and y.dtype.is_float and most_terms([rows], {}) > LONG_SUM
-    with loops.when(1 - width, width - 1), loops.parallel("b", batch) as b:
-        _scan_elements(loops, how, in_blocks, x.part(b), y.part(b))
+    # A long sum of floats is taken in blocks, so that it keeps its digits.
+    excess = rows - LONG_SUM if how == Combiner.ADD and y.dtype.is_float else ZERO
+    narrow = max(loops.lanes(y.dtype) - 1, 1)
+    with loops.when(narrow - width), loops.parallel("b", batch) as b, loops.serial("c", width) as c:
+        _scan_column(loops, how, excess, x.part(b), y.part(b), c)
     with (
-        loops.when(width - 2),
+        loops.when(width - narrow - 1),
         loops.parallel("b", batch) as b,
         strips(loops, width, y.dtype) as (first, count),
     ):
-        if in_blocks:
+        with loops.when(excess - 1):
             _add_rows_in_blocks(loops, x.part(b), y.part(b), first, count)
-        else:
+        with loops.when(-excess):
             _scan_rows(loops, how, x.part(b), y.part(b), first, count)
 
 
@@ -35,14 +37,14 @@ def _neutral(how: str, dtype: DType) -> float:
     return -0.0 if how == Combiner.ADD else identity(how, dtype)
 
 
-def _scan_elements(loops: Loops, how: str, in_blocks: bool, x: Buffer, y: Buffer) -> None:
-    """With one column, the total stays in a register. `_add_rows_in_blocks` explains the blocks."""
+def _scan_column(loops: Loops, how: str, excess: Expr, x: Buffer, y: Buffer, c: Expr) -> None:
+    """The total stays in a register. `_add_rows_in_blocks` explains the blocks."""
     rows, nothing = y.shape[0], loops.number(_neutral(how, y.dtype), y.dtype)
 
     def scan(start: Expr, count: Expr, finish: Callable[[Value], Value]) -> Value:
         def advance(i: Expr, total: Value) -> Value:
-            total = total.combine(how, x[start + i, 0])
-            y[start + i, 0] = finish(total)
+            total = total.combine(how, x[start + i, c])
+            y[start + i, c] = finish(total)
             return total
 
         return loops.fold("n", count, nothing, advance)
@@ -56,9 +58,9 @@ def _scan_elements(loops: Loops, how: str, in_blocks: bool, x: Buffer, y: Buffer
         blocks = minimum(BLOCK, ceildiv(rows - group * BLOCK**2, BLOCK))
         return outer + loops.fold("block", blocks, nothing, add_block)
 
-    if in_blocks:
+    with loops.when(excess - 1):
         loops.fold("group", ceildiv(rows, BLOCK**2), nothing, add_group)
-    else:
+    with loops.when(-excess):
         scan(ZERO, rows, lambda total: total)
 
 

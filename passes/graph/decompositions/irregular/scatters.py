@@ -21,10 +21,11 @@ def scatter(
         y[b, row, column] = value
 
     # The copy is the larger part if the updates are few, and all threads can share it.
-    source, target, task = x.flat(), y.flat(), loops.costs.shared_row_elements
+    size, task = batch * rows * width, loops.costs.shared_row_elements
+    source, target = x.view([size]), y.view([size])
     with (
-        loops.parallel("part", ceildiv(target.shape[0], task)) as part,
-        loops.vectors("i", minimum(task, target.shape[0] - part * task), y.dtype) as i,
+        loops.parallel("part", ceildiv(size, task)) as part,
+        loops.vectors("i", minimum(task, size - part * task), y.dtype) as i,
     ):
         target[part * task + i] = source[part * task + i]
     with (

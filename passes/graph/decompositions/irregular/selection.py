@@ -21,7 +21,7 @@ from .....dialects.graph.kinds import ReduceKind
 from .....dialects.index import ZERO, Expr, ceildiv, expr, maximum, minimum
 from .....dialects.loop.kinds import Combiner, Comparison
 from .....dialects.loop.scalar import Value
-from .loops import Buffer, Loops, counted
+from .loops import Buffer, Loops, Shares, counted
 from .sorting import Records, Sorter, key_type, sort_key, sort_with_threads, threads_sort_from
 
 BLOCK = 32
@@ -63,7 +63,9 @@ class Selection:
         loops, sorter = self.loops, Sorter(self.loops, self.minima.dtype)
         bound, count = loops.local(self.minima.dtype), loops.local(DType.i64)
         bound[()], count[()] = limit, 0
-        with loops.when(self.length - _SORTED_SHARE * k):
+        with loops.when(
+            self.length - _SORTED_SHARE * k, self.length - 2 * loops.lanes(bound.dtype) - 1
+        ):
             self._lower_bound(bound, k, sorter)
         self._collect(bound[()], k, count)
         with (
@@ -74,15 +76,14 @@ class Selection:
 
     def _lower_bound(self, bound: Buffer, k: Expr, sorter: Sorter) -> None:
         loops, keys, blocks = self.loops, self.records.keys, ceildiv(self.length, BLOCK)
-        lanes = loops.lanes(keys.dtype)
-        groups = minimum(ceildiv(2 * maximum(k, 1), lanes) * lanes, self.length)
+        groups = loops.in_vectors(2 * maximum(k, 1), keys.dtype)
 
         def deal(source: Callable[[Expr], Value], count: Expr) -> None:
             with loops.vectors("group", groups, keys.dtype) as group:
                 keys[0, group] = loops.reduction(
                     Combiner.MIN, count // groups, lambda i: source(i * groups + group)
                 )
-            with loops.vectors("group", count % groups, keys.dtype) as group:
+            with loops.serial("group", count % groups) as group:
                 last = source(count // groups * groups + group)
                 keys[0, group] = keys[0, group].combine(Combiner.MIN, last)
 
@@ -116,26 +117,28 @@ class Selection:
 
 def top_k(op: graph.TopKOp, loops: Loops, result: Buffer, x: Buffer) -> None:
     (batch, length), k, dtype = x.shape, result.shape[1], key_type(x.dtype)
-    records, blocks = Records.of(loops, dtype, batch, length), ceildiv(length, BLOCK)
+    shares, blocks = Shares(loops, batch), ceildiv(length, BLOCK)
+    records = Records.of(loops, dtype, shares.count, length)
     minima = loops.argument(dtype, [batch, blocks])
 
     def key(b: Expr, i: Expr) -> Value:
         ascending = sort_key(x[b, i], x.dtype)
         return ascending ^ -1 if op.kind.data == ReduceKind.MAX else ascending
 
-    def row(b: Expr) -> Selection:
-        return Selection(loops, length, partial(key, b), minima.part(b), records.part(b))
+    def row(b: Expr, task: Expr = ZERO) -> Selection:
+        return Selection(loops, length, partial(key, b), minima.part(b), records.part(task))
 
     def fill(b: Expr, i: Expr) -> None:
-        records.part(b).put(i, key(b, i), loops.index(i))
+        records.part(ZERO).put(i, key(b, i), loops.index(i))
 
-    def read(b: Expr, side: Expr, first: Expr, count: Expr) -> None:
-        with loops.vectors("i", minimum(count, k - first), DType.i64) as i:
-            result[b, first + i] = records.part(b).index(side, first + i)
+    def read(b: Expr, task: Expr, side: Expr, first: Expr, count: Expr) -> None:
+        with loops.serial("i", minimum(count, k - first)) as i:
+            result[b, first + i] = records.part(task).index(side, first + i)
 
     is_long_sort = minimum(length - threads_sort_from(loops), _SORTED_SHARE * k - length - 1)
     with loops.when(is_long_sort), loops.serial("b", batch) as b:
-        sort_with_threads(loops, records.part(b), length, partial(fill, b), partial(read, b))
+        filler, reader = partial(fill, b), partial(read, b, ZERO)
+        sort_with_threads(loops, records.part(ZERO), length, filler, reader)
     with loops.when(-is_long_sort - 1, k - 1):
         share = max(loops.costs.shared_row_elements // BLOCK, 1)
         with (
@@ -143,5 +146,5 @@ def top_k(op: graph.TopKOp, loops: Loops, result: Buffer, x: Buffer) -> None:
             loops.parallel("part", ceildiv(blocks, share)) as part,
         ):
             row(b).find_minima(part * share, expr(share))
-        with loops.parallel("b", batch) as b, row(b).least(k, dtype.highest) as (side, _):
-            read(b, side, ZERO, k)
+        with shares.each() as (task, b), row(b, task).least(k, dtype.highest) as (side, _):
+            read(b, task, side, ZERO, k)

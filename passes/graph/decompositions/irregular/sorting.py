@@ -51,7 +51,8 @@ class Records:
 
     @staticmethod
     def of(loops: Loops, key: DType, batch: Expr, length: Expr) -> Records:
-        return Records(loops.argument(key, [batch, 2, 2, length]))
+        """For each of a batch of tasks. The length is padded to whole vectors."""
+        return Records(loops.argument(key, [batch, 2, 2, loops.in_vectors(length, key)]))
 
     def part(self, batch: Expr) -> Records:
         return Records(self.memory.part(batch))
@@ -78,7 +79,7 @@ class Sorter:
     def __init__(self, loops: Loops, key: DType) -> None:
         self.loops, self.short = loops, loops.costs.max_rank_sort_elements
         self.passes = loops.local(DType.i64)
-        self.places = loops.local(key, 1, max(_DIGITS, self.short))
+        self.places = loops.local(key, 1, max(_DIGITS, int(loops.in_vectors(self.short, key))))
 
     @contextmanager
     def sorted_side(self, records: Records, length: Expr) -> Generator[Expr]:
@@ -94,8 +95,8 @@ class Sorter:
     def _rank_sort(self, records: Records, length: Expr) -> None:
         """A record's place is the number of smaller keys, and of equal ones that came before it."""
         loops, keys, places = self.loops, records.keys.part(0), self.places.part(0)
-        ranks = loops.local(keys.dtype, self.short)
-        with loops.vectors("i", length, keys.dtype) as i:
+        ranks = loops.local(keys.dtype, int(loops.in_vectors(self.short, keys.dtype)))
+        with loops.vectors("i", loops.in_vectors(length, keys.dtype), keys.dtype) as i:
             own, places[i] = keys[i], loops.index(i).cast(keys.dtype)
             ranks[i] = loops.reduction(
                 Combiner.ADD, length, lambda other: counted(keys[other] < own, keys.dtype)

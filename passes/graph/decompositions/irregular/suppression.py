@@ -10,7 +10,7 @@ from .....dialects.graph.kinds import BoxKind
 from .....dialects.index import ZERO, Expr, ceildiv, minimum
 from .....dialects.loop.kinds import Combiner
 from .....dialects.loop.scalar import Value
-from .loops import Buffer, Loops, counted
+from .loops import Buffer, Loops, Shares, counted
 from .selection import BLOCK, Selection
 from .sorting import Records, key_type, sort_key
 
@@ -67,12 +67,14 @@ def suppress(
     the rest. Each candidate is compared with the kept boxes, a vector of them at a time."""
     (batch, classes, length), limit = scores.shape, result.shape[2]
     key, real, blocks = key_type(scores.dtype), scores.dtype, ceildiv(length, BLOCK)
-    records = Records.of(loops, key, batch * classes, length)
-    minima = loops.argument(key, [batch * classes, blocks])
-    all_kept = loops.argument(real, [batch * classes, 5, limit])
+    shares = Shares(loops, batch * classes)
+    records = Records.of(loops, key, shares.count, length)
+    minima = loops.argument(key, [shares.count, blocks])
+    all_kept = loops.argument(real, [shares.count, 5, limit])
 
-    with loops.parallel("b", batch) as b, loops.parallel("c", classes) as c:
-        task, chosen = b * classes + c, result.part(b, c)
+    with shares.each() as (task, row):
+        b, c = row // classes, row % classes
+        chosen = result.part(b, c)
         kept, counts = all_kept.part(task), loops.local(DType.i64, 3)
         taken, tried, candidates = (counts.part(n) for n in range(3))
         is_dropped = loops.local(key)
