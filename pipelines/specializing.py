@@ -24,6 +24,7 @@ from ..targets.runtime.programs import Program
 from .variants import Variants
 
 MAX_VERSIONS = 16
+MAX_SHORTCUTS = 1024
 
 MAX_EXACT_SHAPES = 2
 """Most such models get one or two shapes, and are fastest if compiled for just those. One that has
@@ -56,8 +57,8 @@ class SpecializingModel(Model):
         self._versions: OrderedDict[_Key, Model] = OrderedDict()
         self._exact_shapes: set[Hashable] = set()
         self._needs_exact_shapes = False
-        self._recent: Model | None = None
-        """The version that ran last, if it can tell by itself which feeds are not for it."""
+        self._shortcuts: dict[Hashable, Model] = {}
+        """The version that last ran feeds of some shapes. It refuses any that are not for it."""
         self._lock = Lock()
 
     @property
@@ -73,9 +74,13 @@ class SpecializingModel(Model):
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
-        if (recent := self._recent) is not None:
+        try:
+            version = self._shortcuts[self._shapes_of(feeds)]
+        except (KeyError, AttributeError, TypeError):
+            pass
+        else:
             try:
-                return recent.run(feeds, out)
+                return version.run(feeds, out)
             except InputError:
                 pass  # the feeds may be for another version
         try:
@@ -83,11 +88,17 @@ class SpecializingModel(Model):
             arrays = {spec.name: _as_array(spec, named[spec.name]) for spec in self._inputs}
             with self._lock.held():
                 version = self._version(arrays)
-                self._recent = None if self._by_value else version
+                if len(self._shortcuts) >= MAX_SHORTCUTS:
+                    self._shortcuts.clear()
+                if not self._by_value:
+                    self._shortcuts[self._shapes_of(arrays)] = version
             return version.run({spec.name: arrays[spec.name] for spec in version.inputs}, out)
         except InputError as error:
             failure = error
         return self._variants.run(self._inputs, feeds, out, failure)
+
+    def _shapes_of(self, feeds: Mapping[str, Any]) -> Hashable:
+        return tuple([feeds[name].shape for name in self._need.shapes])
 
     def _version(self, arrays: Mapping[str, Any]) -> Model:
         while True:
@@ -129,6 +140,7 @@ class SpecializingModel(Model):
             self._exact_shapes.add(exact)
         if len(self._versions) > MAX_VERSIONS:
             self._versions.popitem(last=False)
+            self._shortcuts.clear()
         return version
 
     def _compiled(self) -> Program:
