@@ -42,7 +42,7 @@ def test_a_branch_that_does_not_fit_fails_only_when_taken():
         model(-x)
 
 
-def test_the_rank_of_a_branch_may_depend_on_data(target):
+def test_the_rank_of_a_branch_may_depend_on_data():
     source = onnx_model(
         """(float[n,2] x) => (float[] y, int64 rank) { s = ReduceSum<keepdims=0>(x)  c = Greater(s, nought)
         z = If(c) <then_branch = t () => (float[] a) { a = Gather(x, zero) }, else_branch = e () => (float[] b) { b = Neg(x) }>
@@ -50,7 +50,7 @@ def test_the_rank_of_a_branch_may_depend_on_data(target):
         zero=np.int64(0), **NUMBERS,
     )  # fmt: skip
     x = floats([1, 2], [3, 5], [0, 1])
-    assert_matches(source, {"x": x}, {"x": -x}, target=target)
+    assert_matches(source, {"x": x}, {"x": -x})
 
 
 def test_a_squeeze_of_any_number_of_hits():

@@ -6,8 +6,8 @@ from checks import parse
 import stair
 from stair.dialects import graph, loop
 from stair.dialects.index import ceildiv
-from stair.passes.graph import fuse
 from stair.passes.graph.assign_layouts import AssignLayouts
+from stair.passes.graph.fusion import inline_producer
 from stair.passes.loop import plan_memory
 from stair.passes.loop.tile import Tile
 from stair.passes.loop.vectorize import Vectorize
@@ -27,14 +27,14 @@ def _after(kind, spoil):
 
 
 def _forget_the_padding_value():
-    inline = fuse.inline
+    inline = inline_producer.inline
 
-    def spoiled(producer, load):
+    def spoiled(producer, consumer, load):
         for inner in producer.loads():
             inner.properties.pop("fill", None)
-        inline(producer, load)
+        inline(producer, consumer, load)
 
-    fuse.inline = spoiled
+    inline_producer.inline = spoiled
 
 
 def _read_packed_weights_backwards(op):
