@@ -187,7 +187,7 @@ def test_operator(each):
     ("target", "each"),
     [
         pytest.param(target, each, marks=() if number % period == 0 else pytest.mark.slow)
-        for target, period in (("cpu", 5), ("opencl-gpu", 36), ("wasm", 36))
+        for target, period in (("cpu", 9), ("opencl-gpu", 36), ("wasm", 44))
         for number, each in enumerate(CASES, 1)
     ],
     indirect=["target"],

@@ -1,6 +1,7 @@
 """Floats of 8 bits or fewer and integers of fewer, against `ml_dtypes`, ONNX and ONNX Runtime."""
 
 import re
+import subprocess
 
 import ml_dtypes
 import numpy as np
@@ -12,7 +13,7 @@ from onnx import numpy_helper
 import stair
 from stair.dialects.core.dtypes import DType
 from stair.frontends.operators.conversions import Rounding, saturating_cast, to_power_of_two
-from stair.tools import opt
+from stair.tools import cli, opt
 
 NARROW = [dtype for dtype in DType if dtype.is_narrow]
 ROUNDED = [dtype for dtype in NARROW if dtype is not DType.f8e8m0fnu]
@@ -153,6 +154,24 @@ def test_text_carries_them(tmp_path):
     opt.main([str(source), "-p", "set-target,to-kernels", "-o", str(path)])
     for got, want in zip(stair.compile(path)(), weights.values(), strict=True):
         assert_identical(got, want)
+
+
+@pytest.mark.slow
+def test_the_c_export_carries_them(program, lld, tmp_path):
+    module, feeds = moving()
+    stair.compile(module).save(tmp_path / "m.stair")
+    cli.main(["export", str(tmp_path / "m.stair"), "-o", str(folder := tmp_path / "c")])
+    build = [program("cc", "gcc"), "main.c", "model.o", "-lm", "-lpthread"]
+    subprocess.run(build, cwd=folder, check=True)
+    dtypes = {name: x.dtype for name, x in stair.interpret(module, feeds).items()}
+
+    def run(feeds):
+        for name, array in feeds.items():
+            (folder / name).write_bytes(array.tobytes())
+        subprocess.run(["./a.out", "model.weights", *feeds, *dtypes], cwd=folder, check=True)
+        return {name: np.fromfile(folder / name, "u1").view(t) for name, t in dtypes.items()}
+
+    assert_moves(run)
 
 
 def test_the_web_module_knows_every_type():

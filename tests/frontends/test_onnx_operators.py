@@ -307,6 +307,8 @@ TESTED_ELSEWHERE = {
     *("Optional", "OptionalGetElement", "OptionalHasElement"),
     *(name for name in OPERATORS if "Sequence" in name and name != "ReverseSequence"),
     *(name for name in OPERATORS if name.startswith("ai.onnx.preview.training.")),
+    # In test_onnx_ml.py.
+    *(name for name in OPERATORS if name.startswith("ai.onnx.ml.")),
     # In test_rare_operators.py.
     *("DequantizePacked", "TfIdfVectorizer"),
     # In test_random_operators.py.
