@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.ir import SSAValue
 
 from ..dialects import graph
 from ..dialects.core.attributes import IntAttr, NumberAttr, WordAttr
 from ..dialects.core.dtypes import DType
-from ..dialects.core.types import TensorType
+from ..dialects.core.types import TensorType, shaped
 from ..dialects.graph.kinds import ElementwiseKind as Fn
 from ..dialects.graph.kinds import ReduceKind
 from ..dialects.index import Index, product
@@ -74,7 +75,7 @@ def checked(indices: Tensor, count: Tensor) -> Tensor:
         return indices.cast(DType.i64)
     # The check reads the given indices, so that the result has one user and need not be stored.
     indices = indices.cast(DType.i64)
-    check((indices + count).cast(DType.u64) < (count * 2).cast(DType.u64), GATHER_FAILURE)
+    check((indices >= -count) & (indices < count), GATHER_FAILURE)
     return where(indices < 0, indices + count, indices)
 
 
@@ -102,8 +103,17 @@ def scatter(
     if x.element is DType.bool and kind != ReduceKind.SET:
         kind = ReduceKind.MAX if kind in (ReduceKind.ADD, ReduceKind.MAX) else ReduceKind.MIN
         return scatter(kind, x.cast(DType.u8), indices, updates.cast(DType.u8)).cast(DType.bool)
-    operands = (each.value for each in (x, indices, updates, *likely))
-    return emit(x.builder, graph.ScatterOp.of(*operands, kind=WordAttr(kind)))
+    operands = (_unbroadcast(x.value), *(each.value for each in (indices, updates, *likely)))
+    type = TensorType.of(x.element, x.shape)
+    return emit(x.builder, graph.ScatterOp.of(*operands, type=type, kind=WordAttr(kind)))
+
+
+def _unbroadcast(tensor: SSAValue) -> SSAValue:
+    """The scalar that the tensor is full of, if it was made from one, and else the tensor."""
+    source = tensor
+    while isinstance(source.owner, graph.ReshapeOp | graph.BroadcastOp):
+        source = source.owner.inputs[0]
+    return tensor if shaped(source).shape else source
 
 
 def scatter_flat(

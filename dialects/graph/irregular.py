@@ -10,7 +10,7 @@ from ..core.attributes import IntAttr
 from ..core.dtypes import DType
 from ..core.kinds import one_of
 from ..core.ops import require
-from ..core.types import Shaped
+from ..core.types import Shaped, TensorType
 from ..index import Expr, expr
 from .kinds import CUMULATE_KINDS, SCATTER_KINDS, BoxKind, ReduceKind
 from .named import Named, check_float, check_number, same_dtype
@@ -24,6 +24,7 @@ def _check_rank(type: Shaped) -> None:
 class ScatterOp(Named):
     """Rows [batch, rows, width], into which updates [batch, count, width] go, in order, at indices
     [batch, count]. An update `set`s its row or is combined with it. One outside is dropped.
+    A scalar may stand for rows that are full of it.
 
     A fourth operand, [rows, any], lists for each row the candidates: the updates that may `set`
     it. A target that can't scatter looks only at those, and fails the run if that misses one.
@@ -34,6 +35,7 @@ class ScatterOp(Named):
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         x, indices, updates, *candidates = self.types(4 if len(self.inputs) > 3 else 3)
+        x = x if x.shape else TensorType.of(x.dtype, self.type.shape)
         for each in candidates:
             listed = each.dtype is DType.i64 and each.shape[:-1] == x.shape[1:2]
             require(

@@ -132,7 +132,7 @@ def _evaluate(
         case graph.GatherOp() | graph.GatherElementsOp():
             return _gather(op, x, inputs[1].astype(np.int64), shape)
         case graph.ScatterOp():
-            return _scatter(op.kind.data, *inputs[:3])
+            return _scatter(op.kind.data, np.broadcast_to(x, shape), *inputs[1:3])
         case graph.CumulateOp():
             return _UFUNCS[op.kind.data].accumulate(x, 1, x.dtype)
         case graph.SortOp():

@@ -50,12 +50,14 @@ def taps_at(coordinate: Tensor, cubic: float | None = None, stretch: Tensor | No
     offsets = iota(builder, 2 * reach) - size(builder, reach - 1)
     distance = abs(offsets.cast(at.element) - (at - at.apply(Fn.FLOOR)))
     distance = distance if stretch is None else distance / stretch
+    return Taps(at.apply(Fn.FLOOR).cast(DType.i64) + offsets, weight_at(distance, cubic))
+
+
+def weight_at(distance: Tensor, cubic: float | None) -> Tensor:
     if cubic is None:
-        weights = (1 - distance).relu()
-    else:
-        near = (distance * (cubic + 2) - (cubic + 3)) * distance * distance + 1
-        weights = where(distance <= 1, near, (distance - 1) * (2 - distance).relu() ** 2 * cubic)
-    return Taps(at.apply(Fn.FLOOR).cast(DType.i64) + offsets, weights)
+        return (1 - distance).relu()
+    near = (distance * (cubic + 2) - (cubic + 3)) * distance * distance + 1
+    return where(distance <= 1, near, (distance - 1) * (2 - distance).relu() ** 2 * cubic)
 
 
 def combine_taps(taps: Sequence[Taps], dims: Sequence[Expr]) -> Taps:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from enum import auto
 
 from ...dialects.core.dtypes import DType
@@ -10,7 +11,8 @@ from ...dialects.core.ops import require
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Expr, product
-from ..indexing import full, indices_along, iota, mirrored, take
+from ..control import branch
+from ..indexing import full, indices_along, iota, linearize, mirrored, take
 from ..sizes import bind, check, size
 from ..tensor import Tensor, as_tensor, einsum, where
 from .interpolation import (
@@ -20,10 +22,14 @@ from .interpolation import (
     Taps,
     combine_taps,
     taps_at,
+    weight_at,
     weighted,
 )
 from .modes import Mode
 from .windows import Window
+
+_MANY_CHANNELS = 8
+"""So many fill a vector."""
 
 
 class Outside(Mode):
@@ -56,6 +62,8 @@ def grid_sample(
     interpolation, outside = Interpolation(interpolation), Outside(outside)
     real = x.element if x.element.is_float else grid.element
     grid = grid.assume([x.dim(0), *grid.shape[1:-1], len(dims)]).cast(real)
+    points = grid.shape[1:-1]
+    grid, image = grid.respell(1, [product(points)], len(points)), _flattened(x, 2)
     taps: list[Taps] = []
     for d, dim in enumerate(dims):
         shifted, count = grid.pick(-1, len(dims) - 1 - d) + 1, size(builder, dim)
@@ -63,26 +71,62 @@ def grid_sample(
             at = shifted / 2 * (count.cast(real) - 1)
         else:
             at = (shifted * count.cast(real) - 1) / 2
-        if interpolation is Interpolation.NEAREST:
-            nearest = at.apply(Fn.ROUND).clip(-FAR_OUTSIDE, FAR_OUTSIDE).cast(DType.i64)
-            own = Taps(nearest.respell(at.rank, [1], 0), full(builder, [*at.shape, 1], 1, real))
-        else:
-            own = taps_at(at, USUAL_CUBIC if interpolation is Interpolation.CUBIC else None)
+        own = _neighbours(at, interpolation)
         if outside is Outside.BORDER:
             own = Taps(own.indices.clip(0, count - 1), own.weights)
         elif outside is Outside.REFLECTION:
             own = Taps(mirrored(own.indices, count, repeats_edge=not align_corners), own.weights)
         taps.append(own)
-    image, combined = x.respell(2, [product(dims)], len(dims)), combine_taps(taps, dims)
     if interpolation is Interpolation.NEAREST:
-        return take(image, combined.indices.pick(-1, 0), 2, batch=1)
-    return _sample(image.cast(real), combined, batch=1).cast(x.element)
+        offsets = linearize([each.indices.pick(1, 0) for each in taps], dims)
+        return take(image, offsets, 2, batch=1).respell(2, points)
+    return _sample(image.cast(real), taps, dims).cast(x.element).respell(2, points)
 
 
-def _sample(x: Tensor, taps: Taps, batch: int) -> Tensor:
-    """From [*batch, channels, elements] to [*batch, channels, *points]."""
-    values = take(x, taps.indices, batch + 1, batch)
-    return weighted(values, taps.weights.respell(batch, [1], 0)).sum(-1)
+def _flattened(x: Tensor, first: int) -> Tensor:
+    return x.respell(first, [product(x.shape[first:])], x.rank - first)
+
+
+def _neighbours(at: Tensor, interpolation: Interpolation) -> Taps:
+    """From [..., points] to [..., tap, points]. Vectors can then run along the points."""
+    at = at.clip(-FAR_OUTSIDE, FAR_OUTSIDE).respell(-1, [1], 0)
+    if interpolation is Interpolation.NEAREST:
+        return Taps(at.apply(Fn.ROUND).cast(DType.i64), full(at.builder, at.shape, 1, at.element))
+    radius, cubic = (2, USUAL_CUBIC) if interpolation is Interpolation.CUBIC else (1, None)
+    offsets, whole = iota(at.builder, 2 * radius).along(0, 2) - (radius - 1), at.apply(Fn.FLOOR)
+    distance = abs(offsets.cast(at.element) - (at - whole))
+    return Taps(whole.cast(DType.i64) + offsets, weight_at(distance, cubic))
+
+
+def _sample(x: Tensor, taps: Sequence[Taps], dims: Sequence[Expr]) -> Tensor:
+    """From [*batch, channels, pixels] to [*batch, channels, points], given each dimension's taps.
+
+    A tap outside the image gets the weight 0.
+    """
+    builder, batch = x.builder, x.rank - 2
+    offsets, weights = as_tensor(builder, 0, DType.i64), as_tensor(builder, 1, x.element)
+    for d, own in enumerate(taps):
+        apart = [own.indices.dim(-2) if other == d else 1 for other in range(len(dims))]
+        indices, factors = (each.respell(-2, apart) for each in (own.indices, own.weights))
+        is_inside = indices.cast(DType.u64) < size(builder, dims[d], DType.u64)
+        offsets += where(is_inside, indices, 0) * size(builder, product(dims[d + 1 :]))
+        weights *= where(is_inside, factors, 0)
+    count = product(offsets.shape[batch:-1])
+    offsets, weights = (each.respell(batch, [count], len(dims)) for each in (offsets, weights))
+
+    def by_elements() -> list[Tensor]:
+        values = take(x, offsets, batch + 1, batch)
+        return [weighted(values, weights.respell(batch, [1], 0)).sum(-2)]
+
+    def by_rows() -> list[Tensor]:
+        """With the channels innermost, one index serves whole vectors."""
+        values = take(x.moved(-2, -1), offsets, batch, batch)
+        return [weighted(values, weights.respell(batch + 2, [1], 0)).sum(batch).moved(-1, -2)]
+
+    if (x.dim(-2).constant or 0) < _MANY_CHANNELS:
+        return by_elements()[0]
+    repays_the_copy = size(builder, count * offsets.dim(-1)) >= size(builder, x.dim(-1))
+    return branch(repays_the_copy, by_rows, by_elements)[0]
 
 
 def deformable_conv(
@@ -108,13 +152,13 @@ def deformable_conv(
     windows = product(counts)
     offsets = offsets.assume([batch, offset_groups * tap_count * len(dims), *counts])
     offsets = offsets.with_shape([batch, offset_groups, tap_count, len(dims), windows])
-    moved = [
-        taps_at(offsets.pick(3, d) + at.transpose().cast(x.element))
+    moved = (
+        _flattened(offsets.pick(3, d) + at.transpose().cast(x.element), 2)
         for d, at in enumerate(window.tap_indices(x.builder, counts))
-    ]
-    taps = combine_taps(moved, dims)
+    )
     image = x.reshape([batch, offset_groups, channels // offset_groups, product(dims)])
-    samples = _sample(image, taps, batch=2)
+    samples = _sample(image, [_neighbours(at, Interpolation.LINEAR) for at in moved], dims)
+    samples = samples.respell(3, [tap_count, windows])
     if mask is not None:
         samples *= mask.reshape([batch, offset_groups, tap_count, windows]).respell(2, [1], 0)
     depth = product(weights.shape[1:])
@@ -151,6 +195,8 @@ def roi_align(
         return _bin_taps(start, extent / bins[d], bins[d], samples, x.shape[2 + d])
 
     (down, rows), (across, columns) = bin_taps(0), bin_taps(1)
+    if samples is None and Pooling(pooling) is Pooling.AVERAGE:
+        down, across = _merged(down, rows), _merged(across, columns)
     # The axes are: region, bin down and across, sample down and across, tap, channel.
     down = down.map(lambda t: t.respell(3, [1], 0).respell(2, [1], 0))
     across = across.map(lambda t: t.respell(2, [1], 0).respell(1, [1], 0))
@@ -160,13 +206,12 @@ def roi_align(
     pixels = x.moved(1, -1).with_shape([x.dim(0) * area, x.dim(1)])
     values = take(pixels, taps.indices + images * size(builder, area), 0)
     values = weighted(values, taps.weights.respell(6, [1], 0))
-    # Every region has as many samples as the largest one, so its extra ones are masked.
     rows, columns, total = (n.along(0, 7) for n in (rows, columns, rows * columns))
-    is_used = indices_along(values, 3).cast(x.element) < rows
-    is_used &= indices_along(values, 4).cast(x.element) < columns
-    if Pooling(pooling) is Pooling.AVERAGE:
-        result = where(is_used, values, 0).sum([3, 4, 5], keepdims=True) / total.apply(Fn.MAX, 1)
-    else:
+    if Pooling(pooling) is Pooling.AVERAGE:  # no sample is extra, or its weights are 0
+        result = values.sum([3, 4, 5], keepdims=True) / total.apply(Fn.MAX, 1)
+    else:  # every region has as many samples as the largest one, so its extra ones are masked
+        is_used = indices_along(values, 3).cast(x.element) < rows
+        is_used &= indices_along(values, 4).cast(x.element) < columns
         has_samples, candidates = total > 0, where(is_used, values, -math.inf)
         result = where(has_samples, candidates.reduce(ReduceKind.MAX, [3, 4, 5], keepdims=True), 0)
     return result.respell(3, [], 3).moved(-1, 1)
@@ -185,3 +230,18 @@ def _bin_taps(
     taps = taps_at(at.clip(0, (length - 1).cast(real)))
     inside = ((at >= -1) & (at <= length.cast(real))).respell(3, [1], 0)
     return Taps(taps.indices.clip(0, length - 1), where(inside, taps.weights, 0)), count
+
+
+def _merged(taps: Taps, count: Tensor) -> Taps:
+    """One tap for each pixel of a bin, as [region, bin, pixel, 1].
+
+    Samples that are at most a pixel apart share their neighbours, so n of them read n + 1 pixels.
+    """
+    builder, first = count.builder, taps.indices.reduce(ReduceKind.MIN, [2, 3], keepdims=True)
+    is_used = iota(builder, taps.indices.dim(2), count.element).along(0, 2) < count.along(0, 4)
+    weights = where(is_used, taps.weights, 0)
+    reach = where(weights.equals(0), 0, taps.indices - first)
+    (pixels,) = bind(reach.reduce(ReduceKind.MAX).relu() + 1)
+    at = iota(builder, pixels).along(0, 3)
+    shares = where(reach.respell(2, [1], 0).equals(at), weights.respell(2, [1], 0), 0)
+    return Taps(first + at.along(0, 2), shares.sum([3, 4]).respell(3, [1], 0))

@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
 from ...dialects.core.syntax import list_text
 from ...dialects.graph.kinds import ElementwiseKind as Fn
@@ -29,7 +30,6 @@ from ...dialects.index import (
     simplify,
 )
 from ..indexing import (
-    checked,
     delinearize,
     first_true,
     full,
@@ -40,7 +40,7 @@ from ..indexing import (
     take,
 )
 from ..op_builder import OpBuilder
-from ..sizes import size
+from ..sizes import check, size
 from ..tensor import Tensor, einsum, where
 from .overlaps import add_shifted, tap_groups
 
@@ -209,7 +209,9 @@ def max_unpool(
 ) -> Tensor:
     """Put what `max_pool_with_offsets` gave back into zeros, by default of the smallest shape."""
     builder, smallest = x.builder, [*x.shape[:2], *window.dims_for(x.shape[2:])]
-    offsets = checked(offsets.assume(x.shape), size(builder, product(shape or smallest)))
+    offsets, count = offsets.assume(x.shape), size(builder, product(shape or smallest), DType.u64)
+    check(offsets.cast(DType.u64) < count, "an index is out of range")
+    offsets = offsets.cast(DType.i64)
     zeros = full(builder, shape or smallest, 0, x.element)
     return scatter_flat(
         ReduceKind.SET, zeros, offsets, x, _windows_over(zeros, window, x.shape[2:])

@@ -115,7 +115,7 @@ def test_the_order_of_nan_and_of_ties():
 def test_unique_rows(anywhere):
     outputs = "int64[] y, int64[] first, int64[] inverse, int64[] counts"
     body = "y, first, inverse, counts = Unique<axis=0, sorted=0>(x)"
-    shapes = [(0, 2), (7, 1), (50, 3), (200, 2)]
+    shapes = [(0, 2), (7, 1), (50, 3), (200, 2), (6, 9), (90, 6)]
     feeds = [{"x": random.choice([-(2**40), -1, 0, 300], shape)} for shape in shapes]
     assert_right(onnx_model(f"(int64[n,w] x) => ({outputs}) {{ {body} }}"), feeds, anywhere)
 
@@ -252,6 +252,27 @@ def test_columns_to_an_image(options, windows):
     graph = f"(float[2,24,{windows}] x) => (float[] y) {{ y = Col2Im<{options}>(x, image, block) }}"
     source = onnx_model(graph, image=np.array([9, 10]), block=np.array([3, 4]))
     feeds = feeds_for(stair.read(source))
+    assert_same(stair.compile(source).run(feeds), onnxruntime_outputs(source, feeds))
+
+
+def test_sampling_with_many_channels():
+    """It copies the channels to the innermost place only if there are enough points."""
+    graph = "(float[2,9,6,7] x, float[2,a,b,2] g) => (float[] y) { y = GridSample(x, g) }"
+    source, x = onnx_model(graph), random.standard_normal((2, 9, 6, 7), np.float32)
+    model = stair.compile(source)
+    for points in (2, 5):
+        feeds = {"x": x, "g": random.standard_normal((2, points, points, 2), np.float32)}
+        assert_same(model.run(feeds), onnxruntime_outputs(source, feeds))
+
+
+def test_regions_of_very_different_sizes():
+    body = "y = RoiAlign<output_height=2, output_width=3>(x, r, i)"
+    source = onnx_model(
+        f"(float[2,3,20,20] x, float[4,4] r, int64[4] i) => (float[] y) {{ {body} }}"
+    )
+    regions = np.array([[0, 0, 20, 20], [3, 4, 3.5, 9], [-6, 15, 7, 31], [5, 5, 5, 5]], np.float32)
+    x = random.standard_normal((2, 3, 20, 20), np.float32)
+    feeds = {"x": x, "r": regions, "i": np.array([1, 0, 1, 0])}
     assert_same(stair.compile(source).run(feeds), onnxruntime_outputs(source, feeds))
 
 

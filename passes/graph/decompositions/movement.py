@@ -9,7 +9,7 @@ from ....dialects.core.dtypes import DType
 from ....dialects.core.types import shaped
 from ....dialects.index import ZERO, Expr, equal, linearize, minimum, relocate, variable, within
 from ....dialects.interpreter.named import GATHER_FAILURE
-from ....dialects.loop.kinds import CastKind, Comparison
+from ....dialects.loop.kinds import CastKind, Combiner, Comparison
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import costs_of
 from ...analysis.dataflow import module_around
@@ -115,6 +115,10 @@ def _gathered(
     def element(body: Body, at: Point) -> Value:
         chosen = chosen_index(body, index_at(at))
         source, fill = [*at[:axis], variable("%0"), *at[rest:]], op.fill.value if op.fill else 0
+        if op.fill is None and isinstance(op, graph.GatherElementsOp):
+            # A clamp takes a vector at a time, while a mask would test each lane by itself.
+            clamped = chosen.combine(Combiner.UMIN, body.index(count - 1))
+            return body.load(x, source, bound=[clamped.ssa])
         # The mask keeps the load safe by itself, wherever fusion takes it.
         return body.load(x, source, within(variable("%0"), count), fill, [chosen.ssa])
 

@@ -7,28 +7,35 @@ from collections.abc import Callable
 from .....dialects import graph
 from .....dialects.core.dtypes import DType
 from .....dialects.graph.elementwise import reducer
-from .....dialects.index import ZERO, Expr, ceildiv, maximum, minimum
+from .....dialects.index import ONE, ZERO, Expr, ceildiv, maximum, minimum
 from .....dialects.loop.kinds import Combiner
 from .....dialects.loop.scalar import Value, identity
 from .....dialects.loop.summation import BLOCK, LONG_SUM
-from .loops import Buffer, Loops, strip_columns, strips
+from .loops import Buffer, Loops, Parts, strip_columns, strips
 
 
 def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
+    """Wide rows are combined a vector at a time, and narrow ones column by column."""
     (batch, rows, width), how = y.shape, reducer(op.kind.data, y.dtype)
-    # A long sum of floats is taken in blocks, so that it keeps its digits.
-    excess = rows - LONG_SUM if how == Combiner.ADD and y.dtype.is_float else ZERO
     narrow = max(loops.lanes(y.dtype) - 1, 1)
-    with loops.when(narrow - width), loops.parallel("b", batch) as b, loops.serial("c", width) as c:
-        _scan_column(loops, how, excess, x.part(b), y.part(b), c)
+    parts = Parts.of(loops, rows) if how == Combiner.ADD else Parts(rows, ONE)
+    with (
+        loops.when(narrow - width, 1 - parts.count),
+        loops.parallel("b", batch) as b,
+        loops.serial("c", width) as c,
+    ):
+        nothing = loops.number(_neutral(how, y.dtype), y.dtype)
+        _scan_column(loops, how, x.part(b), y.part(b), c, (ZERO, rows), nothing)
+    with loops.when(narrow - width, parts.count - 2), loops.serial("c", width) as c:
+        _add_with_threads(loops, x, y, c, parts)
     with (
         loops.when(width - narrow - 1),
         loops.parallel("b", batch) as b,
         strips(loops, width, y.dtype) as (first, count),
     ):
-        with loops.when(excess - 1):
+        with loops.when(_excess(how, y.dtype, rows) - 1):
             _add_rows_in_blocks(loops, x.part(b), y.part(b), first, count)
-        with loops.when(-excess):
+        with loops.when(-_excess(how, y.dtype, rows)):
             _scan_rows(loops, how, x.part(b), y.part(b), first, count)
 
 
@@ -37,31 +44,52 @@ def _neutral(how: str, dtype: DType) -> float:
     return -0.0 if how == Combiner.ADD else identity(how, dtype)
 
 
-def _scan_column(loops: Loops, how: str, excess: Expr, x: Buffer, y: Buffer, c: Expr) -> None:
-    """The total stays in a register. `_add_rows_in_blocks` explains the blocks."""
-    rows, nothing = y.shape[0], loops.number(_neutral(how, y.dtype), y.dtype)
+def _excess(how: str, dtype: DType, rows: Expr) -> Expr:
+    """Positive for a long sum of floats, which is taken in blocks so that it keeps its digits."""
+    return rows - LONG_SUM if how == Combiner.ADD and dtype.is_float else ZERO
 
-    def scan(start: Expr, count: Expr, finish: Callable[[Value], Value]) -> Value:
+
+def _add_with_threads(loops: Loops, x: Buffer, y: Buffer, c: Expr, parts: Parts) -> None:
+    """Each thread first adds up its part, so that the following ones know where to start."""
+    batch, dtype, add = y.shape[0], y.dtype, Combiner.ADD
+    totals = loops.argument(dtype, [batch, parts.count])
+    with loops.parallel("b", batch) as b, loops.parallel("part", parts.count - 1) as part:
+        first, count = parts.span(part)
+        with loops.nest():  # a reduction starts from 0.0, so the negations keep a sum of -0.0
+            totals[b, part] = -loops.reduction(add, count, lambda i: -x[b, first + i, c], dtype)
+    with loops.parallel("b", batch) as b, loops.parallel("part", parts.count) as part:
+        nothing = loops.number(_neutral(add, dtype), dtype)
+        before = loops.fold("other", part, nothing, lambda i, total: total + totals[b, i])
+        _scan_column(loops, add, x.part(b), y.part(b), c, parts.span(part), before)
+
+
+def _scan_column(
+    loops: Loops, how: str, x: Buffer, y: Buffer, c: Expr, span: tuple[Expr, Expr], before: Value
+) -> None:
+    """The total stays in a register. `_add_rows_in_blocks` explains the blocks."""
+    (first, count), nothing = span, before.like(_neutral(how, y.dtype))
+
+    def scan(start: Expr, size: Expr, total: Value, finish: Callable[[Value], Value]) -> Value:
         def advance(i: Expr, total: Value) -> Value:
-            total = total.combine(how, x[start + i, c])
-            y[start + i, c] = finish(total)
+            total = total.combine(how, x[first + start + i, c])
+            y[first + start + i, c] = finish(total)
             return total
 
-        return loops.fold("n", count, nothing, advance)
+        return loops.fold("n", size, total, advance)
 
     def add_group(group: Expr, outer: Value) -> Value:
         def add_block(block: Expr, middle: Value) -> Value:
             start = (group * BLOCK + block) * BLOCK
-            count = minimum(BLOCK, rows - start)
-            return middle + scan(start, count, lambda own: outer + (middle + own))
+            size = minimum(BLOCK, count - start)
+            return middle + scan(start, size, nothing, lambda own: outer + (middle + own))
 
-        blocks = minimum(BLOCK, ceildiv(rows - group * BLOCK**2, BLOCK))
+        blocks = minimum(BLOCK, ceildiv(count - group * BLOCK**2, BLOCK))
         return outer + loops.fold("block", blocks, nothing, add_block)
 
-    with loops.when(excess - 1):
-        loops.fold("group", ceildiv(rows, BLOCK**2), nothing, add_group)
-    with loops.when(-excess):
-        scan(ZERO, rows, lambda total: total)
+    with loops.when(_excess(how, y.dtype, y.shape[0]) - 1):
+        loops.fold("group", ceildiv(count, BLOCK**2), before, add_group)
+    with loops.when(-_excess(how, y.dtype, y.shape[0])):
+        scan(ZERO, count, before, lambda total: total)
 
 
 def _scan_rows(loops: Loops, how: str, x: Buffer, y: Buffer, first: Expr, count: Expr) -> None:

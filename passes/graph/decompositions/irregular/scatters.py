@@ -22,12 +22,12 @@ def scatter(
 
     # The copy is the larger part if the updates are few, and all threads can share it.
     size, task = batch * rows * width, loops.costs.shared_row_elements
-    source, target = x.view([size]), y.view([size])
+    source, target = x.view([size]) if x.shape else x, y.view([size])
     with (
         loops.parallel("part", ceildiv(size, task)) as part,
         loops.vectors("i", minimum(task, size - part * task), y.dtype) as i,
     ):
-        target[part * task + i] = source[part * task + i]
+        target[part * task + i] = source[part * task + i] if x.shape else x[()]
     with (
         loops.parallel("b", batch) as b,
         strips(loops, width, y.dtype) as (first, count),

@@ -12,7 +12,7 @@ from functools import partial
 
 from .....dialects import graph
 from .....dialects.core.dtypes import DType
-from .....dialects.index import ONE, ZERO, Expr, Index
+from .....dialects.index import ONE, ZERO, Expr, Index, minimum
 from .....dialects.loop.floats import FORMATS, bits_of
 from .....dialects.loop.kinds import CastKind, Combiner
 from .....dialects.loop.scalar import Value
@@ -21,6 +21,7 @@ from .loops import Buffer, Loops, Parts, counted
 _DIGIT_BITS = 8
 """The scatter of a pass writes to as many places as a digit has values. They stay in the cache."""
 _DIGITS = 1 << _DIGIT_BITS
+_FIRST_COLUMNS = 4
 
 
 def key_type(dtype: DType) -> DType:
@@ -221,7 +222,10 @@ def threads_sort_from(loops: Loops) -> Index:
 
 
 def sort(op: graph.SortOp, loops: Loops, order: Buffer, keys: Buffer) -> None:
-    """Sort by each column in turn, from the last to the first."""
+    """Sort by each column in turn, from the last to the first.
+
+    Wide rows mostly differ in their first few columns, so a single thread tries just those first.
+    """
     batch, rows, width = keys.shape
     records, long = Records.of(loops, DType.i64, batch, rows), threads_sort_from(loops)
 
@@ -230,21 +234,40 @@ def sort(op: graph.SortOp, loops: Loops, order: Buffer, keys: Buffer) -> None:
             order[b, i] = loops.index(i)
 
     def fill(b: Expr, column: Expr, i: Expr) -> None:
-        records.part(b).put(i, keys[b, order[b, i], width - 1 - column], order[b, i])
+        records.part(b).put(i, keys[b, order[b, i], column], order[b, i])
 
     def read(b: Expr, side: Expr, first: Expr, count: Expr) -> None:
-        with loops.vectors("i", count, DType.i64) as i:
+        with loops.serial("i", count) as i:
             order[b, first + i] = records.part(b).index(side, first + i)
 
+    def has_wrong_ties(b: Expr, columns: Expr) -> Value:
+        """Whether two neighbours are equal in the first columns, but not in all."""
+
+        def is_wrong(i: Expr) -> Value:
+            def differ(c: Expr) -> Value:
+                return counted(keys[b, order[b, i], c].differs(keys[b, order[b, i + 1], c]))
+
+            early, ever = (loops.reduction(Combiner.UMAX, n, differ) for n in (columns, width))
+            return ever - early
+
+        return loops.reduction(Combiner.UMAX, rows - 1, is_wrong)
+
     with loops.when(long - 1 - rows), loops.parallel("b", batch) as b:
-        start(b)
-        with loops.serial("column", width) as column:
-            with loops.serial("i", rows) as i:
-                fill(b, column, i)
-            with Sorter(loops, DType.i64).sorted_side(records.part(b), rows) as side:
-                read(b, side, ZERO, rows)
+        tries_again = loops.local(DType.i64)
+        tries_again[()] = 1
+        with loops.serial("attempt", 2) as attempt, loops.unless(tries_again[()].equals(0)):
+            columns = minimum(_FIRST_COLUMNS + attempt * width, width)
+            start(b)
+            with loops.serial("column", columns) as column:
+                with loops.serial("i", rows) as i:
+                    fill(b, columns - 1 - column, i)
+                with Sorter(loops, DType.i64).sorted_side(records.part(b), rows) as side:
+                    read(b, side, ZERO, rows)
+            tries_again[()] = 0
+            with loops.when(width - columns - 1, rows - 2), loops.nest():
+                tries_again[()] = has_wrong_ties(b, columns)
     with loops.when(rows - long), loops.serial("b", batch) as b:
         start(b)
         with loops.serial("column", width) as column:
-            filler, reader = partial(fill, b, column), partial(read, b)
+            filler, reader = partial(fill, b, width - 1 - column), partial(read, b)
             sort_with_threads(loops, records.part(b), rows, filler, reader)
