@@ -14,8 +14,9 @@ from ..dialects.core.ops import about, map_indices, require
 from ..dialects.core.types import Shaped
 from ..dialects.index import NEVER, Expr, expr, simplify_conditions, variable
 from ..dialects.program import MainOp, RequireOp, main_of
+from ..dialects.program.estimates import add_estimates
 
-Shapes = Mapping[str, Sequence[int]]
+Shapes = Mapping[str, Sequence[int | None] | int]
 Values = Mapping[str, ArrayLike]
 
 
@@ -35,37 +36,67 @@ class Symbols(dict[str, Expr]):
         return self[name]
 
 
-def pinned_sizes(declared: Mapping[str, Sequence[int | str]], shapes: Shapes) -> dict[str, int]:
-    """The size that `shapes` gives each named dimension of the declared inputs."""
+def pinned_sizes(
+    declared: Mapping[str, Sequence[int | str]], shapes: Shapes, argument: str = "shapes"
+) -> dict[str, int]:
+    """The size that `shapes` gives each named dimension of the declared inputs.
+
+    Its keys name inputs or, failing that, dimensions. `None` leaves a dimension as it is.
+    """
     sizes: dict[str, int] = {}
     origins: dict[str, str] = {}
-    for name, shape in shapes.items():
-        require(
-            name in declared,
-            f"shapes names {name!r}, but the inputs are {list(declared)}",
-            InputError,
-        )
-        misfit = f"the input {name!r} is {list(declared[name])}, so it can't be {shape}"
-        require(
-            min(shape, default=0) >= 0 and len(shape) == len(declared[name]), misfit, InputError
-        )
-        for dim, size in zip(declared[name], shape, strict=True):
-            if isinstance(dim, int):
-                require(dim == size, misfit, InputError)
+    named = [dim for dims in declared.values() for dim in dims if isinstance(dim, str)]
+    for name, given in shapes.items():
+        shape = (given,) if isinstance(given, int) else given
+        if name in declared:
+            dims, misfit = declared[name], f"the input {name!r} is {list(declared[name])}"
+        else:
+            dims = [dim for dim in named if dim in (name, identifier(name))][:1]
+            fault = f"{argument} names {name!r}, but the inputs are {list(declared)}"
+            listed = f", and their dimensions are {list(dict.fromkeys(named))}" if named else ""
+            require(dims, fault + listed, InputError)
+            misfit = f"{name!r} is one dimension"
+        misfit += f", so it can't be {shape}"
+        require(len(shape) == len(dims), misfit, InputError)
+        for dim, size in zip(dims, shape, strict=True):
+            if size is None:
                 continue
-            origin = origins.setdefault(dim, name)
-            require(
-                sizes.setdefault(dim, int(size)) == size,
-                f"{dim} is {sizes[dim]} in the shape of {origin!r}, but {size} in that of {name!r}",
-                InputError,
-            )
+            require(size >= 0 and (isinstance(dim, str) or dim == size), misfit, InputError)
+            if isinstance(dim, str):
+                origin = origins.setdefault(dim, name)
+                require(
+                    sizes.setdefault(dim, int(size)) == size,
+                    f"{dim} is {sizes[dim]} in the shape of {origin!r}, "
+                    f"but {size} in that of {name!r}",
+                    InputError,
+                )
     return sizes
+
+
+def _declared(module: ModuleOp) -> dict[str, Sequence[int | str]]:
+    return {spec.name: spec.shape for spec in main_of(module).signature().inputs}
+
+
+def note_typical(module: ModuleOp, typical: Shapes, is_pinned: bool) -> None:
+    """Make these sizes the estimates of the inputs' symbols.
+
+    Pins take inputs and symbols away, and then a hint about those is no mistake.
+    """
+    declared = _declared(module)
+    if is_pinned:
+        declared = {
+            name: [dim if isinstance(dim, str) else f"{name} {d}" for d, dim in enumerate(dims)]
+            for name, dims in declared.items()
+        }
+    symbols = {dim for dims in _declared(module).values() for dim in dims}
+    left = {n: s for n, s in typical.items() if n in declared or identifier(n) in symbols}
+    sizes = pinned_sizes(declared, left if is_pinned else typical, "typical")
+    add_estimates(module, {f"?{name}": size for name, size in sizes.items() if name in symbols})
 
 
 def pin_shapes(module: ModuleOp, shapes: Shapes) -> None:
     """Replace the symbols in the given inputs' shapes by their sizes, throughout the module."""
-    declared = {spec.name: spec.shape for spec in main_of(module).signature().inputs}
-    values = {f"?{name}": expr(size) for name, size in pinned_sizes(declared, shapes).items()}
+    values = {f"?{name}": expr(n) for name, n in pinned_sizes(_declared(module), shapes).items()}
 
     def change(index: Expr) -> Expr:
         return index.substitute(values)

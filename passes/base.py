@@ -11,6 +11,7 @@ from ..dialects.core.diagnostics import blame
 from ..dialects.core.errors import Error
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.program import Kernel, MainOp, kernels_of, mains_of
+from .analysis.estimates import estimates_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class MainPass(ModulePass, ABC):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for main in mains_of(op):
-            with blame(main):
+            with blame(main), estimates_of(op):
                 self.rewrite(main, op)
             erase_unused(main.block)
 
@@ -37,7 +38,7 @@ class KernelPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for name, kernel in kernels_of(op).items():
             try:
-                with blame(kernel):
+                with blame(kernel), estimates_of(op):
                     self.rewrite(kernel, op)
             except Error as error:
                 raise error.reworded(f"{self.name}, in @{name}: {error}") from None

@@ -19,7 +19,7 @@ from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
 from ..dialects.modules import context, verify
 from ..dialects.program import main_of
-from ..frontends.shapes import Shapes, Values, pin_shapes
+from ..frontends.shapes import Shapes, Values, note_typical, pin_shapes
 from ..frontends.text import read_text
 from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
@@ -47,9 +47,15 @@ _WAYS_IN = {
 
 
 @public('stair.read("model.onnx", shapes={"input_ids": (1, 128)})')
-def read(source: Source, shapes: Shapes | None = None, values: Values | None = None) -> ModuleOp:
+def read(
+    source: Source,
+    shapes: Shapes | None = None,
+    values: Values | None = None,
+    *,
+    typical: Shapes | None = None,
+) -> ModuleOp:
     """The IR of a path (.onnx or .mlir), of an ONNX ModelProto, or a copy of a module."""
-    pins = own_shapes(shapes), own_values(values)
+    pins = own_shapes(shapes), own_values(values), own_shapes(typical, "typical")
     with memory_errors("read the model"):
         if not isinstance(model := opened(source), ModuleOp):
             model.detach()  # the module reads its weights only when it needs them
@@ -73,15 +79,19 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
     raise wrong_call(fault, example)
 
 
-def module_of(module: ModuleOp | OnnxModel, shapes: Shapes, values: Values) -> ModuleOp:
+def module_of(
+    source: ModuleOp | OnnxModel, shapes: Shapes, values: Values, typical: Shapes | None = None
+) -> ModuleOp:
     """Verified IR, with the shapes and the values of these inputs pinned."""
-    if not isinstance(module, ModuleOp):
-        return module.to_module(shapes, values)
-    require(not values, "only the inputs of an ONNX model can be pinned to values", InputError)
-    verify(module)
-    main_of(module)
-    if shapes:
-        pin_shapes(module, shapes)
+    if isinstance(source, ModuleOp):
+        require(not values, "only the inputs of an ONNX model can be pinned to values", InputError)
+        verify(module := source)
+        main_of(module)
+        if shapes:
+            pin_shapes(module, shapes)
+    else:
+        module = source.to_module(shapes, values)
+    note_typical(module, typical or {}, is_pinned=bool(shapes or values))
     return module
 
 
@@ -113,9 +123,13 @@ def collector_paused() -> Generator[None]:
 
 
 def build(
-    source: ModuleOp | OnnxModel, shapes: Shapes, values: Values, passes: Pipeline
+    source: ModuleOp | OnnxModel,
+    shapes: Shapes,
+    values: Values,
+    passes: Pipeline,
+    typical: Shapes | None = None,
 ) -> Program:
     with memory_errors("compile the model"), collector_paused(), diagnostics():
-        module = module_of(source, shapes, values)
+        module = module_of(source, shapes, values, typical)
         passes.apply(context(), module)
         return build_program(module)

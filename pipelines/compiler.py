@@ -41,6 +41,7 @@ def compile(
     *,
     threads: int | None = None,
     shapes: Shapes | None = None,
+    typical: Shapes | None = None,
     values: Values | None = None,
     pipeline: Iterable[ModulePass] | str | None = None,
     records: str | os.PathLike[str] | None = None,
@@ -49,14 +50,16 @@ def compile(
 
     `target` defaults to `cpu`, or for IR to the one that it names, if that can run here. IR may
     come from any point of a pipeline. `threads` defaults to the cores that this process may use.
-    `shapes` pins the symbolic dimensions of the inputs that it names. `values` makes constants of
-    inputs. `pipeline` replaces the target's own. `records` names a file that `stair.tune` wrote.
+    `shapes` pins symbolic dimensions, by the name of an input or of a dimension. `typical` has the
+    same form, but is only a hint. `values` makes constants of inputs. `pipeline` replaces the
+    target's own. `records` names a file that `stair.tune` wrote.
     """
     if target is not None:
         family_of(target)
     count = thread_count(threads)
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
-    job = _Job(source, target, pipeline, None if records is None else _Tuning.read(records, count))
+    tuning = None if records is None else _Tuning.read(records, count)
+    job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"))
     return _model(job, (pinned_shapes, pinned_values), count, Reading())
 
 
@@ -114,7 +117,9 @@ class _Job:
         target: str | None,
         pipeline: Iterable[ModulePass] | str | None,
         tuning: _Tuning | None,
+        typical: Shapes,
     ) -> None:
+        self._typical = typical
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
         is_onnx_file = (
@@ -200,7 +205,7 @@ class _Job:
         )
         if self._tuning is not None:
             how += f" {fingerprints.digest([self._tuning.data])} {self._tuning.threads}"
-        return None if what is None else (what, how)
+        return None if what is None else (what, f"{how} {sorted(self._typical.items())}")
 
     def program(self, shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Program:
         is_cached = cache.limit() and not fingerprints.has_foreign_operators()
@@ -219,14 +224,14 @@ class _Job:
         if reading != Reading():
             source = cast("OnnxModel", source).read_as(reading)
         if self._tuning is None:
-            program = build(source, shapes, values, self._passes)
+            program = build(source, shapes, values, self._passes, self._typical)
         else:
             with no_fork():
                 from .tuning.applying import Applier
 
             tuning = self._tuning
             applier = Applier(self._passes, tuning.path, tuning.threads, tuning.data)
-            program = build(source, shapes, values, applier.passes)
+            program = build(source, shapes, values, applier.passes, self._typical)
             key = key if applier.finish() else None  # the next compilation should warn too
         # A file that changed meanwhile would be remembered under the wrong content.
         watched = [(folder / name, held) for name, held in needs]

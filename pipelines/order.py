@@ -47,6 +47,8 @@ TO_KERNELS = (
     # Patterns are easiest to see in a clean graph, and while ops still have names.
     PassInfo("graph.simplify", optional=True),
     PassInfo("graph.recognize", optional=True),
+    # Every pass from here on asks how large the tensors are.
+    PassInfo("graph.estimate_sizes", optional=True),
     PassInfo("graph.fold_batch_norm", optional=True),
     PassInfo("graph.pair_integers", optional=True),
     # It transforms the weights, so batch norm must already be folded into them.
@@ -60,6 +62,8 @@ TO_KERNELS = (
     PassInfo("graph.outline_kernels"),
     # From here on, each distinct kernel is compiled once.
     PassInfo("graph.merge_kernels", optional=True),
+    # It schedules the versions that it makes, and leaves alone a kernel that has a schedule.
+    PassInfo("scheduling.version_kernels", optional=True, only=("cpu", "wasm")),
     # A fragment shader has just one legal schedule, and select-schedules keeps any that it finds.
     PassInfo("scheduling.assign_texels", only=("webgl",)),
     PassInfo("scheduling.select_schedules", optional=True),

@@ -1,8 +1,9 @@
-"""Checking the arguments `shapes` and `values`, and taking copies of them. No xDSL here."""
+"""Checked copies of the arguments `shapes`, `typical` and `values`. No xDSL here."""
 
 from __future__ import annotations
 
 import operator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from ..dialects.core.dtypes import Array
 from ..dialects.core.interface.calls import described, require_names_to, wrong_call
 
 
-def own_shapes(shapes: Any) -> dict[str, tuple[int, ...]]:
-    example = 'stair.compile(source, shapes={"input_ids": (1, 128)})'
-    require_names_to({} if shapes is None else shapes, "`shapes`", "shapes", example)
-    owned: dict[str, tuple[int, ...]] = {}
+def own_shapes(shapes: Any, argument: str = "shapes") -> dict[str, tuple[int | None, ...]]:
+    """The size of a named dimension becomes a shape with that one size."""
+    example = f'stair.compile(source, {argument}={{"input_ids": (1, 128)}})'
+    require_names_to({} if shapes is None else shapes, f"`{argument}`", "shapes", example)
+    owned: dict[str, tuple[int | None, ...]] = {}
     for name, shape in dict[str, Any](shapes or {}).items():
         try:
-            owned[name] = tuple(map(operator.index, shape))
+            sizes = [shape] if isinstance(shape, Integral) else shape
+            owned[name] = tuple(None if size is None else operator.index(size) for size in sizes)
         except TypeError:
             fault = f"the shape of {name!r} can't be {shape!r}, which is no list of whole numbers"
             raise wrong_call(fault, example) from None

@@ -14,11 +14,11 @@ from typing import Any
 from ..dialects.core.errors import Error, memory_errors
 
 
-def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+def _shape(text: str) -> tuple[str, tuple[int | None, ...]]:
     name, equals, sizes = text.rpartition("=")
-    if not equals or not re.fullmatch(r"(\d+(x\d+)*)?", sizes, re.ASCII):
+    if not equals or not re.fullmatch(r"((\d+|_)(x(\d+|_))*)?", sizes, re.ASCII):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=1x128")
-    return name, tuple(int(size) for size in sizes.split("x") if size)
+    return name, tuple(None if size == "_" else int(size) for size in sizes.split("x") if size)
 
 
 def _value(text: str) -> tuple[str, Any]:
@@ -42,7 +42,16 @@ def add_pin_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=1x128",
-        help="pin the shape of an input; may be repeated",
+        help="pin an input's shape, where _ leaves a dimension open, or a dimension's size, "
+        "as in batch=2; may be repeated",
+    )
+    parser.add_argument(
+        "--typical",
+        type=_shape,
+        action="append",
+        default=[],
+        metavar="NAME=1x128",
+        help="as --shape, but only a hint: every size still works",
     )
     parser.add_argument(
         "--value",
@@ -57,7 +66,8 @@ def add_pin_options(parser: argparse.ArgumentParser) -> None:
 def is_saved(args: argparse.Namespace) -> bool:
     saved = args.model.is_dir() or args.model.suffix.lower() == ".stair"
     if saved and (
-        args.target or args.shape or args.value or args.passes is not None or args.records
+        any((args.target, args.shape, args.typical, args.value, args.records))
+        or args.passes is not None
     ):
         raise Error(
             f"{args.model} is already compiled: its target, shapes, passes and records are fixed"

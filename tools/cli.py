@@ -35,6 +35,7 @@ from .timing import time_calls
 def _compiled(args: argparse.Namespace) -> Model:
     pins: dict[str, Any] = {
         "shapes": dict(args.shape),
+        "typical": dict(args.typical),
         "values": dict(args.value),
         "records": args.records,
     }
@@ -113,7 +114,8 @@ def _tune(args: argparse.Namespace) -> None:
 
     if is_saved(args) or args.passes is not None:
         raise Error("tuning needs an .onnx or .mlir file, and the target's own passes")
-    module, given = read(args.model, dict(args.shape), dict(args.value)), args.inputs + args.input
+    module = read(args.model, dict(args.shape), dict(args.value), typical=dict(args.typical))
+    given = args.inputs + args.input
     names = [spec.name for spec in main_of(module).signature().inputs]
     records = args.records or Path(args.model.stem + ".records.jsonl")
     with executor_at(args.scheduler) as (executor, workers):

@@ -20,9 +20,9 @@ from ..dialects.core.diagnostics import diagnostics, fill_in_locations
 from ..dialects.core.errors import Error
 from ..dialects.core.ops import require
 from ..dialects.modules import verify
-from ..frontends.shapes import pin_shapes
 from ..frontends.text import parse_text
 from ..frontends.weights import weight_files
+from ..pipelines.building import module_of
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.resuming import advanced, last_pass, note_last_pass
 from ..targets.emitters.backends import EMITTERS
@@ -70,9 +70,8 @@ class StairOpt(xDSLOptMain):
             from ..frontends.onnx.importer import OnnxModel
 
             require(self.args.input_file, "an ONNX model must be a file, not standard input")
-            return OnnxModel.of(Path(self.args.input_file)).to_module(
-                dict(self.args.shape), dict(self.args.value)
-            )
+            pins = (dict(each) for each in (self.args.shape, self.args.value, self.args.typical))
+            return module_of(OnnxModel.of(Path(self.args.input_file)), *pins)
 
         def mlir(stream: IO[bytes]) -> ModuleOp:
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
@@ -82,9 +81,8 @@ class StairOpt(xDSLOptMain):
                 self.ctx, text, self.get_input_name(), self._folder, implicit, self._lines_before
             )
             self._last_pass = last_pass(module)
-            if self.args.shape:
-                verify(module)
-                pin_shapes(module, dict(self.args.shape))
+            if self.args.shape or self.args.typical:
+                return module_of(module, dict(self.args.shape), {}, dict(self.args.typical))
             return module
 
         self.available_frontends |= {"onnx": onnx, "mlir": mlir}

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 
 from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import indices_of
-from ...dialects.index import LANE, ONE, Expr, Extents, names_in, simplify, variable
+from ...dialects.index import LANE, ONE, Expr, Extents, is_symbol, names_in, simplify, variable
 from ...dialects.loop import LoadOp
-from .estimates import SYMBOL_ESTIMATE
+from .estimates import SYMBOL_ESTIMATE, symbol_estimate
 
 
 def stride_estimate(offset: Expr, axis: str) -> int:
     """Roughly how far the offset moves between neighbours along `axis`."""
-    origin = {name: SYMBOL_ESTIMATE if name.startswith("?") else 0 for name in offset.names}
+    # A symbol that counted as 1 would give two axes the same stride.
+    origin = {n: max(symbol_estimate(n), SYMBOL_ESTIMATE) * is_symbol(n) for n in offset.names}
     return abs(int(offset.evaluate({**origin, axis: 1}) - offset.evaluate(origin)))
 
 

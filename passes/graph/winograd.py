@@ -34,7 +34,7 @@ class Winograd(MainPass):
     """Rewrite a 3 x 3 convolution of stride 1 with fewer multiplications, where that is faster.
 
     In a transformed space, a tile of m x m outputs takes (m + 2)^2 products for each pair of
-    channels, and not 9 m^2. This changes rounding. It also transformeds a NaN, an infinity, or the
+    channels, and not 9 m^2. This changes rounding. It also spreads a NaN, an infinity, or the
     rounding error of a huge value, to all outputs of the tiles that it lies under. With m = 4,
 
         y = conv(x, w)

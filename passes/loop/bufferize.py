@@ -26,7 +26,7 @@ from .control_flow import BufferizeBranch, BufferizeLoop
 class Bufferize(ModulePass):
     """Give each tensor a buffer. Results become trailing arguments, and reshapes become views.
 
-    Branches and loops pass their tensors on by copies, and their sizes by `stair.bind`.
+    Loops pass their tensors on by copies. Branches and loops pass on sizes by `stair.bind`.
 
         stair.kernel @k(%x: f32[8]) {
           %y = graph.compute over [i: 8] at [i] : f32[8] { ... loop.yield %v }
@@ -53,7 +53,7 @@ class Bufferize(ModulePass):
             patterns = [ComputeToNest(outputs), PassDestinations(outputs)]
             rewrite_ops(ops, [*patterns, ReshapeToView(), ConstantToBuffer()])
             # A loop must see which of the values that it yields are views of what it carries.
-            rewrite_ops(ops, [BufferizeBranch(), BufferizeLoop()])
+            rewrite_ops(ops, [BufferizeBranch(outputs), BufferizeLoop()])
 
 
 def _ops_on_tensors(function: Function) -> list[Operation]:
@@ -70,11 +70,16 @@ def _check(function: Function, ops: list[Operation]) -> None:
             fault = f"{describe(op)} is left: run decompose and evaluate-weights before bufferize"
             raise blamed(Error(fault), op)
     results = function.terminator.operands
-    written = all(isinstance(value.owner, graph.ComputeOp | CallOp | InvokeOp) for value in results)
+    written = all(_can_write_to_an_output(value.owner) for value in results)
     require(
         written and len(set(results)) == len(results),
         "each result must be computed on its own: run outline-kernels before bufferize",
     )
+
+
+def _can_write_to_an_output(op: object) -> bool:
+    is_plain_branch = isinstance(op, graph.IfOp) and not op.symbol_names
+    return is_plain_branch or isinstance(op, graph.ComputeOp | CallOp | InvokeOp)
 
 
 def _buffer_type(value: SSAValue) -> BufferType:

@@ -5,32 +5,40 @@ The patterns expect the ops in the bodies to be on buffers already.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph, loop
 from ...dialects.core.attributes import IndexAttr, IndicesAttr
-from ...dialects.core.rewriting import emit_before, erase, insert_before
+from ...dialects.core.rewriting import emit_before, erase, insert_before, replace
 from ...dialects.core.types import BufferType, Shaped, shaped
 from ...dialects.index import ZERO, Expr, names_in, variable
 from ...dialects.loop.effects import origin
 from ...dialects.program import BindOp, RepeatOp
 
 
+@dataclass(frozen=True)
 class BufferizeBranch(RewritePattern):
     """%y = graph.if c { yield %a } else { yield %b }
     -> %y = alloc  loop.if c { copy %a, %y } else { copy %b, %y }
+
+    What a branch computes itself, it writes straight into the result.
     """
+
+    outputs: Mapping[SSAValue, SSAValue]
+    """The buffers for the results that the function returns."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.IfOp, rewriter: PatternRewriter) -> None:
-        results = [_ResultBuffer(op, result) for result in op.results]
+        results = [_ResultBuffer(op, result, self.outputs.get(result)) for result in op.results]
         blocks = [region.block for region in op.regions]
         for end in map(op.end, blocks):
-            for result, value in zip(results, end.operands, strict=True):
-                result.fill(end, value)
+            for number, result in enumerate(results):
+                if not result.replaces(end.operands[number], end):
+                    result.fill(end, end.operands[number])
         lowered = loop.IfOp(blocks=[_take_body(op, block) for block in blocks], kind=op.kind)
         _replace(op, lowered, results, rewriter)
 
@@ -62,16 +70,28 @@ class BufferizeLoop(RewritePattern):
 class _ResultBuffer:
     """The buffer of one result. If its size depends on the op's symbols, each use resizes it."""
 
-    def __init__(self, op: graph.Control, result: SSAValue) -> None:
+    def __init__(self, op: graph.Control, result: SSAValue, given: SSAValue | None = None) -> None:
         type = shaped(result)
         self.varies = not names_in(type.shape).isdisjoint(op.symbol_names)
         shape = [ZERO] if self.varies else type.shape
-        self.buffer = emit_before(op, loop.AllocOp.of(type.dtype, shape))
+        self.buffer = given or emit_before(op, loop.AllocOp.of(type.dtype, shape))
 
     def sized(self, anchor: Operation, type: Shaped) -> SSAValue:
         if not self.varies:
             return self.buffer
         return emit_before(anchor, loop.ResizeOp([self.buffer], [BufferType(type.data)]))
+
+    def replaces(self, source: SSAValue, end: Operation) -> bool:
+        """Take the place of a buffer that the body allocates just to yield it."""
+        while isinstance(source.owner, loop.ViewOp):
+            source = source.owner.operands[0]
+        alloc = source.owner
+        if self.varies or not isinstance(alloc, loop.AllocOp) or alloc.parent is not end.parent:
+            return False
+        if alloc.result.type.size != shaped(self.buffer).size:
+            return False
+        replace(alloc, emit_before(alloc, loop.ViewOp([self.buffer], alloc.result_types)))
+        return True
 
     def fill(self, anchor: Operation, source: SSAValue) -> None:
         _copy(anchor, source, self.sized(anchor, shaped(source)))

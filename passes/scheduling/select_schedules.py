@@ -8,6 +8,7 @@ from ...dialects.graph.compute import ComputeOp
 from ...dialects.program import Kernel
 from ...dialects.program.schedule import Schedule
 from ...targets.descriptions.record import Target
+from ..analysis.estimates import estimates_of
 from ..base import KernelPass
 from .description import KernelDescription
 from .knobs import Knobs
@@ -86,5 +87,6 @@ class SelectSchedules(KernelPass):
 
 def schedule_for(kernel: Kernel, module: ModuleOp, knobs: Knobs) -> Schedule | None:
     """What Stair's own rules write with the knobs in this position."""
-    chosen = SelectSchedules().choose(kernel, module, knobs)
+    with estimates_of(module):
+        chosen = SelectSchedules().choose(kernel, module, knobs)
     return chosen[1] if chosen else None

@@ -23,6 +23,7 @@ from ...dialects.modules import context, new_module
 from ...dialects.program import CallOp, KernelOp, kernels_of, main_of
 from ...dialects.program.schedule import Schedule
 from ...passes.analysis.dataflow import constant_values, ops_of
+from ...passes.analysis.estimates import estimates_of
 from ...passes.graph import winograd
 from ...passes.scheduling.knobs import Knobs
 from ...passes.scheduling.select_schedules import schedule_for
@@ -185,7 +186,8 @@ class Algorithm(Decision):
 
     def choice(self, knobs: Knobs) -> str:
         assert isinstance(self.op, graph.ConvOp)
-        usual = winograd.tile_for(self.op, self.target)
+        with estimates_of(self.module):
+            usual = winograd.tile_for(self.op, self.target)
         return f"winograd {knobs.pick('winograd', usual, winograd.TILES)}"
 
     def take(self, choice: str) -> None:

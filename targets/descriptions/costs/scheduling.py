@@ -51,6 +51,12 @@ class SchedulingCosts:
     max_fully_unrolled_extent: Annotated[int, Range(0, 64)] = 11
     """A loop as short as this, such as one over a row of a filter, is not worth its counter."""
 
+    few_rows: Threshold = 2
+    """Up to so many rows, a wide tile that takes them one by one beats a tall tile."""
+
+    max_versioned_rows: Threshold = 1024
+    """A contraction that is estimated to have more rows gets no version for a few."""
+
     # Which operand of a contraction gives the vectors.
 
     packing_cost_per_lane: Weight = 2

@@ -59,7 +59,10 @@ def register_tile(
         if height * width + (width if height > 1 else 1) + 1 <= target.registers
     ]
     block = None if columns else packed_block(contraction, operand, axis)
-    return min([tile for tile in fitting if tile.columns == block] or fitting, key=cycles)
+    # A single row leaves registers free, so it may take several panels side by side.
+    panels = range(1, costs.max_tile_vectors + 1) if rows == 1 else (1,)
+    widths = [block * count for count in panels] if block else []
+    return min([tile for tile in fitting if tile.columns in widths] or fitting, key=cycles)
 
 
 def packed_block(contraction: Contraction, operand: int, axis: str) -> int | None:
