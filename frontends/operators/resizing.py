@@ -132,7 +132,9 @@ def resize(
     edge or, with `exclude_outside`, gives its weight to the other taps.
     """
     builder, dtype, interpolation = x.builder, x.element, Interpolation(interpolation)
-    for number, scaling in reversed(list(enumerate(scalings))):
+    for number, scaling in sorted(
+        enumerate(scalings), key=lambda each: _turn(x, each[1], antialias)
+    ):
         axis, dim = scaling.axis, x.shape[scaling.axis]
         is_unchanged = scaling.length == dim and scaling.old.value is scaling.new.value
         if is_unchanged and not isinstance(alignment, Crop):
@@ -155,6 +157,20 @@ def resize(
             outside = ((at < 0) | (at > last.cast(at.element))).along(axis, x.rank)
             x = where(outside, constant(builder, np.float64(alignment.fill)).cast(x.element), x)
     return x if x.element is dtype else x.apply(Fn.ROUND).cast(dtype)
+
+
+def _turn(x: Tensor, scaling: Scaling, antialias: bool) -> int:
+    """The axes that shrink go first, from the outside in, and then the others from the inside out.
+
+    A gather along the last axis takes its elements one by one, so it should meet the fewest.
+    """
+    old, new = x.shape[scaling.axis], scaling.length
+    if new.names:  # compare how the two grow
+        far = dict.fromkeys(old.names | new.names, 1 << 20)
+        shrinks = old.names == new.names and new.evaluate(far) < old.evaluate(far)
+    else:  # an image of any size is mostly resized to fit a model's smaller input
+        shrinks = bool(old.names) or int(new) < int(old)
+    return scaling.axis - x.rank if shrinks or antialias else x.rank - scaling.axis
 
 
 def _coordinate_type(x: Tensor) -> DType:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from ....dialects.core.ops import require
 from ....dialects.graph.kinds import ElementwiseKind as Fn
-from ...indexing import full, stack
+from ...indexing import full
 from ...operators import elementwise
-from ...operators.recurrent import Activation, Cell, GRUCell, LSTMCell, RNNCell, run
+from ...operators.recurrent import Activation, Cell, GRUCell, LSTMCell, RNNCell, run_directions
 from ...tensor import Tensor
 from ..node import Node, operator
 
@@ -51,12 +51,15 @@ def _activations(node: Node, defaults: list[str]) -> Iterator[Activation]:
     require(len(names) >= len(defaults), f"it needs {len(defaults)} activations, not {len(names)}")
     given = [iter(node.attribute(f"activation_{name}", [])) for name in ("alpha", "beta")]
 
+    made: dict[tuple[str, *tuple[float, ...]], Activation] = {}
+
     def bound(name: str) -> Activation:
+        """Equal activations are one function, so that two directions can be seen to be alike."""
         message = f"its activation {name!r} is not one of {', '.join(_ACTIVATIONS)}"
         require(name in _ACTIVATIONS, message)
         function, usual = _ACTIVATIONS[name]
         parameters = [next(values, n) for values, n in zip(given, usual, strict=False)]
-        return lambda x: function(x, *parameters)
+        return made.setdefault((name, *parameters), lambda x: function(x, *parameters))
 
     return iter([bound(name) for name in names])
 
@@ -92,17 +95,12 @@ def _recurrent(node: Node) -> list[Tensor]:
     x, lengths = node[0].moved(1, 0) if batch_first else node[0], node.named("sequence_lens")
     x = x.assume([*x.shape[:2], node[1].dim(2)])
 
-    def initial(name: str, d: int) -> Tensor | None:
-        if (given := node.named(name)) is None:
-            return None
-        given = given.moved(1, 0) if batch_first else given
-        return given.assume([directions, x.dim(1), node[2].dim(2)]).pick(0, d)
+    def initial(name: str) -> Tensor | None:
+        given = node.named(name)
+        return given.moved(1, 0) if given is not None and batch_first else given
 
-    results: list[list[Tensor]] = []
-    for d, cell in enumerate(_cells(node, directions)):
-        state = [initial(name, d) for name in ("initial_h", "initial_c")[: cell.states]]
-        reverse = d == 1 or direction == "reverse"
-        outputs, final = run(cell, x, state, lengths=lengths, reverse=reverse)
-        results.append([*final, outputs])
-    *final, outputs = (stack(parts, -3) for parts in zip(*results, strict=True))
+    cells = list(_cells(node, directions))
+    state = [initial(name) for name in ("initial_h", "initial_c")[: cells[0].states]]
+    reverses = [direction == "reverse", True][:directions]
+    outputs, final = run_directions(cells, reverses, x, state, lengths)
     return [each.moved(-2, 0) if batch_first else each for each in (outputs, *final)]
