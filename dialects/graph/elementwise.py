@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 
 from ..core.dtypes import DType
 from ..loop.floats import from_half, remainder, to_half
+from ..loop.kinds import CastKind
 from ..loop.narrow import from_narrow, to_narrow
 from ..loop.scalar import Value
 from .kinds import ElementwiseKind
@@ -59,6 +60,10 @@ def reducer(kind: str, dtype: DType) -> str:
 
 
 def convert(x: Value, source: DType, target: DType) -> Value:
+    if source is DType.f16 and source is not target:
+        return convert(x.cast(DType.f32, CastKind.HALF), DType.f32, target)
+    if target is DType.f16 and source is not target:
+        return convert(x, source, DType.f32).cast(DType.i16, CastKind.HALF)
     if source.is_only_stored and source is not target:
         wide = (from_half if source.is_half else from_narrow)(x, source)
         return convert(wide, source.widened, target)

@@ -365,6 +365,9 @@ def _cast(op: loop.CastOp, x: Array) -> Array:
     target = dtype_of(op.result.type).numpy
     if op.kind.data == CastKind.BITS:
         return x.view(target)
+    if op.kind.data == CastKind.HALF:
+        is_widening = x.dtype.kind == "i"
+        return x.view(np.float16).astype(target) if is_widening else x.astype("f2").view(target)
     if op.kind.data == CastKind.SIGNED:
         return convert(-x.astype(np.int8) if x.dtype == bool else x, target)
     return convert(as_unsigned(x), as_unsigned(np.empty(0, target)).dtype).view(target)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import inf, nan
 
-from xdsl.dialects import arith, math
+from xdsl.dialects import math
 
 from ..core.dtypes import DType
 from .kinds import CastKind, Combiner
@@ -72,22 +72,24 @@ def remainder(x: Value, y: Value) -> Value:
     """C's `fmod`, exactly: with x = a 2^i and y = b 2^j, it is (a 2^(i - j) mod b) 2^j."""
     form = FORMATS[x.dtype]
     (a, i), (b, j) = map(significand_and_exponent, (x, y))
-    a, b, gap = (
-        a.cast(DType.i64),
-        b.cast(DType.i64).combine(Combiner.MAX, 1),
-        (i - j).cast(DType.i64),
-    )
+    b, gap = b.combine(Combiner.MAX, 1), i - j
+    divisor = b.cast(x.dtype)
+
+    def reduced(product: Value, estimate: Value) -> Value:
+        """The product may overflow, but minus a nearby multiple of b it is exact."""
+        return product - (estimate / divisor).cast(form.integer) * b
 
     def times(p: Value, q: Value) -> Value:
-        product = p * q
-        if x.dtype is DType.f64:  # it overflows, but minus a nearby multiple of b it is exact
-            estimate = p.cast(x.dtype) * q.cast(x.dtype) / b.cast(x.dtype)
-            product = product - (estimate.cast(DType.i64) - 16) * b
-        return product - product.apply(arith.DivUIOp, b) * b
+        """Congruent to p * q, and about b at most. Dividing integers would go lane by lane."""
+        near = reduced(p * q, p.cast(x.dtype) * q.cast(x.dtype))
+        return reduced(near, near.cast(x.dtype))
 
     power = b.like(1)
     for bit in reversed(range(form.bias.bit_length() + 1)):
         power = times(power, power << ((gap >> bit) & 1))
-    size = times(a, power).cast(form.integer).cast(x.dtype) * 2.0**-form.mantissa
+    rest = times(a, power)
+    for _ in range(2):
+        rest = rest.where(rest < 0, rest + b)
+    size = (rest - b).where(rest < b, rest).cast(x.dtype) * 2.0**-form.mantissa
     result = (size * power_of_two(j - form.bias, x.dtype)).apply(math.CopySignOp, x)
     return x.like(nan).where((abs(x) < inf) & (abs(y) > 0), result.where(abs(x) < abs(y), x))

@@ -43,8 +43,10 @@ class Comparison(StrEnum):
 
 
 class CastKind(StrEnum):
-    """How a cast reads integers, or `bits` to keep the bit pattern."""
+    """How a cast reads integers, or `bits` to keep the bit pattern. With `half`, it converts
+    between an f32 and the i16 that holds the bits of an f16."""
 
     SIGNED = auto()
     UNSIGNED = auto()
     BITS = auto()
+    HALF = auto()

@@ -226,3 +226,5 @@ class CastOp(Op):
         require(
             self.kind.data != CastKind.BITS or source.size == target.size > 1, "the sizes differ"
         )
+        is_half = {source, target} == {DType.i16, DType.f32}
+        require(self.kind.data != CastKind.HALF or is_half, "it converts between i16 and f32")

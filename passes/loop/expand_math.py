@@ -10,9 +10,10 @@ from xdsl.utils.hints import isa
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.patterns import rewrite_ops
-from ...dialects.loop import BroadcastOp
+from ...dialects.loop import BroadcastOp, CastOp
 from ...dialects.loop.cleanup import erase_unused
-from ...dialects.loop.kinds import Comparison
+from ...dialects.loop.floats import from_half, to_half
+from ...dialects.loop.kinds import CastKind, Comparison
 from ...dialects.loop.scalar import Value
 from ...dialects.program import Kernel
 from ...targets.descriptions.attribute import has_target, target_of
@@ -26,7 +27,8 @@ class ExpandMath(KernelPass):
     """Expand `exp`, `log`, `tanh`, `sin` and the like into polynomials, scalar or vector.
 
     No target then needs a maths library, and all give the same results. A maximum or minimum with
-    a constant, as in ReLU, becomes a comparison and a select.
+    a constant, as in ReLU, becomes a comparison and a select. On a target with no instruction for
+    it, a conversion to or from f16 becomes integer operations.
 
         %y = math.exp %x : vector<8xf32>
 
@@ -36,11 +38,15 @@ class ExpandMath(KernelPass):
     name = "expand-math"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        candidates = [op for op in kernel.walk() if type(op) in _FUNCTIONS or type(op) in _SIGNS]
+        kinds = {*_FUNCTIONS, *_SIGNS}
+        if not (has_target(module) and target_of(module).converts_halves):
+            kinds.add(CastOp)
+        candidates = [op for op in kernel.walk() if type(op) in kinds]
         if candidates:
             has_doubles = not (has_target(module) and target_of(module).word_bytes)
             bodies = _Bodies()
-            rewrite_ops(candidates, [ExpandFunction(bodies, has_doubles), ClampByConstant(bodies)])
+            patterns = [ExpandFunction(bodies, has_doubles), ClampByConstant(bodies)]
+            rewrite_ops(candidates, [*patterns, ExpandHalfCast(bodies)])
             erase_unused(kernel.block)
 
 
@@ -96,6 +102,19 @@ class ClampByConstant(RewritePattern):
         low, high = (x, limit) if sign > 0 else (limit, x)
         beyond = low.compare(Comparison.OLE if ties_go_to_limit else Comparison.OLT, high)
         rewriter.replace(op, [], [x.where(beyond, limit).ssa])
+
+
+@dataclass(frozen=True)
+class ExpandHalfCast(RewritePattern):
+    """cast half %bits : f32 -> shifts and selects that move the exponent and the mantissa"""
+
+    bodies: _Bodies
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op, CastOp) and op.kind.data == CastKind.HALF:
+            (x,) = self.bodies.operands_of(op)
+            convert = to_half if x.dtype is DType.f32 else from_half
+            rewriter.replace(op, [], [convert(x, DType.f16).ssa])
 
 
 def _constant_of(value: SSAValue) -> float | None:

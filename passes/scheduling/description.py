@@ -12,7 +12,7 @@ from ...dialects.core.interface.forks import cached_property
 from ...dialects.core.ops import indices_of
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Expr, names_in, product, variable
-from ...dialects.loop import LoadOp, Scope
+from ...dialects.loop import LoadOp, Reduction, Scope
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.roles import AxisRole, Role
 from ...dialects.program import Kernel
@@ -102,6 +102,14 @@ class KernelDescription:
         """`axes`, in groups that can be collapsed at no cost."""
         return contiguous_runs(self.root)
 
+    def run_ending_in(self, axis: str) -> list[str]:
+        """The axes that can be collapsed with this one at no cost, in its op or its reduction."""
+        scopes = [scope for op in self.ops for scope in (op, *op.reductions())]
+        owners = [scope for scope in scopes if axis in dict(scope.axes)]
+        runs = contiguous_runs(owners[0]) if len(owners) == 1 else []
+        run = next((run for run in runs if run[-1] == axis), [axis])
+        return [name for name in run if name not in self.rows or name == axis]
+
     @cached_property
     def lanes(self) -> int:
         """Of a vector that suits the results of all ops."""
@@ -124,13 +132,15 @@ def operations_in(scope: Scope, costs: Costs) -> int:
     return size_estimate(points(scope.axes)) * each
 
 
-def contiguous_runs(op: ComputeOp) -> list[list[str]]:
-    """The axes in the order of the result, grouped where every access takes them as one.
+def contiguous_runs(op: ComputeOp | Reduction) -> list[list[str]]:
+    """The axes in the order of the result, grouped where every access takes them as one. A
+    reduction's are in the order of its first load.
 
     `y[i, j, k] = x[i, j, k] + b[k]` has the runs [i, j] and [k].
     """
     extents = dict(op.axes)
-    offsets = [op.offset, *(load.offset for load in op.loads())]
+    offsets = [op.offset] if isinstance(op, ComputeOp) else []
+    offsets += (load.offset for load in op.loads())
     # An axis whose value is used for more than an address would have to be delinearised again.
     others = (each for each in op.body.walk() if not isinstance(each, LoadOp))
     used_alone = names_in(itertools.chain.from_iterable(map(indices_of, others)))
@@ -144,7 +154,7 @@ def contiguous_runs(op: ComputeOp) -> list[list[str]]:
         return is_contiguous and used_alone.isdisjoint((outer, inner))
 
     runs: list[list[str]] = []
-    for name in by_stride(op.offset, extents):
+    for name in by_stride(offsets[0], extents) if offsets else ():
         if runs and joins(runs[-1][-1], name):
             runs[-1].append(name)
         else:

@@ -99,6 +99,12 @@ class Target:
         return self.has_feature("fp64") if self.family == OPENCL else not self.word_bytes
 
     @property
+    def converts_halves(self) -> bool:
+        """Whether one instruction converts between f16 and f32."""
+        is_recent = self.has_feature("f16c") or self.cpu in ("x86-64-v3", "x86-64-v4")
+        return is_recent or self.architecture == "aarch64"
+
+    @property
     def may_have_avx512(self) -> bool:
         """Only LLVM knows what a processor's name implies, so this holds unless it is ruled out."""
         lacks = "-avx512f" in self.features.split(",") or self.cpu in ("x86-64-v2", "x86-64-v3")

@@ -27,7 +27,8 @@ _LOW_WORD = 2**32 - 1
 def _digits_from(start: Value, count: int, largest: int) -> list[Value]:
     """`count` words of 32 bits from bit `start` of the table on, chosen without a load."""
     words = [int(_TURNS_PER_RADIAN[i : i + 8], 16) for i in range(0, len(_TURNS_PER_RADIAN), 8)]
-    row = [start.like(word) for word in words[: largest // 32 + count + 1]]
+    start = start.cast(DType.i32)  # a vector holds twice as many of these
+    row = [start.like(word - (word >> 31 << 32)) for word in words[: largest // 32 + count + 1]]
     for bit in reversed(range((largest // 32).bit_length())):
         step, moves = 1 << bit, (start & (32 << bit)).differs(0)
         row = [
@@ -35,7 +36,9 @@ def _digits_from(start: Value, count: int, largest: int) -> list[Value]:
             for i, word in enumerate(row[: count + step])
         ]
     shift = start & 31
-    return [((row[i] << shift) | (row[i + 1] >> (32 - shift))) & _LOW_WORD for i in range(count)]
+    lows = (word.shift_in_zeros(1).shift_in_zeros(31 - shift) for word in row[1 : count + 1])
+    pairs = zip(row, lows, strict=False)
+    return [((high << shift) | low).cast(DType.i64, CastKind.UNSIGNED) for high, low in pairs]
 
 
 def _quarter_turns(x: Value) -> tuple[Value, Value]:
@@ -45,7 +48,8 @@ def _quarter_turns(x: Value) -> tuple[Value, Value]:
     give whole turns, so only a few words after it are multiplied by m.
     """
     form = FORMATS[x.dtype]
-    m, exponent = (each.cast(DType.i64) for each in significand_and_exponent(x))
+    m, exponent = significand_and_exponent(x)
+    m = m.cast(DType.i64, CastKind.UNSIGNED)
     start = (exponent + (64 - form.bias - form.mantissa)).combine("max", 0)
     digits = _digits_from(start, 3 * x.dtype.size // 4, form.bias + 65 - form.mantissa)
     words, carry = list[Value](), m.like(0)

@@ -70,6 +70,12 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
         case loop.CompareOp():
             instruction = "fcmp" if dtype_of(op.lhs.type).is_float else "icmp"
             return writer.let(f"{instruction} {op.kind.data} {typed[0]}, {operands[1]}")
+        case loop.CastOp() if op.kind.data == CastKind.HALF:
+            half = vector_of("half", lanes_of(op.result))
+            widens = dtype_of(op.result.type).is_float
+            first, second = ("bitcast", "fpext") if widens else ("fptrunc", "bitcast")
+            between = writer.let(f"{first} {typed[0]} to {half}")
+            return writer.let(f"{second} {half} {between} to {type}")
         case loop.CastOp() if _saturates(op):
             return _to_integer(writer, op, typed[0])
         case loop.CastOp():
@@ -150,19 +156,24 @@ def _saturates(op: loop.CastOp) -> bool:
 
 
 def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
-    """LLVM's saturating conversion goes lane by lane, so narrow types are clamped by hand."""
+    """LLVM's saturating conversion goes lane by lane, so what fits an i32 is clamped by hand."""
     source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
     type, signed = value_type(op.result.type), op.kind.data == CastKind.SIGNED
-    if lanes is None or target.size > 2:
+    if lanes is None or target.size > (4 if signed else 2):
         return writer.let(f"call {type} @llvm.{'fptosi' if signed else 'fptoui'}.sat({x})")
     real, low = value_type(op.value.type), target.lowest if signed else 0
-    for test, limit in (("uno", 0), ("olt", low), ("ogt", low + 256**target.size - 1)):
+    high, mask, wide = low + 256**target.size - 1, f"<{lanes} x i1>", f"<{lanes} x i32>"
+    beyond = ""
+    for test, limit in (("uno", 0), ("olt", low), ("oge", high)):
         splat = writer.splat(literal(limit, source), memory_type(source), lanes)
         beyond = writer.let(f"fcmp {test} {x}, {splat}")
-        x = f"{real} {writer.let(f'select <{lanes} x i1> {beyond}, {real} {splat}, {x}')}"
-    return writer.let(
-        f"trunc <{lanes} x i32> {writer.let(f'fptosi {x} to <{lanes} x i32>')} to {type}"
-    )
+        x = f"{real} {writer.let(f'select {mask} {beyond}, {real} {splat}, {x}')}"
+    whole = writer.let(f"fptosi {x} to {wide}")
+    if target.size < 4:
+        return writer.let(f"trunc {wide} {whole} to {type}")
+    # As an f32, the largest i32 rounds up and out of range.
+    largest = writer.splat(str(high), "i32", lanes)
+    return writer.let(f"select {mask} {beyond}, {wide} {largest}, {wide} {whole}")
 
 
 def _cast(op: loop.CastOp, operand: str, type: str) -> str:

@@ -7,7 +7,7 @@ from ....analysis.strides import stride_estimate
 from ....graph.fusion.measures import moved_load
 from ...description import KernelDescription
 from ...knobs import Knobs
-from .vector_loops import VECTOR_COUNTS, VectorLoops
+from .vector_loops import VECTOR_COUNTS, VectorLoops, wide_lanes
 
 
 def cpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
@@ -26,14 +26,16 @@ def cpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
 
     gains = (reduces and not loops.gathers_terms()) or _is_padded_copy(kernel, loops.axis)
     vectors = knobs.pick("vectors", kernel.costs.partial_sums if gains else 1, VECTOR_COUNTS)
+    if loops.inner and not (reduces or gains):
+        loops.lanes = wide_lanes(kernel, kernel.root, loops.lanes, builder.size(loops.inner))
     if loops.inner and reduces:
         builder.tile(loops.inner, vectors * loops.lanes)
     elif loops.inner:
         task = knobs.vary(kernel.costs, "task_elements").task_elements
         if builder.may_exceed(loops.inner, task):
             builder.tile(loops.inner, task)
-    if loops.axis and vectors > 1:
-        return loops.finish(Interleave(loops.inner or loops.axis, vectors * loops.lanes))
+    if loops.along and vectors > 1:
+        return loops.finish(Interleave(loops.along, vectors * loops.lanes))
     return loops.finish()
 
 

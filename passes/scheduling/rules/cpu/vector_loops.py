@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .....dialects.core.types import shaped
+from .....dialects.graph import ComputeOp
 from .....dialects.program.schedule import Interleave, Schedule, Vectorize
 from ....analysis.strides import lane_stride
 from ...builder import ScheduleBuilder
@@ -13,10 +15,31 @@ from .vector_axis import vector_axis
 VECTOR_COUNTS = (1, 2, 4, 8)
 """The options of a knob for how many vectors are computed side by side."""
 
+_INSTRUCTIONS = {
+    f"math.{name}" for name in ("absf", "fma", "floor", "ceil", "roundeven", "copysign")
+}
+
 
 def pick_lanes(kernel: KernelDescription, knobs: Knobs) -> int:
     """Whole vectors by default. The tuner may try halves."""
     return knobs.pick("lanes", kernel.lanes, (kernel.lanes, max(kernel.lanes // 2, 1)))
+
+
+def wide_lanes(kernel: KernelDescription, op: ComputeOp, lanes: int, extent: int) -> int:
+    """The lanes for a map along about `extent` elements. They may fill several registers.
+
+    LLVM splits a wide vector op by op, so the steps of a polynomial on one register alternate with
+    those on the next, and hide their latency. Copies from `interleave` would run one after another.
+    """
+    types = [op.type, *(shaped(load.source) for load in op.loads())]
+    if any(x.dialect_name() == "math" and x.name not in _INSTRUCTIONS for x in op.block.ops):
+        wanted = lanes * kernel.costs.polynomial_vectors
+    elif all(type.dtype.size == 1 for type in types):
+        wanted = kernel.target.vector_bytes
+    else:
+        return lanes
+    fits = wanted <= min(extent, kernel.target.max_lanes or wanted)
+    return max(wanted, lanes) if fits else lanes
 
 
 class VectorLoops:
@@ -32,6 +55,10 @@ class VectorLoops:
         """The axis that each run has become, by the run's innermost axis."""
         self.inner = self.collapsed.get(self.axis) if self.axis else None
         """The collapsed axis along which vectors run, if they run along a parallel one."""
+        self.along = self.inner or (
+            self.axis and self.builder.collapse(kernel.run_ending_in(self.axis))
+        )
+        """The collapsed axis along which vectors run, whether it is parallel or reduced."""
         self.outer = [name for name in self.collapsed.values() if name != self.inner]
 
     def gathers_terms(self) -> bool:
@@ -48,7 +75,9 @@ class VectorLoops:
         """Once the loops are made: share them, vectorise, unroll and jam, and unroll the taps."""
         kernel, builder = self._kernel, self.builder
         builder.parallelize(self._knobs, kernel.operations / kernel.lanes)
-        if self.axis:
-            builder.add(Vectorize(self.inner or self.axis, self.lanes))
-        builder.add(*jammed, *unroll_taps(kernel, self._knobs, self.axis))
+        if self.along:
+            builder.add(Vectorize(self.along, self.lanes))
+        gone = kernel.run_ending_in(self.axis) if self.axis and not self.inner else []
+        taps = unroll_taps(kernel, self._knobs, self.axis)
+        builder.add(*jammed, *(each for each in taps if each.loop not in gone))
         return builder.schedule()
