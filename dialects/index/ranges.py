@@ -180,7 +180,7 @@ def _simplify(x: Expr, scope: frozenset[tuple[str, Expr]]) -> Expr:
 
 def _divide_in_range(x: Expr, divisor: Expr, extents: Extents) -> tuple[Expr, Expr] | None:
     if (d := divisor.constant) is None:
-        return (ZERO, x) if is_within(x, divisor, extents) else None
+        return _divide_by_symbols(x, divisor, extents)
     low, high = bounds(x, extents)
     if not math.isinf(high - low) and low // d == high // d:
         return expr(int(low // d)), x - int(low // d) * d
@@ -190,6 +190,20 @@ def _divide_in_range(x: Expr, divisor: Expr, extents: Extents) -> tuple[Expr, Ex
         fine = x - coarse * g
         if is_within(fine, g, extents):
             return coarse // (d // g), coarse % (d // g) * g + fine
+    return None
+
+
+def _divide_by_symbols(x: Expr, divisor: Expr, extents: Extents) -> tuple[Expr, Expr] | None:
+    """As for a number, but g is the stride of one of the loop variables."""
+    if is_within(x, divisor, extents):
+        return ZERO, x
+    strides = {name: x.stride(name) for name in sorted(x.names) if name in extents}
+    for g in dict.fromkeys(strides.values()):
+        if g is None or g == 1 or divisor % g != 0 or not g.names.isdisjoint(extents):
+            continue
+        whole = x.part_with(name for name, s in strides.items() if s is not None and s % g == 0)
+        if whole % g == 0 and is_within(fine := x - whole, g, extents):
+            return whole // g // (divisor // g), whole // g % (divisor // g) * g + fine
     return None
 
 

@@ -29,7 +29,7 @@ from ...dialects.index import (
 from ...dialects.interpreter.folding import known_integers
 from ..indexing import iota, mirrored, stack, take
 from ..sizes import bind, check, size
-from ..tensor import Tensor, constant, where
+from ..tensor import Tensor, concat, constant, where
 from .modes import Mode
 
 
@@ -114,15 +114,24 @@ def extend(x: Tensor, axis: int, before: Index, after: Index, extension: Extensi
     kept = simplify(x.dim(axis) + minimum(before, 0) + minimum(after, 0))
     message = f"the axis {axis} of {x} has no elements left to pad it with"
     builder.require([length, kept - minimum(length, 1)], message)
-    indices, count = iota(builder, length) - size(builder, before + removed), size(builder, kept)
-    match extension:
-        case Extension.REFLECT:
-            indices = mirrored(indices, count, repeats_edge=False)
-        case Extension.EDGE:
-            indices = indices.clip(0, count - 1)
-        case Extension.WRAP:
-            indices %= count
-    return take(x, indices + size(builder, removed), axis)
+    count = size(builder, kept)
+
+    def taken(first: Expr, amount: Expr) -> Tensor:
+        """So many elements, from an index that counts from the first one that is kept."""
+        indices = iota(builder, amount) + size(builder, first)
+        match extension:
+            case Extension.REFLECT:
+                indices = mirrored(indices, count, repeats_edge=False)
+            case Extension.EDGE:
+                indices = indices.clip(0, count - 1)
+            case Extension.WRAP:
+                indices %= count
+        return take(x, indices + size(builder, removed), axis)
+
+    if not (builder.proves(before) and builder.proves(after)):
+        return taken(-before - removed, length)
+    # Only the borders need a gather, which goes element by element.
+    return concat([taken(-before, before), x, taken(kept, after)], axis)
 
 
 def depth_to_space(x: Tensor, block: int, order: DepthOrder = DepthOrder.BLOCKS_FIRST) -> Tensor:

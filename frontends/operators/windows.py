@@ -1,11 +1,10 @@
-"""Layers that slide a window over [batch, channels, *dims], and those that undo them.
+"""Layers that slide a window over [batch, channels, *dims].
 
 A tap is one element of a window.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -41,8 +40,7 @@ from ..indexing import (
 )
 from ..op_builder import OpBuilder
 from ..sizes import check, size
-from ..tensor import Tensor, einsum, where
-from .overlaps import add_shifted, tap_groups
+from ..tensor import Tensor, where
 
 
 @dataclass(frozen=True)
@@ -231,74 +229,3 @@ def _windows_over(x: Tensor, window: Window, counts: Sequence[Expr]) -> Tensor:
         back = iota(builder, ceildiv(window.shape[d], stride)).along(1 + spatial + d, rank)
         found = found * size(builder, counts[d]) + (last.along(1 + d, rank) - back)
     return found.with_shape([product(x.shape), product(found.shape[1 + spatial :])])
-
-
-def conv_transpose(
-    x: Tensor,
-    weights: Tensor,
-    window: Window,
-    bias: Tensor | None = None,
-    *,
-    dims: Sequence[Index] | None = None,
-    groups: int = 1,
-) -> Tensor:
-    """The transpose of a convolution, with weights [channels, filters / groups, *window.shape].
-
-    One product gives what each input element adds to each tap, and overlapping taps are summed.
-    The result's `dims` are by default the smallest that the convolution takes to those of `x`.
-    """
-    require(groups > 0, f"the number of groups must be positive, not {groups}")
-    counts, rank = x.shape[2:], x.rank - 2
-    smallest = window.dims_for(counts)
-    dims = exprs(smallest if dims is None else dims)
-    require(len(dims) == rank, f"the result must have {rank} dimensions, not {list_text(dims)}")
-    x.builder.require(dims, f"the result {list_text(dims)} can't be negative")
-
-    channels, filters = weights.shape[0] // groups, weights.shape[1]
-    data = x.assume([x.shape[0], channels * groups, *counts]).respell(1, [groups, channels])
-    weights = weights.reshape([groups, channels, filters, *window.shape])
-    windows, taps = "hwdxy"[:rank], "rsquv"[:rank]
-    both = "".join(a + b for a, b in zip(windows, taps, strict=True))
-    products = einsum(f"ngc{windows},gck{taps}->n{both}gk", data, weights)
-    result = _add_overlaps(products.respell(-2, [groups * filters], 2), window, dims)
-    return result if bias is None else result + bias.along(1, x.rank)
-
-
-_MAX_SHIFTED_COPIES = 49
-"""Each is a load in the code, so more would be slow to compile."""
-
-
-def columns_to_image(x: Tensor, window: Window, dims: Sequence[Index]) -> Tensor:
-    """From [batch, channels * taps, windows] to [batch, channels, *dims]. Overlaps are summed."""
-    counts, taps, rank = window.counts(exprs(dims)), window.shape, len(dims)
-    message = f"the window {list_text(taps)} must fit in the image {list_text(dims)}"
-    x.builder.require(counts, message)
-    x = x.assume([*x.shape[:2], product(counts)])
-    expanded = x.reshape([x.shape[0], x.shape[1] // product(taps), *taps, *counts])
-    if not any(each.names for each in taps):
-        groups = list(map(tap_groups, map(int, taps), window.strides, window.dilations))
-        if math.prod(map(len, groups)) <= _MAX_SHIFTED_COPIES:
-            return add_shifted(expanded, groups, window.strides, window.before, exprs(dims))
-    order = [0, *(axis for d in range(rank) for axis in (2 + rank + d, 2 + d)), 1]
-    return _add_overlaps(expanded.transpose(order), window, exprs(dims))
-
-
-def _add_overlaps(x: Tensor, window: Window, dims: Sequence[Expr]) -> Tensor:
-    """From [batch, window, tap, window, tap, ..., channels] to [batch, channels, *dims].
-
-    Each element gathers and sums the taps that fall on it, so nothing is scattered.
-    """
-    builder = x.builder
-    for d, dim in enumerate(dims):
-        count, taps = x.shape[d + 1 : d + 3]
-        stride, dilation = window.strides[d], window.dilations[d]
-        at = (iota(builder, dim) + size(builder, window.before[d])).along(0, 2)
-        if dilation == 1:  # only every `stride`-th tap can fall on one element
-            tap = at % stride + iota(builder, ceildiv(taps, stride)) * stride
-        else:
-            tap = iota(builder, taps)
-        start = at - tap * dilation
-        falls = (start >= 0) & (start % stride).equals(0) & (tap < size(builder, taps))
-        offsets = where(falls, start / stride * size(builder, taps) + tap, -1)
-        x = take(x.respell(d + 1, [count * taps], 2), offsets, d + 1).sum(d + 2)
-    return x.moved(-1, 1)

@@ -12,6 +12,7 @@ from ..base import MainPass
 from .fusion.absorb_epilogue import AbsorbEpilogue
 from .fusion.inline_producer import InlineProducer
 from .fusion.rows import group_rows
+from .fusion.split_axes import SplitDividedAxis
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Fuse(MainPass):
        and a change of shape become its epilogue.
     3. What is left of the movement ops is inlined into the reductions that read it.
     4. A row's reductions and their users are marked to share a kernel, as in softmax.
+    5. An axis that reshapes have left divided by a symbol is split in two.
 
     In short, with `y[i] = ...` for a compute,
 
@@ -46,3 +48,4 @@ class Fuse(MainPass):
             ops_of(main, ComputeOp)[::-1], [InlineProducer(target, costs, into_reductions=True)]
         )
         group_rows(main, target, costs)
+        rewrite_ops(ops_of(main, ComputeOp), [SplitDividedAxis(target)])

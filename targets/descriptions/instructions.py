@@ -49,3 +49,7 @@ def dot_instructions_named(*names: str) -> tuple[DotInstruction, ...]:
         if name not in known:
             raise Error(f"there is no dot instruction {name!r}; there are {', '.join(known)}")
     return tuple(known[name] for name in names)
+
+
+MAX_SHUFFLED_STRIDE = 4
+"""On a CPU, a load whose lanes are at most this far apart is a few whole loads and a shuffle."""

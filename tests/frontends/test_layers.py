@@ -8,7 +8,15 @@ import pytest
 from checks import ROOT, assert_same, matching
 
 import stair
-from stair.frontends.operators import detection, quantization, recurrent, sampling, signal, windows
+from stair.frontends.operators import (
+    detection,
+    quantization,
+    recurrent,
+    sampling,
+    signal,
+    transposed,
+    windows,
+)
 from stair.frontends.operators.interpolation import Interpolation
 from stair.frontends.operators.resizing import Alignment, by_scales, resize, to_sizes
 
@@ -73,7 +81,7 @@ def test_conv_transpose():
     spaced[::2] = x[0, 0]
     expected = np.convolve(spaced, weights[0, 0])[1:-1].reshape(1, 1, 7)
     window = windows.Window.of([3], strides=2, padding=1)
-    assert_gives(expected, lambda x, w: windows.conv_transpose(x, w, window), x, weights)
+    assert_gives(expected, lambda x, w: transposed.conv_transpose(x, w, window), x, weights)
 
 
 def test_a_quantised_product():

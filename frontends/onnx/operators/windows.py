@@ -8,7 +8,7 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.graph.kinds import ReduceKind
 from ....dialects.index import ZERO, Expr, Index, exprs, maximum, simplify
-from ...operators import windows
+from ...operators import transposed, windows
 from ...operators.windows import Window
 from ...tensor import Tensor
 from ..node import Node, define, operator
@@ -94,10 +94,10 @@ def _conv_transpose(node: Node) -> Tensor:
         totals = [simplify(maximum(a - b, 0)) for a, b in zip(unpadded, dims, strict=True)]
         window = window.padded_by(totals, extra_before=mode != "SAME_UPPER")
     bias, groups = node.optional(2), node.attribute("group")
-    return windows.conv_transpose(x, weights, window, bias, dims=dims, groups=groups)
+    return transposed.conv_transpose(x, weights, window, bias, dims=dims, groups=groups)
 
 
 @operator("Col2Im")
 def _col2im(node: Node) -> Tensor:
     dims, shape = node.sizes("image_shape") or [], node.sizes("block_shape") or []
-    return windows.columns_to_image(node[0], window_of(node, shape, dims), dims)
+    return transposed.columns_to_image(node[0], window_of(node, shape, dims), dims)

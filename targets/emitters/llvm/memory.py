@@ -25,6 +25,7 @@ from ....dialects.index import (
     simplify_conditions,
 )
 from ....dialects.simt import LOCAL_ALIGNMENT
+from ...descriptions.instructions import MAX_SHUFFLED_STRIDE
 from .spelling import literal, memory_type, value_type, vector_of
 from .writer import Writer
 
@@ -121,6 +122,42 @@ class Transfer:
         pointer = address(self.writer, base, self.dtype, in_lane(self.offset, lane))
         return pointer, simplify_conditions(in_lane(each, lane) for each in self.op.conditions)
 
+    def _short_stride(self) -> int | None:
+        """The distance between the lanes, if a few whole vectors cover them all."""
+        stride = self.offset.stride(LANE)
+        if not self.lane_by_lane or self.branches or self.op.bound or stride is None:
+            return None
+        is_short = 0 < abs(stride.constant or 0) <= MAX_SHUFFLED_STRIDE
+        # Few processors can mask a load of narrower elements.
+        return (
+            stride.constant
+            if is_short and (self.dtype.size >= 4 or not self.op.conditions)
+            else None
+        )
+
+    def _load_strided(self, lanes: int, stride: int, filler: str) -> str:
+        """Load all that lies between the first lane and the last, and pick the lanes from it."""
+        writer, span = self.writer, (lanes - 1) * abs(stride) + 1
+        wide, pointer = (
+            vector_of(self.element, span),
+            self._locate(0 if stride > 0 else lanes - 1)[0],
+        )
+        places = list(range(0, span, abs(stride)))[:: 1 if stride > 0 else -1]
+
+        def shuffled(type: str, vector: str, order: list[int]) -> str:
+            picks = f"<{len(order)} x i32> <{', '.join(f'i32 {each}' for each in order)}>"
+            return writer.let(f"shufflevector {type} {vector}, {type} zeroinitializer, {picks}")
+
+        if not self.op.conditions:
+            return shuffled(
+                wide, writer.let(f"load {wide}, ptr {pointer}, align {self.align}"), places
+            )
+        order = [places.index(i) if i in places else lanes for i in range(span)]
+        mask = shuffled(f"<{lanes} x i1>", mask_value(writer, self.op.conditions, lanes), order)
+        others = writer.splat(filler, self.element, span)
+        operands = f"ptr align {self.align} {pointer}, <{span} x i1> {mask}, {wide} {others}"
+        return shuffled(wide, writer.let(f"call {wide} @llvm.masked.load({operands})"), places)
+
     def load(self, fill: float) -> str:
         writer, lanes, filler = self.writer, self.op.lanes, literal(fill, self.dtype)
 
@@ -138,7 +175,9 @@ class Transfer:
                 pointer = choose(writer, mask, pointer, writer.unit.filled(self.dtype, fill, count))
             return writer.let(f"load {type}, ptr {pointer}, align {self.align}")
 
-        if self.lane_by_lane:
+        if lanes and (stride := self._short_stride()):
+            value = self._load_strided(lanes, stride, filler)
+        elif self.lane_by_lane:
             value = writer.assemble(
                 [read(i, self.element, 1) for i in self.lane_by_lane], self.element
             )

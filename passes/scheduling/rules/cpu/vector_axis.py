@@ -8,9 +8,10 @@ from xdsl.ir import Operation
 
 from .....dialects.core.ops import indices_of
 from .....dialects.graph import ComputeOp
-from .....dialects.index import names_in
+from .....dialects.index import Expr, names_in
 from .....dialects.loop import LoadOp, Reduction
 from .....targets.descriptions.costs import Costs
+from .....targets.descriptions.instructions import MAX_SHUFFLED_STRIDE
 from ....analysis.estimates import points, size_estimate
 from ....analysis.strides import by_stride, lane_stride
 from ...builder import pieces
@@ -32,9 +33,12 @@ def vector_axis(op: ComputeOp, sizes: Mapping[str, int], lanes: int, costs: Cost
             if isinstance(inner, Reduction):
                 total += gathers(inner, axis) * size_estimate(points(inner.axes))
             elif isinstance(inner, LoadOp):
-                is_strided = lane_stride(inner.offset, axis, lanes, extents) not in (0, 1)
-                if is_strided or any(axis in names_in(indices_of(n)) for n in _index_loads(inner)):
+                stride = lane_stride(inner.offset, axis, lanes, extents)
+                is_indirect = any(axis in names_in(indices_of(n)) for n in _index_loads(inner))
+                if is_indirect or is_gathered(stride):
                     total += lanes * costs.gather_cost_per_lane
+                elif stride is not None and stride not in (0, 1):
+                    total += 2 * abs(int(stride))  # a load and a shuffle for each vector
         return total
 
     def used_lanes(size: int) -> float:
@@ -56,6 +60,11 @@ def vector_axis(op: ComputeOp, sizes: Mapping[str, int], lanes: int, costs: Cost
             # The rest of the op stays scalar, and the lanes have to be combined at the end.
             instructions[name] = scalar - inside + vectorized + lanes
     return min(instructions, key=instructions.__getitem__)
+
+
+def is_gathered(stride: Expr | None) -> bool:
+    """Whether a load with this distance between its lanes goes lane by lane."""
+    return stride is None or stride.constant is None or abs(stride.constant) > MAX_SHUFFLED_STRIDE
 
 
 def _index_loads(load: LoadOp) -> Iterator[LoadOp]:
