@@ -9,7 +9,8 @@ from .. import loop
 from ..core.attributes import ConditionsAttr
 from ..core.ops import Op, extents_around, map_indices
 from ..core.rewriting import erase
-from ..index import Extents, simplify, simplify_conditions
+from ..core.types import shaped
+from ..index import Extents, complexity, linearize, simplify, simplify_conditions
 
 _REMOVABLE = (loop.LoadOp, loop.Reduction, loop.AllocOp)
 
@@ -38,7 +39,15 @@ def simplify_indices(op: Operation, extents: Extents | None = None) -> None:
         if isinstance(attribute, ConditionsAttr):
             op.properties[name] = ConditionsAttr(simplify_conditions(attribute.data, inner))
     own_axes = op.axes if isinstance(op, loop.Scope) else None
+    given = op.indices if isinstance(op, loop.Access) else ()
     map_indices(op, lambda index: simplify(index, inner))
+    # Simplified one by one, delinearised indices may no longer add up to a plain offset.
+    if isinstance(op, loop.Access) and any(map(complexity, given)) and not op.bound:
+        shape = shaped(op.memory).shape
+        if complexity(simplify(linearize(given, shape), inner)) < complexity(
+            simplify(op.offset, inner)
+        ):
+            op.indices = given
     if isinstance(op, loop.Scope) and own_axes is not None:
         op.axes = tuple((name, simplify(extent, known)) for name, extent in own_axes)
     if isinstance(op, loop.Access) and not op.conditions:

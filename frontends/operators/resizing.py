@@ -28,6 +28,9 @@ from .modes import Mode
 _MAX_DENOMINATOR = 64
 """A constant scale that is a fraction with no larger denominator gives a size as an expression."""
 
+_COLOURS = 4
+"""The most channels that a photo has."""
+
 
 class Alignment(Mode):
     """Where element `i` of the result lies in the source."""
@@ -133,7 +136,7 @@ def resize(
     """
     builder, dtype, interpolation = x.builder, x.element, Interpolation(interpolation)
     for number, scaling in sorted(
-        enumerate(scalings), key=lambda each: _turn(x, each[1], antialias)
+        enumerate(scalings), key=lambda each: _rank_in_order(x, each[1], antialias)
     ):
         axis, dim = scaling.axis, x.shape[scaling.axis]
         is_unchanged = scaling.length == dim and scaling.old.value is scaling.new.value
@@ -159,7 +162,7 @@ def resize(
     return x if x.element is dtype else x.apply(Fn.ROUND).cast(dtype)
 
 
-def _turn(x: Tensor, scaling: Scaling, antialias: bool) -> int:
+def _rank_in_order(x: Tensor, scaling: Scaling, antialias: bool) -> int:
     """The axes that shrink go first, from the outside in, and then the others from the inside out.
 
     A gather along the last axis takes its elements one by one, so it should meet the fewest.
@@ -168,8 +171,10 @@ def _turn(x: Tensor, scaling: Scaling, antialias: bool) -> int:
     if new.names:  # compare how the two grow
         far = dict.fromkeys(old.names | new.names, 1 << 20)
         shrinks = old.names == new.names and new.evaluate(far) < old.evaluate(far)
-    else:  # an image of any size is mostly resized to fit a model's smaller input
-        shrinks = bool(old.names) or int(new) < int(old)
+    elif old.names:  # a photo is mostly shrunk to fit a model, and a map of features enlarged
+        shrinks = x.rank > 1 and (x.shape[1].constant or 1) <= _COLOURS
+    else:
+        shrinks = int(new) < int(old)
     return scaling.axis - x.rank if shrinks or antialias else x.rank - scaling.axis
 
 
@@ -238,5 +243,7 @@ def _filter(x: Tensor, axis: int, taps: Taps, exclude_outside: bool, renormalize
         weights = where(indices.equals(taps.indices), weights, 0)
     if renormalize:
         weights = weights / weights.sum(1, keepdims=True)
+    # With the taps first, a vector of results finds its indices and weights side by side.
+    indices, weights = indices.transpose(), weights.transpose()
     weights = weights.with_shape([*weights.shape, *[1] * (x.rank - 1 - axis)])
-    return weighted(take(x.cast(weights.element), indices, axis), weights).sum(axis + 1)
+    return weighted(take(x.cast(weights.element), indices, axis), weights).sum(axis)

@@ -85,7 +85,8 @@ def tile_for(op: graph.ConvOp, target: Target, costs: Costs = CPU_COSTS) -> int:
     """The side that is estimated to be fastest. There is no estimate for a GPU."""
     if op.winograd is not None:
         return op.winograd.data
-    if target.is_gpu:
+    # With one channel in or out, the transforms are most of the work, and no product is left.
+    if target.is_gpu or 1 in shaped(op.inputs[1]).shape[:2]:
         return 1
     return min(TILES, key=lambda side: _cycles(op, FORMS.get(side), target, costs))
 

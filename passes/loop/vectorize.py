@@ -15,6 +15,7 @@ from ...targets.descriptions.costs import Costs, costs_of
 from ..analysis.strides import lane_stride
 from ..base import KernelPass
 from .nests import index_names, nests_of
+from .register_tiles.interior import with_interior
 from .register_tiles.points import Vectors, axes_used
 from .register_tiles.remainders import cut_to_tiles
 from .register_tiles.replication import replicate
@@ -79,7 +80,8 @@ class VectorizeNest(RewritePattern):
                 del sizes[directive.axis]
                 sizes[directive.axis] = count * directive.lanes
         self._check_size(sizes, vectors)
-        for tile in cut_to_tiles(op, sizes, self.costs):
+        tiles = cut_to_tiles(op, sizes, self.costs)
+        for tile in [version for each in tiles for version in with_interior(each, vectors)]:
             replicate(tile, vectors)
             rewriter.erase(tile.nest)
 

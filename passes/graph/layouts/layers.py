@@ -14,7 +14,7 @@ from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of
-from ...analysis.estimates import size_estimate
+from ...analysis.estimates import points, size_estimate
 from ...analysis.strides import axes_of, stride_estimate
 from ...scheduling.description import contiguous_runs
 from .dimensions import dims_with
@@ -71,16 +71,21 @@ class Layer:
 
 
 def _suits_the_caller(layer: Layer, costs: Costs) -> bool:
-    """Whether both its data and its result are in the caller's layout, and have long runs in
-    common, along which vectors can go with no copy of either."""
+    """Whether both its data and its result are in the caller's layout, and vectors can go along
+    that: they have long runs in common, or the sums are too short to pay for scattered stores."""
     op, data = layer.op, layer.data
     if isinstance(data.source.owner, Operation) or loads_of(op.result) is not None:
         return False
     run, extents = next(reversed(contiguous_runs(op)), list[str]()), dict(op.axes)
-    if not run or run[-1] in axes_of(layer.weights) or data.conditions:
+    if not run or run[-1] in axes_of(layer.weights) or stride_estimate(op.offset, run[-1]) != 1:
         return False
-    length = size_estimate(product(extents[name] for name in run))
-    return stride_estimate(data.offset, run[-1]) == 1 and length >= costs.min_run_in_callers_layout
+    if size_estimate(product(extents[name] for name in run)) < costs.min_run_in_callers_layout:
+        return False
+    depth = size_estimate(points(layer.contraction.reduction.axes))
+    is_dense = stride_estimate(data.offset, run[-1]) == 1 and not data.conditions
+    return is_dense or (
+        depth <= costs.max_depth_in_callers_layout and layer.axis not in axes_of(data)
+    )
 
 
 def transform_axis(op: ComputeOp) -> str | None:

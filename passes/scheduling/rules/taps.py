@@ -11,10 +11,15 @@ from ..knobs import Knobs
 def unroll_taps(
     kernel: KernelDescription, knobs: Knobs, vector_axis: str | None = None
 ) -> list[Unroll]:
-    """As many of the innermost reduced axes as stay within the limit are unrolled fully."""
-    if not kernel.axes_with_role(AxisRole.TAP):
-        return []
-    most = knobs.vary(kernel.costs, "max_unrolled_taps").max_unrolled_taps
+    """As many of the innermost reduced axes as stay within the limit are unrolled fully.
+
+    A reduction that gathers its terms, as an interpolation does, counts as a window.
+    """
+    gathers = any(load.bound for each in kernel.root.reductions() for load in each.loads())
+    if kernel.axes_with_role(AxisRole.TAP):
+        most = knobs.vary(kernel.costs, "max_unrolled_taps").max_unrolled_taps
+    else:
+        most = kernel.costs.reduction_unroll if gathers else 0
     directives: list[Unroll] = []
     for reduction in kernel.root.reductions():
         taps = 1

@@ -61,6 +61,9 @@ class GraphCosts:
     """A layer between a model's input and its output keeps their layout if they have contiguous
     runs this long in common. Those fill vectors, and save a copy on each side."""
 
+    max_depth_in_callers_layout: int = 32
+    """With so few terms in a sum, storing a vector lane by lane takes longer than computing it."""
+
     streamed_bytes_per_cycle: int = 4
     """What one core gets from memory, where a convolution's weights come from."""
 

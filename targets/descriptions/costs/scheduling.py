@@ -111,6 +111,12 @@ class SchedulingCosts:
     scatter_cost_per_lane: Weight = 2
     """A store that is not contiguous takes each lane out of the vector, and then writes it."""
 
+    scalar_iteration_cost: Weight = 2
+    """Without vectors, each element pays for a loop's counter and its branch."""
+
+    transposed_lines: int = 4
+    """A transposition writes so many whole cache lines of a row before it turns to the next."""
+
     partial_sums: Copies = 4
     """So many independent sums hide the latency of an addition."""
 

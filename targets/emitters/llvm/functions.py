@@ -287,13 +287,18 @@ class Function:
         writer.sum_of_sizes = self._sum_of_sizes
         if any(isinstance(inner, loop.PollOp) for inner in op.walk()):
             self._start_polling()
-        with writer.counting("task", "%begin", "%end") as (counter, _, _):
-            writer.variables[_ITERATION], writer.extents[_ITERATION] = counter, product(shape)
-            for (name, extent), index in zip(
-                op.axes, delinearize(variable(_ITERATION), shape), strict=True
-            ):
-                writer.variables[name], writer.extents[name] = writer.index(index), extent
+        # Dividing by a symbol is slow, so the indices count on like the digits of an odometer.
+        counts_on = any(extent.names for extent in shape[1:])
+        indices = delinearize(variable(_ITERATION), shape)
+        writer.variables[_ITERATION], writer.extents[_ITERATION] = "%begin", product(shape)
+        first = [("i64", writer.index(index)) for index in indices if counts_on]
+        with writer.counting("task", "%begin", "%end", first) as (counter, carried, updates):
+            writer.variables[_ITERATION] = counter
+            values = list(carried) if counts_on else [writer.index(index) for index in indices]
+            for (name, extent), value in zip(op.axes, values, strict=True):
+                writer.variables[name], writer.extents[name] = value, extent
             self.block(op.block)
+            updates += _next_indices(writer, values, shape) if counts_on else ()
         # Buffers that a kernel only reads may be the same one, which `noalias` allows.
         # One that it writes must not come under two names, as it does with a view.
         origins = {name: origin(value) for value, name in captured.items()}
@@ -303,6 +308,17 @@ class Function:
             for type, name in parameters
         ]
         self._finish([*typed, "i64 %begin", "i64 %end", "i64 %thread"])
+
+
+def _next_indices(writer: Writer, indices: list[str], shape: list[Expr]) -> list[str]:
+    """Those of the next element in row-major order."""
+    following, carry = list[str](), "1"
+    for index, extent in reversed(list(zip(indices, shape, strict=True))):
+        advanced = writer.let(f"add i64 {index}, {carry}")
+        wraps = writer.let(f"icmp eq i64 {advanced}, {writer.index(extent)}")
+        following.insert(0, writer.let(f"select i1 {wraps}, i64 0, i64 {advanced}"))
+        carry = writer.let(f"zext i1 {wraps} to i64")
+    return following
 
 
 def _define_unpacker(writer: Writer, task: str, struct: str, types: list[str]) -> None:

@@ -13,7 +13,7 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     """It goes by squares, so that each cache line of either side is fetched once.
     For `y[i, j] = x[j, i]`:
 
-        tile(i0, i, 16), tile(j0, j, 8), tile(i1, i, 1), parallel(i0), parallel(j0),
+        tile(i0, i, 16), tile(j0, j, 64), tile(i1, i, 1), parallel(i0), parallel(j0),
         vectorize(j, 8)
     """
     op = kernel.root
@@ -25,7 +25,7 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     line = kernel.target.line_bytes // op.type.dtype.size
     for name in loops.outer:
         loops.builder.tile(name, line if name == crossing else 1)
-    loops.builder.tile(loops.inner, loops.lanes)
+    loops.builder.tile(loops.inner, kernel.costs.transposed_lines * line)
     loops.builder.tile(crossing, 1)
     return loops.finish()
 

@@ -45,7 +45,7 @@ def vector_axis(op: ComputeOp, sizes: Mapping[str, int], lanes: int, costs: Cost
         """On average, since the last vector may be partly empty."""
         return max(size, 1) / pieces(max(size, 1), lanes)
 
-    instructions: dict[str | None, float] = {None: scalar}
+    instructions: dict[str | None, float] = {None: scalar + costs.scalar_iteration_cost}
     for name, size in sizes.items():
         scatters = lane_stride(op.offset, name, lanes, extents) != 1
         extra = scatters * lanes * costs.scatter_cost_per_lane + gathers(op, name)

@@ -10,7 +10,7 @@ from ...builder import ScheduleBuilder
 from ...description import KernelDescription
 from ...knobs import Knobs
 from ..taps import unroll_taps
-from .vector_axis import vector_axis
+from .vector_axis import is_gathered, vector_axis
 
 VECTOR_COUNTS = (1, 2, 4, 8)
 """The options of a knob for how many vectors are computed side by side."""
@@ -66,7 +66,7 @@ class VectorLoops:
         to compile."""
         op, extents = self._kernel.root, dict(self._kernel.root.axes)
         return self.axis is not None and any(
-            lane_stride(load.offset, self.axis, self.lanes, extents) not in (0, 1)
+            is_gathered(lane_stride(load.offset, self.axis, self.lanes, extents))
             for reduction in op.reductions()
             for load in reduction.loads()
         )
