@@ -49,7 +49,7 @@ def _batches(main: MainOp) -> frozenset[str]:
     """The symbols that only ever count an input's images or sequences. Those that count the rows
     of a plain matrix are as often large as they are 1."""
     shapes = [shaped(value).shape for value in main.input_values]
-    leading = (shape[0] for shape in shapes if len(shape) > 2 or names_in(shape[1:]))
+    leading = (dim for s in shapes for dim in s[:1] if len(s) > 2 or names_in(s[1:]))
     return names_in(leading) - names_in(dim for shape in shapes for dim in shape[1:])
 
 
