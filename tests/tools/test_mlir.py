@@ -69,7 +69,10 @@ def test_locations_survive_mlir(program):
 
 def test_no_op_bypasses_the_printing_of_attributes():
     for op in (op for dialect in DIALECTS for op in dialect.operations):
-        assert (op.print, op.parse.__func__) == (Op.print, Op.parse.__func__), op.name
+        if declared := op.get_irdl_definition().assembly_format:
+            assert "attr-dict" in declared, op.name
+        else:
+            assert (op.print, op.parse.__func__) == (Op.print, Op.parse.__func__), op.name
 
 
 @pytest.mark.parametrize("target", ["cpu:x86-64-v2", "webgpu"])

@@ -42,7 +42,7 @@ def _read_packed_weights_backwards(op):
         op.indices = (op.source.type.shape[0] - 1 - op.indices[0], *op.indices[1:])
 
 
-def _drop_the_last_turn(op):
+def _drop_the_last_iteration(op):
     if isinstance(op, loop.ForOp) and op.extent.names:
         op.axes = ((op.variable, ceildiv(op.extent * 7, 8)),)
 
@@ -63,7 +63,7 @@ def _end_lives_early():
 FAULTS = {
     "fuse": _forget_the_padding_value,
     "assign-layouts": lambda: _after(AssignLayouts, _read_packed_weights_backwards),
-    "tile": lambda: _after(Tile, _drop_the_last_turn),
+    "tile": lambda: _after(Tile, _drop_the_last_iteration),
     "vectorize": lambda: _after(Vectorize, _forget_the_masks_of_loads),
     "plan-memory": _end_lives_early,
 }
