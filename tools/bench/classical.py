@@ -53,6 +53,9 @@ def _make(folder: Path) -> None:
         estimator.fit(training, y[:_TRAINING_ROWS])
         # A check of other inputs may well reverse the features.
         unseen = unseen[_is_decided(estimator, unseen) & _is_decided(estimator, unseen[:, ::-1])]
+        # An error that is relative to the largest label needs a first label other than 0.
+        first = np.argmax(estimator.predict(unseen) * estimator.predict(unseen[:, ::-1]) > 0)
+        unseen = unseen[first:]
         for has_maps in (True, False):
             model = skl2onnx.to_onnx(estimator, training[:1], options={"zipmap": has_maps})
             for rows in (1, _ROWS):
