@@ -65,7 +65,8 @@ def _make(folder: Path) -> None:
 
 
 def _probabilities(output: Any) -> Array:
-    return np.array([list(row.values()) for row in output]) if type(output) is list else output
+    is_array = hasattr(output, "shape")
+    return output if is_array else np.array([list(row.values()) for row in output])
 
 
 def _race(folder: Path, threads: int, rounds: int) -> None:
