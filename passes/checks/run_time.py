@@ -10,12 +10,12 @@ from ...dialects.core.attributes import TextAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.limits import MAX_INDEX
 from ...dialects.core.ops import around, derive_from, require
-from ...dialects.core.rewriting import insert_after, insert_before
-from ...dialects.core.types import BufferType, with_lanes
+from ...dialects.core.rewriting import erase, insert_after, insert_before
+from ...dialects.core.types import BufferType, TensorType, with_lanes
 from ...dialects.graph import ComputeOp
 from ...dialects.index import Conditions, Expr, atoms_in, names_in, variable
 from ...dialects.loop.kinds import Combiner
-from ...dialects.program import Call, CheckOp, Function, Kernel, MainOp
+from ...dialects.program import Call, CallOp, CheckOp, Function, Kernel, MainOp
 from ..loop.derived import DerivedBody
 from .sites import Site, name_of
 from .strays import search_for_strays
@@ -70,9 +70,12 @@ class RunTimeChecks:
                 self.flags[site.memory] = _new_flag(first, self.main.terminator.prev_op, message)
             else:
                 self.flags[site.memory] = block.insert_arg(type, len(block.args))
-                for call in self._calls():
-                    top = loop.outside_loops(call)
-                    call.operands = [*call.operands, _new_flag(top, top, message)]
+                calls = self._calls()
+                if any(call.results for call in calls):  # no caller can clear a result
+                    assert block.first_op is not None
+                    _clear(self.flags[site.memory], DerivedBody(block.first_op))
+                for call in calls:
+                    _pass_flag(call, message)
         return self.flags[site.memory]
 
     def _check_compute(
@@ -117,12 +120,32 @@ def _clamp_loaded_indices(op: loop.Access) -> Conditions:
     return tuple(unchanged)
 
 
+def _pass_flag(call: Call, message: str) -> None:
+    """The flag is the kernel's last argument. So a call on tensors gets it as a result."""
+    if not call.results:
+        top = loop.outside_loops(call)
+        call.operands = [*call.operands, _new_flag(top, top, message)]
+        return
+    types = [*call.result_types, TensorType.of(DType.i32, ())]
+    flagged = CallOp(call.operands, types, callee=call.properties["callee"])
+    for op in (flagged, CheckOp(flagged.results[-1:], message=TextAttr(message))):
+        insert_before(call, op)
+        derive_from(op, call)
+    for old, new in zip(call.results, flagged.results, strict=False):
+        old.replace_all_uses_with(new)
+    erase(call)
+
+
+def _clear(flag: SSAValue, body: DerivedBody) -> None:
+    body.insert(loop.StoreOp.of(body.constant(0, i32).ssa, flag, ()))
+
+
 def _new_flag(first: Operation, last: Operation | None, message: str) -> SSAValue:
     """A flag that is cleared before `first` and checked after `last`."""
     assert last is not None
     body = DerivedBody(first)
     body.insert(flag := loop.AllocOp.of(DType.i32, ()))
-    body.insert(loop.StoreOp.of(body.constant(0, i32).ssa, flag.result, ()))
+    _clear(flag.result, body)
     insert_after(last, check := CheckOp([flag.result], message=TextAttr(message)))
     derive_from(check, first)
     return flag.result

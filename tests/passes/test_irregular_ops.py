@@ -276,6 +276,24 @@ def test_regions_of_very_different_sizes():
     assert_same(stair.compile(source).run(feeds), onnxruntime_outputs(source, feeds))
 
 
+def test_an_unproved_access_in_a_kernel_that_is_called_on_tensors():
+    model = stair.compile(
+        parse("""
+    stair.kernel @fill(%count: buffer i64[], %y: buffer i64[?n]) {
+      %n = loop.load %count[] : i64
+      loop.let %n over [last: 9] { loop.for [i: last + 1] { loop.store %n, %y[i] } }
+      stair.return
+    }
+    stair.main(%count: i64[], %like: f32[?n]) inputs ["count", "like"] outputs ["y"] {
+      %y = stair.call @fill(%count) : i64[?n]
+      stair.return %y
+    }""")
+    )
+    with pytest.raises(stair.Error, match="out of bounds"):
+        model(np.array(3), np.zeros(3, "f4"))
+    assert model(np.array(2), np.zeros(3, "f4")).tolist() == [2, 2, 2]
+
+
 def test_the_interpreter_runs_the_loops():
     module, feeds = stair.read(top_k("float", 1)), {"x": rows_of(150)[4:], "k": np.array([3])}
     loops = parse(str(lowered(module, up_to("vectorize"))))
