@@ -20,7 +20,7 @@ from ...dialects.core.types import BufferType, shaped
 from ...dialects.index import ZERO, expr
 from ...dialects.interpreter.machine import Machine, Variables
 from ...dialects.loop.effects import written_by
-from ...dialects.program import Call, InvokeOp, calls_of, kernels_of, main_of
+from ...dialects.program import Call, InvokeOp, Kernel, calls_of, kernels_of, main_of
 from ...passes.analysis.dataflow import graph_ops
 from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
@@ -57,6 +57,16 @@ def tag_calls(module: ModuleOp) -> None:
             add_tags(call, [f"call {number}"])
 
 
+def _results(call: Call, kernel: Kernel) -> list[SSAValue]:
+    """What the call writes, without its working memory, parts of which are never written."""
+
+    def is_private(value: SSAValue) -> bool:
+        is_own = value.owner is call or isinstance(value.owner, loop.AllocOp)
+        return is_own and all(use.operation is call for use in value.uses)
+
+    return [value for value in written_by(call, kernel) if not is_private(value)]
+
+
 class Tracer(Machine):
     """It keeps what each op of `stair.main` makes. Unless it is `patient`, it soon gives up."""
 
@@ -68,7 +78,7 @@ class Tracer(Machine):
             op: op.results for op in graph_ops(main_of(module)) if nodes_of(op)
         }
         kernels = kernels_of(module)
-        self._made |= {op: written_by(op, kernels[op.callee_name]) for op in calls_of(module)}
+        self._made |= {op: _results(op, kernels[op.callee_name]) for op in calls_of(module)}
         self.outputs = self.run_main(module, feeds)
 
     def step(self, op: Operation, variables: Variables) -> None:
@@ -99,7 +109,7 @@ def compiled_arrays(
     kernels, probes = kernels_of(module), dict[str, tuple[Trace, Array]]()
     for trace in traces:
         last = last_calls.get(trace.tags)
-        buffers = written_by(last, kernels[last.callee_name]) if last else []
+        buffers = _results(last, kernels[last.callee_name]) if last else []
         for buffer, array in zip(buffers, trace.arrays, strict=False):
             type, name = shaped(buffer), f"stair.check probe {len(probes)}"
             if last and len(buffers) == len(trace.arrays) and type.dtype.numpy == array.dtype:
