@@ -53,6 +53,8 @@ from .op_builder import OpBuilder
 Axes = int | Sequence[int] | None
 PerAxis = Index | Sequence[Index]
 
+_LARGEST_I32 = 2**31 - 1
+
 
 @public_methods()
 class Tensor(Arithmetic["Operand"]):
@@ -363,6 +365,11 @@ class Tensor(Arithmetic["Operand"]):
     def _clamp(self, end: Expr, dim: Expr, low: Expr, high: Expr) -> Expr:
         """An end of a slice, counted from 0 and kept between `low` and `high`."""
         if dim.names and end.constant is not None and abs(end.constant) > MAX_SIZE:  # an open end
+            return high if end.constant > 0 else low
+        if dim.names and end.constant is not None and abs(end.constant) >= _LARGEST_I32:
+            # It was meant as an open end. A minimum would hide that the size stays the same.
+            message = f"a slice that ends at {end} takes an axis of at most {_LARGEST_I32 - 1}"
+            self.builder.require([_LARGEST_I32 - 1 - dim], message)
             return high if end.constant > 0 else low
         if self.builder.proves(end):
             clamped = minimum(end, high)

@@ -13,7 +13,7 @@ from ..analysis.dataflow import constant_values, ops_of
 from ..base import MainPass
 from .layouts.copies import CopyLayerInput, CopyTransformInput
 from .layouts.layers import Layer
-from .layouts.packing import PackWeights
+from .layouts.packing import PackWeights, TransposeSingleFilter
 from .layouts.propagation import OrderReductionAxes, choose_dimension_orders
 
 
@@ -50,5 +50,6 @@ class AssignLayouts(MainPass):
             CopyLayerInput(layers),
             OrderReductionAxes(layers),
             PackWeights(layers, constants, target, costs_of(module)),
+            TransposeSingleFilter(constants),
         ]
         rewrite_ops(computes, patterns)

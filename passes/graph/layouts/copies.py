@@ -10,9 +10,10 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ....dialects.core.ops import extents_around
 from ....dialects.core.types import shaped
 from ....dialects.graph import ComputeOp
-from ....dialects.index import ZERO, Expr, simplify
+from ....dialects.index import ZERO, Expr, product, simplify
 from ....dialects.loop import LoadOp
 from ....dialects.loop.scalar import Body, Value
+from ...analysis.estimates import size_estimate
 from ...analysis.strides import axes_of, is_affine
 from ..computes import Point, compute, inside, replace_load
 from .dimensions import dims_with, is_last, order_with_last
@@ -36,7 +37,8 @@ class CopyLayerInput(RewritePattern):
         load, dims = layer.data, layer.wanted_dims()
         type, extents = shaped(load.source), extents_around(load)
         reorders = not is_last(load.source, dims)
-        wants_padding = not dims or (reorders and layer.axis not in axes_of(load))
+        is_thin = size_estimate(product(type.shape[d] for d in dims)) <= layer.lanes
+        wants_padding = not dims or ((reorders or is_thin) and layer.axis not in axes_of(load))
         region = _padded_region(load) if wants_padding else None
         if not (reorders or region) or not all(is_affine(index, extents) for index in load.indices):
             return
@@ -45,7 +47,9 @@ class CopyLayerInput(RewritePattern):
 
         def element(body: Body, at: Point) -> Value:
             indices = [at[order.index(dim)] + start for dim, start in enumerate(starts)]
-            return body.load(load.source, indices, inside(load.source, indices), load.fill_value)
+            edges = [sign * indices[dim] + rest for dim, sign, rest in _edges(load) or ()]
+            mask = (*inside(load.source, indices), *(edges if region else ()))
+            return body.load(load.source, indices, mask, load.fill_value)
 
         copy = compute(op, type.dtype, tuple(shape[d] for d in order), element)
         indices = [load.indices[d] - starts[d] for d in order]
@@ -53,11 +57,24 @@ class CopyLayerInput(RewritePattern):
         rewriter.notify_op_modified(op)
 
 
+def _edges(load: LoadOp) -> list[tuple[int, int, Expr]] | None:
+    """Each condition as `sign * index + rest` for one dimension's index, if all have that form.
+
+    Those are the edges of the tensor, or of a slice of it.
+    """
+    axes, found = extents_around(load).keys(), list[tuple[int, int, Expr]]()
+    for condition in load.conditions:
+        ways = ((d, s, condition - s * i) for d, i in enumerate(load.indices) for s in (1, -1))
+        if (edge := next((way for way in ways if way[2].names.isdisjoint(axes)), None)) is None:
+            return None
+        found.append(edge)
+    return found
+
+
 def _padded_region(load: LoadOp) -> tuple[list[Expr], list[Expr]] | None:
     """The start and the shape of what a load reads, if its mask only stands for padding."""
-    is_padding = set(load.conditions) <= set(inside(load.source, load.indices))
     forwards = all(c > 0 for index in load.indices for monomial, c in index.terms if monomial)
-    if not (load.conditions and is_padding and forwards):
+    if not (_edges(load) and forwards):
         return None
     extents = extents_around(load)
     first, last = dict.fromkeys(extents, ZERO), {name: n - 1 for name, n in extents.items()}

@@ -15,6 +15,7 @@ from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import Expr, variable
 from ....dialects.loop import LoadOp, enclosing
+from ....dialects.loop.contraction import Contraction
 from ....dialects.loop.roles import Packing
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
@@ -23,6 +24,7 @@ from ...analysis.strides import axes_of, linearized_axes
 from ...scheduling.rules.cpu.register_tile import register_tile
 from ...scheduling.rules.gpu.blocks import panel_columns
 from ..computes import replace_load
+from .dimensions import dims_with, is_last, order_with_last
 from .layers import Layer
 
 
@@ -79,3 +81,29 @@ class PackWeights(RewritePattern):
         assert layer.op.role is not None
         layer.op.role = layer.op.role.with_packing(Packing(layer.operand, layer.axis, block))
         rewriter.notify_op_modified(op)
+
+
+@dataclass
+class TransposeSingleFilter(RewritePattern):
+    """sum(r, c) x[h + r, c] * w[c, r]  ->  t = transpose(w); sum(r, c) x[h + r, c] * t[r, c]
+
+    A single filter has no axis of its own to pack. Vectors then run along the innermost sum.
+    """
+
+    constants: set[SSAValue]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ComputeOp, rewriter: PatternRewriter) -> None:
+        contraction = Contraction.of(op)
+        if contraction is None or not contraction.reduction.axes:
+            return
+        load, (innermost, _) = contraction.operands[1], contraction.reduction.axes[-1]
+        dims = dims_with(load.indices, innermost)
+        if load.source not in self.constants or axes_of(load) & dict(op.axes).keys():
+            return
+        if not (is_last(load.source, dims) or load.conditions):
+            order = order_with_last(len(load.indices), dims)
+            transpose = graph.TransposeOp.of(load.source, order=IntsAttr(tuple(order)))
+            indices = [load.indices[d] for d in order]
+            replace_load(load, LoadOp.of(emit_before(op, transpose), indices))
+            rewriter.notify_op_modified(op)

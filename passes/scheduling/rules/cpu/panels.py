@@ -73,12 +73,12 @@ def ranked_panels(kernel: KernelDescription, contraction: Contraction) -> list[P
 
 
 def _cost(kernel: KernelDescription, panels: Panels) -> float | None:
-    """Instructions for each term of each sum, or None if the vectors would need a copy that too
-    few rows share."""
+    """Instructions for each term of each sum, or None if the vectors would have one element, or
+    need a copy that too few rows share."""
     costs, lanes = kernel.costs, kernel.target.lanes(panels.contraction.dtype)
     rows, columns = kernel.size(panels.row_axes), max(kernel.size([panels.axis]), 1)
     contiguous = panels.has_contiguous_vectors(lanes)
-    if not contiguous and rows < costs.min_rows_to_pack:
+    if columns == 1 or (not contiguous and rows < costs.min_rows_to_pack):
         return None
     masked = any(panels.axis in condition.names for condition in panels.load.conditions)
     loading = 1 if contiguous and not masked else costs.packing_cost_per_lane * lanes

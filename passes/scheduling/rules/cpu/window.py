@@ -21,17 +21,19 @@ def cpu_window(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         return None
     loops = VectorLoops(kernel, knobs)
     sliding = [name for name in loops.outer if name in sliding]
-    if not (loops.inner and sliding):
+    if not (loops.along and sliding):
         return None
     builder, registers = loops.builder, kernel.target.registers
     sums = max(int(registers * kernel.costs.window_share_of_registers), 1)
+    if not loops.inner:  # each sum ends by combining its lanes, so fewer are worth their code
+        sums = min(sums, kernel.costs.partial_sums)
     across = knobs.pick("across", 1 if loops.gathers_terms() else sums, range(1, registers))
     down = knobs.pick("down", 1, (1, 2, 3, 4) if len(sliding) > 1 else (1,))
     counts = dict.fromkeys(loops.outer, 1)
     for name, most in zip(reversed(sliding), (across, down), strict=False):
         counts[name] = even_piece(builder.size(name), most)
 
-    if vectors := knobs.pick("block_vectors", 0, (0, 2, 4, 8, 16)):
+    if (vectors := knobs.pick("block_vectors", 0, (0, 2, 4, 8, 16))) and loops.inner:
         builder.tile(loops.inner, vectors * loops.lanes)
     for name, count in counts.items():
         builder.tile(name, count)
