@@ -163,11 +163,12 @@ def best_indices(kind: ReduceKind, x: Tensor, count: Index) -> Tensor:
 
 def first_true(mask: Tensor, axis: int, last: bool = False) -> Tensor:
     """The index of the first true element along an axis, which stays as a dimension of 1."""
-    builder = mask.builder
-    none = as_tensor(builder, -1, DType.i64) if last else size(builder, mask.dim(axis))
-    return where(mask, indices_along(mask, axis), none).reduce(
-        ReduceKind.MAX if last else ReduceKind.MIN, axis, True
-    )
+    builder, count, narrow = mask.builder, mask.dim(axis), DType.i32  # more of them fit a vector
+    message = f"an axis to search can have at most {narrow.highest} elements"
+    builder.require([int(narrow.highest) - count], message)
+    none = as_tensor(builder, -1, narrow) if last else size(builder, count, narrow)
+    candidates = where(mask, indices_along(mask, axis).cast(narrow), none)
+    return candidates.reduce(ReduceKind.MAX if last else ReduceKind.MIN, axis, True).cast(DType.i64)
 
 
 def arg_extreme(kind: ReduceKind, x: Tensor, axis: int, last: bool = False) -> Tensor:

@@ -32,14 +32,14 @@ _MAX_PRODUCT = 128
 
 
 def transform(x: Tensor, bins: Index, sign: int) -> Tensor:
-    """From [..., part, sample] to [..., 2, bins]. Bin k sums x[n] exp(sign 2 pi i k n / length)."""
+    """From [..., part, sample] to [..., bins, 2]. Bin k sums x[n] exp(sign 2 pi i k n / length)."""
     runs = _Runs.of(x.with_shape([product(x.shape[:-2]), *x.shape[-2:]])).factored(sign)
     (spectrum,) = branch(
         size(x.builder, runs.length) <= _MAX_PRODUCT,
         lambda: [runs.by_product(bins, sign)],
         lambda: [runs.by_loops(bins, sign)],
     )
-    return spectrum.with_shape([*x.shape[:-2], 2, bins])
+    return spectrum.with_shape([*x.shape[:-2], bins, 2])
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class _Runs:
         return where(turn.equals(0), cosine, where(turn > 0, sine, -sine))
 
     def by_product(self, bins: Index, sign: int) -> Tensor:
-        """The first bins of each row, as [row, 2, bin]."""
+        """The first bins of each row, as [row, bin, 2]."""
         # A branch has its memory even if it is not taken, so the matrix's size needs a bound.
         wanted = ceildiv(bins, self.places.dim(0))
         length, count = minimum(self.length, _MAX_PRODUCT), minimum(wanted, _MAX_PRODUCT)
@@ -105,14 +105,14 @@ class _Runs:
         return self._in_order(spectra.respell(0, x.shape[:3]), bins)
 
     def _in_order(self, spectra: Tensor, bins: Index) -> Tensor:
-        """From [row, outer, inner, 2, bin of a run] to [row, 2, bin]."""
+        """From [row, outer, inner, 2, bin of a run] to [row, bin, 2]."""
         count, each = self.places.dim(0), spectra.dim(-1)
         if count == 1:
-            return spectra.respell(1, [], 2).part(2, 0, bins)
+            return spectra.respell(1, [], 2).part(2, 0, bins).moved(1, 2)
         builder, flat = spectra.builder, spectra.respell(1, [count * 2 * each], 4)
         offsets = self.places * size(builder, 2 * each) + iota(builder, each).along(0, 2)
-        offsets = offsets.with_shape([each * count]).part(0, 0, bins)
-        return take(flat, offsets + iota(builder, 2).along(0, 2) * size(builder, each), 1)
+        offsets = offsets.with_shape([each * count]).part(0, 0, bins).along(0, 2)
+        return take(flat, offsets + iota(builder, 2) * size(builder, each), 1)
 
 
 def _times(x: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:

@@ -107,13 +107,19 @@ def update_cache(
     return scatter(ReduceKind.SET, rows, indices, update).with_shape(shape)
 
 
-def reverse_sequences(x: Tensor, lengths: Tensor) -> Tensor:
-    """Reverse the first `lengths[b]` elements of each sequence in x [batch, time, ...]."""
-    builder = x.builder
-    lengths, times = lengths.assume(x.shape[:1]).along(0, 2), iota(builder, x.dim(1))
-    in_range = (lengths >= 0) & (lengths <= size(builder, x.dim(1)))
+def reverse_sequences(x: Tensor, lengths: Tensor, *, time_first: bool = False) -> Tensor:
+    """Reverse the first `lengths[b]` elements of each sequence in x [batch, time, ...], or, with
+    `time_first`, in x [time, batch, ...]."""
+    builder, (batch, time) = x.builder, (1, 0) if time_first else (0, 1)
+    lengths = lengths.assume([x.dim(batch)]).along(batch, 2)
+    in_range = (lengths >= 0) & (lengths <= size(builder, x.dim(time)))
     check(in_range, "the length of a sequence is out of range")
-    return take(x, where(times < lengths, lengths - 1 - times, times), 1, batch=1)
+    times = iota(builder, x.dim(time)).along(time, 2)
+    sources = where(times < lengths, lengths - 1 - times, times)
+    if not time_first:
+        return take(x, sources, 1, batch=1)
+    rows = sources * size(builder, x.dim(1)) + iota(builder, x.dim(1))
+    return take(x.respell(0, [product(x.shape[:2])], 2), rows, 0)
 
 
 def nonzero(x: Tensor) -> Tensor:

@@ -161,9 +161,9 @@ def deformable_conv(
     samples = samples.respell(3, [tap_count, windows])
     if mask is not None:
         samples *= mask.reshape([batch, offset_groups, tap_count, windows]).respell(2, [1], 0)
-    depth = product(weights.shape[1:])
-    filters = weights.reshape([groups, weights.shape[0] // groups, depth])
-    result = einsum("ngcp,gkc->ngkp", samples.reshape([batch, groups, depth, windows]), filters)
+    filters = weights.reshape([groups, weights.shape[0] // groups, weights.dim(1), tap_count])
+    samples = samples.reshape([batch, groups, weights.dim(1), tap_count, windows])
+    result = einsum("ngctp,gkct->ngkp", samples, filters)
     result = result.with_shape([batch, weights.shape[0], *counts])
     return result if bias is None else result + bias.along(1, x.rank)
 

@@ -29,9 +29,7 @@ def dft(
     With `onesided`, it gives only the first length // 2 + 1 bins.
     """
     signal, length = _along(x, axis, x.dim(axis) if length is None else length)
-    return (
-        transform(signal, length // 2 + 1 if onesided else length, -1).moved(-1, -2).moved(-2, axis)
-    )
+    return transform(signal, length // 2 + 1 if onesided else length, -1).moved(-2, axis)
 
 
 def inverse_dft(
@@ -44,7 +42,7 @@ def inverse_dft(
         twice, count = iota(builder, length) * 2, size(builder, length)
         copies = (twice <= count).cast(DType.i64) + ((twice > 0) & (twice < count)).cast(DType.i64)
         bins = weighted(bins, copies.cast(x.element))
-    signal = transform(bins, length, 1).moved(-1, -2) / size(builder, length, x.element)
+    signal = transform(bins, length, 1) / size(builder, length, x.element)
     return (signal.part(-1, 0, 1) if onesided else signal).moved(-2, axis)
 
 
@@ -63,7 +61,7 @@ def stft(
     frames = take(_parts_first(x), indices, -1).moved(-3, -2)
     if window is not None:
         frames *= window.assume([length])
-    return transform(frames, length // 2 + 1 if onesided else length, -1).moved(-1, -2)
+    return transform(frames, length // 2 + 1 if onesided else length, -1)
 
 
 def mel_filters(

@@ -150,14 +150,14 @@ class _Workspace:
         self.symbols, self._prepared = symbols, self._head.tobytes()
 
     def take_from_heap(self, has_failed: bool) -> dict[str, Array]:
-        """Copies of the outputs that the run has left in the first blocks of the heap. Such a run
+        """The outputs that the run has left in the first blocks of the heap. Such a run
         changes its frame, which is put back for the next."""
         assert self.heap is not None
         outputs = () if has_failed else self._late_outputs(*self._sizes)
         self._head[:] = self._prepared
         results: dict[str, Array] = {}
         for block, (name, shape, dtype) in enumerate(outputs):
-            results[name] = np.ndarray(shape, dtype, self.heap.blocks[block]).copy()
+            results[name] = self.heap.take(block, shape, dtype)
         return results
 
 

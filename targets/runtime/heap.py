@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,9 @@ from .memory import address, aligned_bytes
 from .watch import Watcher, function_address
 
 NO_ROOM = "there is not enough memory for a tensor whose size depends on the data"
+
+_GIVEN_BYTES = 1 << 17
+"""Copying so many takes as long as making a new block."""
 
 
 def grown(size: int, old: int) -> int:
@@ -30,6 +35,16 @@ class Heap:
         grow = functools.partial(_grow, self.blocks, self._table)
         self._grow = watcher.guarded(grow, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
         self.words = address(self._table), function_address(self._grow)
+
+    def take(self, number: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+        """An array for the caller to keep. A large one takes its block along, to save the copy."""
+        block = self.blocks[number]
+        array = np.ndarray(shape, dtype, block)
+        if array.nbytes < _GIVEN_BYTES or 2 * array.nbytes < block.size:
+            return array.copy()
+        self.blocks[number] = new = aligned_bytes(block.size)
+        self._table[number] = address(new), new.size
+        return array
 
 
 def _grow(blocks: list[Array], table: Array, _: int, number: int, size: int) -> None:

@@ -133,6 +133,13 @@ def test_nonzero(anywhere):
     assert_right(onnx_model("(bool[a,b] x) => (int64[] y) { y = NonZero(x) }"), feeds, anywhere)
 
 
+def test_a_later_run_leaves_a_large_output_alone():
+    model = stair.compile(onnx_model("(bool[n] x) => (int64[] y) { y = NonZero(x) }"))
+    masks = random.random((3, 70000)) < 0.5
+    for found, mask in zip([model(mask) for mask in masks], masks, strict=True):
+        np.testing.assert_array_equal(found, np.nonzero(mask))
+
+
 def test_compaction_with_more_or_less_room():
     source = parse("""stair.main(%m: bool[?n]) inputs ["m"] outputs ["y"] {
       %y = graph.compact %m : i64[5]

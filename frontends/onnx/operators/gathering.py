@@ -42,7 +42,7 @@ def _tensor_scatter(node: Node) -> Tensor:
 def _reverse_sequence(node: Node) -> Tensor:
     batch, time = node.attribute("batch_axis"), node.attribute("time_axis")
     require({batch, time} == {0, 1}, f"its two axes must be 0 and 1, not {batch} and {time}")
-    return gathering.reverse_sequences(node[0].moved(batch, 0), node[1]).moved(0, batch)
+    return gathering.reverse_sequences(node[0], node[1], time_first=time == 0)
 
 
 @operator("NonZero")

@@ -46,9 +46,7 @@ def call_loops(op: graph.Named) -> SSAValue:
     module = module_around(op)
     operands = op.inputs[:3] if isinstance(op, graph.ScatterOp) else op.inputs  # without its hint
     loops = Loops(module)
-    # A model's output can't be a view of a call's result, so the kernel gives the final shape.
-    user = op.result.get_user_of_unique_use()
-    final = user if isinstance(user, graph.ReshapeOp) else op
+    final = _reshape_to_output(op) or op
     *sources, result = (
         loops.argument(type.dtype, type.shape) for type in map(shaped, (*operands, final.result))
     )
@@ -68,3 +66,11 @@ def call_loops(op: graph.Named) -> SSAValue:
     if final is not op:
         replace(final, called)
     return called
+
+
+def _reshape_to_output(op: graph.Named) -> graph.ReshapeOp | None:
+    """A model's output can't be a view of a call's result. To save a copy, the kernel gives it."""
+    user = op.result.get_user_of_unique_use()
+    if not isinstance(user, graph.ReshapeOp):
+        return None
+    return user if any(isinstance(use.operation, ReturnOp) for use in user.result.uses) else None
