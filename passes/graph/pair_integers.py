@@ -17,8 +17,11 @@ from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.index import ONE, Shape, is_nonnegative, product
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.descriptions.attribute import target_of
-from ..analysis.dataflow import arguments, ops_of
+from ...targets.descriptions.costs import Costs, costs_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import arguments, constant_values, ops_of
 from ..base import MainPass
+from . import winograd
 from .dot_products import (
     DotProduct,
     Emitter,
@@ -62,7 +65,7 @@ class PairIntegers(MainPass):
         patterns: list[RewritePattern] = [
             CastAsDequantize(),
             TransposeBeforeDequantize(),
-            ScaleAfterProduct(),
+            ScaleAfterProduct(_faster_as_winograd(main, target, costs_of(module))),
         ]
         if target.has_dot(DType.u8, DType.i8):
             patterns.append(UseByteDotProduct(shared))
@@ -113,16 +116,30 @@ class TransposeBeforeDequantize(RewritePattern):
         rewriter.replace(op, moved)
 
 
+def _faster_as_winograd(main: MainOp, target: Target, costs: Costs) -> set[Operation]:
+    """Pairs are only a little faster than floats, so fewer multiplications can be worth more."""
+    if target.has_dot(DType.u8, DType.i8):
+        return set()
+    constants = constant_values(main)
+    suitable = (op for op in ops_of(main, graph.ConvOp) if winograd.applies(op, constants))
+    return {op for op in suitable if winograd.speedup(op, target, costs) > costs.pairs_speedup}
+
+
+@dataclass
 class ScaleAfterProduct(RewritePattern):
     """dequantize(a, s) @ dequantize(b, t) -> cast(dequantize(a) @ dequantize(b)) * (s * t)
 
     Each scale must be the same all along the sum, and the sum of integers must fit in an i32.
     """
 
+    left_to_winograd: set[Operation]
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Product, rewriter: PatternRewriter) -> None:
         if op.type.dtype is not DType.f32 or not (operands := _narrow_operands(op)):
             return
+        if op in self.left_to_winograd:
+            return remark(op, "it stays in floats: Winograd is estimated to be faster than pairs")
         (a, b), (*own, result) = operands, subscripts(op)
         s, t = (_scale_shape(x, letters, result) for x, letters in zip(operands, own, strict=True))
         if a.scale is None or b.scale is None or s is None or t is None:

@@ -91,6 +91,12 @@ def tile_for(op: graph.ConvOp, target: Target, costs: Costs = CPU_COSTS) -> int:
     return min(TILES, key=lambda side: _cycles(op, FORMS.get(side), target, costs))
 
 
+def speedup(op: graph.ConvOp, target: Target, costs: Costs) -> float:
+    """How many times as fast as the plain convolution its rewritten form is estimated to be."""
+    form = FORMS.get(tile_for(op, target, costs))
+    return _cycles(op, None, target, costs) / max(_cycles(op, form, target, costs), 1)
+
+
 def _cycles(op: graph.ConvOp, form: Form | None, target: Target, costs: Costs) -> float:
     """An unknown batch counts as 1, where larger weights hurt the most."""
     filters, channels = (size_estimate(dim) for dim in shaped(op.inputs[1]).shape[:2])

@@ -85,6 +85,22 @@ def test_a_dequantised_product_takes_quads_only_if_its_weights_have_no_zero_poin
     assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))
 
 
+@pytest.mark.parametrize(("lanes", "is_winograd"), [(0, True), (8, False)])
+def test_winograd_beats_pairs_but_not_quads(lanes, is_winograd):
+    random, builder = np.random.default_rng(0), stair.GraphBuilder()
+    scale = builder.constant(np.float32(0.5))
+    x = dequantize(builder.input("x", (1, 64, 16, 16), "u1"), scale)
+    weights = dequantize(builder.constant(extremes(random, "i1", (64, 64, 3, 3))), scale)
+    module, feeds = (
+        builder.build(x.conv(weights, padding=1)),
+        {"x": extremes(random, "u1", (1, 64, 16, 16))},
+    )
+    start = f'set-target{{target="cpu:x86-64-v3" quad-lanes={lanes}}}'
+    rewritten = lowered(module, start + ",pair-integers,winograd")
+    assert ("role transform" in str(rewritten)) == is_winograd != ("product " in str(rewritten))
+    assert_same(stair.interpret(rewritten, feeds), stair.interpret(module, feeds))
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i4"])
 def test_dequantize_does_not_wrap(dtype):
     random, builder = np.random.default_rng(0), stair.GraphBuilder()

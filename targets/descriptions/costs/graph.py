@@ -83,3 +83,6 @@ class GraphCosts:
 
     forest_rows: int = 256
     """A task takes so many rows through a few trees at a time, so that both stay in the cache."""
+
+    pairs_speedup: float = 1.5
+    """Products of 16-bit pairs beat floats by about a third, and read half as many bytes."""
