@@ -54,6 +54,7 @@ Axes = int | Sequence[int] | None
 PerAxis = Index | Sequence[Index]
 
 _LARGEST_I32 = 2**31 - 1
+_UNHEARD_OF_BYTES = 100 << 30
 
 
 @public_methods()
@@ -366,11 +367,12 @@ class Tensor(Arithmetic["Operand"]):
         """An end of a slice, counted from 0 and kept between `low` and `high`."""
         if dim.names and end.constant is not None and abs(end.constant) > MAX_SIZE:  # an open end
             return high if end.constant > 0 else low
-        if dim.names and end.constant is not None and abs(end.constant) >= _LARGEST_I32:
-            # It was meant as an open end. A minimum would hide that the size stays the same.
-            message = f"a slice that ends at {end} takes an axis of at most {_LARGEST_I32 - 1}"
-            self.builder.require([_LARGEST_I32 - 1 - dim], message)
-            return high if end.constant > 0 else low
+        # Exporters mean this as an open end, and a minimum would hide that the size stays the same.
+        known = int(product(each for each in self.shape if not each.names)) * self.element.size
+        if dim.names and end == _LARGEST_I32 and known * _LARGEST_I32 > _UNHEARD_OF_BYTES:
+            message = f"a slice that ends at {end} takes an axis of at most that length"
+            self.builder.require([end - dim], message)
+            return high
         if self.builder.proves(end):
             clamped = minimum(end, high)
         elif self.builder.proves(-end - 1):

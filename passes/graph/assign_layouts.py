@@ -47,7 +47,7 @@ class AssignLayouts(MainPass):
         choose_dimension_orders(computes, layers)
         patterns = [
             CopyTransformInput(),
-            CopyLayerInput(layers),
+            CopyLayerInput(layers, costs_of(module)),
             OrderReductionAxes(layers),
             PackWeights(layers, constants, target, costs_of(module)),
             TransposeSingleFilter(constants),

@@ -116,6 +116,20 @@ def test_movement_at_the_borders_and_inside(body):
     assert_matches(model, {"n": 1, "h": 2, "w": 3}, {"n": 3, "h": 5, "w": 77})
 
 
+def test_the_largest_int32_is_an_open_end():
+    graph = "(float[n,64] x) => (float[] y) { y = Slice(x, zero, end, zero) }"
+    model = stair.compile(onnx_model(graph, zero=[0], end=[2**31 - 1]))
+    assert model.outputs[0].shape == ("n", 64)
+
+
+@pytest.mark.parametrize("filters", [1, 8])
+def test_a_large_window_over_a_slice_with_few_channels(filters):
+    graph = """(float[1,3,h,w] x) => (float[] y) { c = Conv(x, k)  s = Slice(c, one, last, three)
+        t = Conv<pads=[2,3,2,3]>(s, m)  y = GlobalMaxPool(t) }"""
+    model = onnx_model(graph, k=(4, 3, 1, 1), m=(filters, 4, 5, 7), one=[1], last=[-1], three=[3])
+    assert_matches(model, {"h": 1, "w": 3}, {"h": 6, "w": 21})
+
+
 @pytest.mark.parametrize("activations", ['"Tanh","Tanh"', '"Tanh","Relu"'])
 def test_two_directions_in_one_loop_if_they_are_alike(activations):
     options = f'hidden_size=5,direction="bidirectional",activations=[{activations}]'

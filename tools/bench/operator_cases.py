@@ -198,6 +198,8 @@ def movement() -> Iterator[Case]:
         (PHOTO, [0, 2, 3, 1]),
         ("~4,~128,12,64", [0, 2, 1, 3]),
         ("~1000,~1000", [1, 0]),
+        ("~1024,~1024", [1, 0]),
+        ("~16384,64", [1, 0]),
     ):
         yield case(f"Transpose<perm={order}>", f"f {dims}")
     for dims, axis in ((IMAGE, 1), (TOKENS, 2), (TALL, 1)):

@@ -12,7 +12,9 @@ from ....dialects.core.types import shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import ZERO, Expr, product, simplify
 from ....dialects.loop import LoadOp
+from ....dialects.loop.roles import AxisRole
 from ....dialects.loop.scalar import Body, Value
+from ....targets.descriptions.costs import Costs
 from ...analysis.estimates import size_estimate
 from ...analysis.strides import axes_of, is_affine
 from ..computes import Point, compute, inside, replace_load
@@ -29,6 +31,7 @@ class CopyLayerInput(RewritePattern):
     """
 
     layers: Mapping[ComputeOp, Layer]
+    costs: Costs
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ComputeOp, rewriter: PatternRewriter) -> None:
@@ -37,7 +40,10 @@ class CopyLayerInput(RewritePattern):
         load, dims = layer.data, layer.wanted_dims()
         type, extents = shaped(load.source), extents_around(load)
         reorders = not is_last(load.source, dims)
-        is_thin = size_estimate(product(type.shape[d] for d in dims)) <= layer.lanes
+        # Each tap tests a mask, and a single vector of channels is too little work to hide that.
+        taps = size_estimate(product(extents[name] for name in op.axes_with_role(AxisRole.TAP)))
+        channels = size_estimate(product(type.shape[d] for d in dims))
+        is_thin = channels <= layer.lanes and taps >= self.costs.min_taps_to_pad
         wants_padding = not dims or ((reorders or is_thin) and layer.axis not in axes_of(load))
         region = _padded_region(load) if wants_padding else None
         if not (reorders or region) or not all(is_affine(index, extents) for index in load.indices):

@@ -64,6 +64,9 @@ class GraphCosts:
     max_depth_in_callers_layout: int = 32
     """With so few terms in a sum, storing a vector lane by lane takes longer than computing it."""
 
+    min_taps_to_pad: int = 16
+    """A window of so many taps reads each element often enough to pay for a padded copy."""
+
     streamed_bytes_per_cycle: int = 4
     """What one core gets from memory, where a convolution's weights come from."""
 

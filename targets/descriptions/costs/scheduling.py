@@ -115,7 +115,7 @@ class SchedulingCosts:
     """Without vectors, each element pays for a loop's counter and its branch."""
 
     transposed_lines: int = 4
-    """A transposition writes so many whole cache lines of a row before it turns to the next."""
+    """One task of a transposition writes so many cache lines of each row, for the prefetcher."""
 
     partial_sums: Copies = 4
     """So many independent sums hide the latency of an addition."""

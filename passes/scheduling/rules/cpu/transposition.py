@@ -13,8 +13,8 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     """It goes by squares, so that each cache line of either side is fetched once.
     For `y[i, j] = x[j, i]`:
 
-        tile(i0, i, 16), tile(j0, j, 64), tile(i1, i, 1), parallel(i0), parallel(j0),
-        vectorize(j, 8)
+        tile(i0, i, 16), tile(j0, j, 64), tile(j1, j, 16), tile(i1, i, 1),
+        parallel(i0), parallel(j0), vectorize(j, 8)
     """
     op = kernel.root
     if op.reductions() or len(kernel.runs) < 2:
@@ -26,6 +26,8 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     for name in loops.outer:
         loops.builder.tile(name, line if name == crossing else 1)
     loops.builder.tile(loops.inner, kernel.costs.transposed_lines * line)
+    # With a power of two for a stride, more rows than this would evict one another.
+    loops.builder.tile(loops.inner, line)
     loops.builder.tile(crossing, 1)
     return loops.finish()
 
