@@ -63,8 +63,9 @@ class ForestOp(Named):
         features, leaves = shaped(self.inputs[0]).shape[1], shaped(self.inputs[2]).shape[0]
         is_leaf = (child == np.arange(len(nodes))) & (count == 0)
         reads_inside = (feature >= 0) & (feature < int(features)) & (child >= 0)
-        goes_inside = np.where(is_leaf, (low >= 0) & (low < int(leaves)), child < len(nodes) - 1)
-        inside: Array = reads_inside & goes_inside
+        is_a_leafs_row: Array = (low >= 0) & (low < int(leaves))
+        has_two_children: Array = child < len(nodes) - 1
+        inside = np.logical_and(reads_inside, np.where(is_leaf, is_a_leafs_row, has_two_children))
         require(inside.all(), f"its node {inside.argmin()} points outside its operands")
         reached = np.arange(self.groups.data * self.trees.data)
         for _ in range(self.depth.data):

@@ -135,7 +135,7 @@ def _quantized_attention(node: Node) -> list[Tensor]:
     **_ATTRIBUTES,
 )
 def _multi_head_attention(node: Node) -> list[Tensor]:
-    count, given = node.attribute("num_heads"), [x for x in node.inputs[:3] if x is not None]
+    count, given = node.attribute("num_heads"), [node[i] for i in range(3) if node.has(i)]
     heads: list[Tensor] = []
     for x in given:
         if x.rank == 5:  # [batch, length, heads, 2 or 3, head size] holds the rest of the three

@@ -24,6 +24,7 @@ from onnx.defs import OpSchema
 from .....dialects.core.errors import UnsupportedError
 from .....dialects.core.ops import require
 from ....tensor import Tensor
+from ....values import Value
 from ...node import CONTRIB_SCHEMAS, OPERATORS, Definition, Node, operator
 
 FLAG = (0, 1)
@@ -75,7 +76,7 @@ def contrib(
 
     def register(definition: Definition) -> Definition:
         @operator(full_name, moves=moves)
-        def checked(node: Node) -> Tensor | Sequence[Tensor]:  # pyright: ignore[reportUnusedFunction]
+        def checked(node: Node) -> Value | Sequence[Value]:  # pyright: ignore[reportUnusedFunction]
             _refuse_the_unknown(node, schema, attributes)
             return definition(node)
 
@@ -114,7 +115,7 @@ def _refuse_the_unknown(node: Node, schema: OpSchema, attributes: Mapping[str, A
 
 
 def as_standard(
-    node: Node, name: str, inputs: Sequence[Tensor | None], opset: int = 19
+    node: Node, name: str, inputs: Sequence[Value | None], opset: int = 19
 ) -> Sequence[Tensor]:
     """The results of ONNX's operator `name` on these inputs, with the node's attributes."""
     proto = onnx.NodeProto(op_type=name, attribute=node.proto.attribute, output=node.proto.output)
@@ -123,7 +124,7 @@ def as_standard(
     made = definition(
         replace(node, proto=proto, schema=onnx.defs.get_schema(name, opset), inputs=inputs)
     )
-    return [made] if isinstance(made, Tensor) else made
+    return [made] if isinstance(made, Tensor) else cast(Sequence[Tensor], made)
 
 
 def plus(x: Tensor, bias: Tensor | None) -> Tensor:
