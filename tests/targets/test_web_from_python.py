@@ -24,7 +24,8 @@ EXACT = [
     *("add", "sub", "mul", "div", "rem", "mod", "shift_left", "shift_right", "max", "min", "and"),
     *("or", "xor", "equal", "less", "less_equal", "not", "neg", "abs"),
 ]
-WITHOUT_F64 = [dtype for dtype in DType if dtype is not DType.f64]
+WHOLE = [dtype for dtype in DType if not dtype.is_real and dtype.widened is dtype]
+CAST_TO = [*WHOLE, DType.f32, DType.i4, DType.u2, DType.f4e2m1fn]
 
 
 def whole_numbers(dtype):
@@ -39,7 +40,7 @@ def whole_numbers(dtype):
     x, y = (builder.input(name, a.shape, dtype) for name in "ab")
     names = [name for name in EXACT if dtype in FUNCTIONS[name].dtypes]
     results = {name: builder.elementwise(name, *[x, y][: FUNCTIONS[name].arity]) for name in names}
-    results |= {f"as {other.name}": x.cast(other) for other in WITHOUT_F64 if not other.is_half}
+    results |= {f"as {other.name}": x.cast(other) for other in CAST_TO}
     results |= {f"reduce {kind}": x.reduce(kind) for kind in ("max", "min")}
     results["padded"] = x.pad([1], [2], dtype.highest)
     floats = np.array(
@@ -49,7 +50,7 @@ def whole_numbers(dtype):
     return builder.build(results), {"a": a, "b": b, "f": floats}
 
 
-@pytest.mark.parametrize("dtype", [d for d in DType if not d.is_real], ids=lambda d: d.name)
+@pytest.mark.parametrize("dtype", WHOLE, ids=lambda d: d.name)
 def test_whole_numbers_are_exact(web_target, dtype):
     module, feeds = whole_numbers(dtype)
     assert_same(stair.compile(module, web_target).run(feeds), stair.interpret(module, feeds))

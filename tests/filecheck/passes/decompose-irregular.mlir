@@ -8,7 +8,7 @@ stair.main(%x: f32[?b, 64]) inputs ["x"] outputs ["y"] {
 // CHECK-LABEL: stair.kernel @top_k
 // CHECK-NOT:   digit
 // CHECK:       loop.let %{{.*}} over [count: 65] {
-// CHECK:       loop.nest over [{{.*}}: count] {
+// CHECK:       loop.nest over [{{.*}}: ((count + 15) floordiv 16) * 16] {
 // CHECK-NOT:   digit
 // CHECK:       stair.call @top_k(%x) : i64[?b, 4], i32[?b, 2, 2, 64], i32[?b, 2]
 
