@@ -40,8 +40,8 @@ _FITS = {
         10,
     ),
 }
-# As `exp_terms`, with one term more, since tanh needs exp(r) - 1 to its own last place.
-_TANH_TERMS = (0.00019904757, 0.0013940294, 0.008333289, 0.041666366, 0.16666667, 0.5)
+# (tanh(x) / x - 1) / x^2 in x^2, for |x| < 0.625
+_TANH_NEAR = (-0.005717045, 0.020650588, -0.053743497, 0.13331491, -0.33333284)
 # erf(x) / x - 1 in x^2, for |x| < 1
 _ERF_NEAR = (
     7.889123e-5,
@@ -199,12 +199,13 @@ def tanh(x: Value) -> Value:
     if x.dtype is DType.f64:
         t = expm1(_at_most(abs(x), 20) * 2)
         return (t / (t + 2)).apply(math.CopySignOp, x)
-    # With t = exp(2 |x|) - 1 = 2^n (exp(r) - 1) + 2^n - 1, which cancels nowhere.
-    fit, twice = _FITS[x.dtype], _at_most(abs(x), 10) * 2
-    n, exponent = _round(twice, 1 / numbers.log(2))
-    r, scale = n.fma(-fit.ln2[1], n.fma(-fit.ln2[0], twice)), power_of_two(exponent, x.dtype)
-    t = (r * r).fma(polynomial(r, _TANH_TERMS), r).fma(scale, scale - 1)
-    return (t / (t + 2)).apply(math.CopySignOp, x)
+    size, square = abs(x), x * x
+    near = (square * polynomial(square, _TANH_NEAR)).fma(size, size)
+    limited = _at_most(size, 10)
+    n, exponent = _round(limited, 2 / numbers.log(2))
+    r = n.fma(-_FITS[x.dtype].ln2[1], n.fma(-_FITS[x.dtype].ln2[0], limited + limited))
+    far = 1 - 2 / _exp_near_zero(r).fma(power_of_two(exponent, x.dtype), 1)
+    return far.where(size < 0.625, near).apply(math.CopySignOp, x)
 
 
 def _erf_in_double(x: Value) -> Value:

@@ -10,7 +10,7 @@ stair.main(%x: f32[?b, 64]) inputs ["x"] outputs ["y"] {
 // CHECK:       loop.let %{{.*}} over [count: 65] {
 // CHECK:       loop.nest over [{{.*}}: ((count + 15) floordiv 16) * 16] {
 // CHECK-NOT:   digit
-// CHECK:       stair.call @top_k(%x) : i64[?b, 4], i32[?b, 2, 2, 64], i32[?b, 2]
+// CHECK:       stair.call @top_k(%x) : i64[?b, 4], i32[min(?b, 64), 2, 2, 64], i32[?b, 2]
 
 // -----
 // An update outside the rows is dropped by the range of its variable.
