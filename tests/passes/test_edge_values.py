@@ -129,7 +129,10 @@ def test_a_reduction_of_nothing_is_its_identity(compiled):
     assert compiled(lambda t: t.reduce("max", 1), nothing).tolist() == [-INF, -INF]
 
 
-@on_devices_in_turn("dtype", DType)
+WIDE = [dtype for dtype in DType if not dtype.is_narrow]  # test_narrow_types.py has the others
+
+
+@on_devices_in_turn("dtype", WIDE)
 def test_every_function_cast_and_reduction_in_each_type(target, dtype):
     """Each in a whole vector and in a tail, against the interpreter."""
     limits = [dtype.lowest, dtype.highest, 0, 1]
@@ -151,7 +154,7 @@ def test_every_function_cast_and_reduction_in_each_type(target, dtype):
         for name in sorted(exact)
         if dtype in FUNCTIONS[name].dtypes
     }
-    results |= {f"as {other.name}": x.cast(other) for other in DType}
+    results |= {f"as {other.name}": x.cast(other) for other in WIDE}
     kinds = ["max", "min"] * (not dtype.is_half) + ["add", "mul"] * dtype.is_integer
     results |= {f"reduce {kind}": x.reduce(kind) for kind in kinds}
     module, feeds = builder.build(results), {"a": a, "b": b}
