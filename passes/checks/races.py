@@ -11,7 +11,7 @@ from ...dialects.core.diagnostics import blamed
 from ...dialects.core.errors import Error
 from ...dialects.core.ops import around, extents_around
 from ...dialects.graph import ComputeOp
-from ...dialects.index import Conditions, is_satisfied, is_symbol, linearize, names_in
+from ...dialects.index import Conditions, is_satisfied, is_symbol, linearize, names_in, variable
 from ...dialects.loop.effects import origin
 from ...dialects.program import Function, Kernel
 from ...dialects.program.schedule import Bind, Parallel
@@ -100,8 +100,8 @@ def _search_at(scope: loop.Scope, sites: list[Site], fixed: Mapping[str, int], w
     written: set[int] = set()
     for site in sites:
         offset = linearize(site.indices, site.shape)
-        own = frozenset(dict(scope.axes))
-        points = site.points(offset.names | own, fixed, SAMPLED_POINTS // len(sites), sample=True)
+        wanted = [offset, *(variable(name) for name, _ in scope.axes)]
+        points = site.points(wanted, fixed, SAMPLED_POINTS // len(sites), sample=True)
         if points is None:
             continue
         elements = per_point(offset.evaluate(points), points).tolist()

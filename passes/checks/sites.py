@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import loop, simt
 from ...dialects.core.attributes import IndicesAttr
 from ...dialects.core.errors import Error
+from ...dialects.core.limits import MAX_INDEX
 from ...dialects.core.ops import around, extents_around
 from ...dialects.core.types import shaped
 from ...dialects.graph import ComputeOp
@@ -25,6 +26,7 @@ from ...dialects.index import (
     follows,
     is_symbol,
     largest,
+    magnitude,
     names_in,
     within,
 )
@@ -87,7 +89,7 @@ class Site:
             for goal in within(index, dim):
                 if follows(goal, facts, self.extents):
                     continue
-                points = self.points(goal.names, {}, MAX_POINTS, sample=False)
+                points = self.points([goal], {}, MAX_POINTS, sample=False)
                 if points is None:
                     doubts.append(goal)
                 elif np.any(strays := per_point(goal.evaluate(points) < 0, points)):
@@ -103,13 +105,14 @@ class Site:
         return tuple(doubts)
 
     def points(
-        self, wanted: frozenset[str], fixed: Mapping[str, int], limit: int, sample: bool
+        self, wanted: Sequence[Expr], fixed: Mapping[str, int], limit: int, sample: bool
     ) -> dict[str, Any] | None:
-        """The values of the variables wherever the site is reached, if they can be listed. A sample
-        takes only the first iterations of long loops."""
+        """The values of the variables wherever the site is reached, if they can be listed and
+        `wanted` can be evaluated there. A sample takes only the first iterations of long loops."""
         tests = [*self.facts, *itertools.chain(*self.exceptions)]
         varying = {name for name, n in self.extents.items() if (n.constant or 0) <= 0}
-        names = wanted | names_in(tests) | varying | names_in(self.extents[n] for n in varying)
+        evaluated = [*wanted, *tests, *(self.extents[name] for name in varying)]
+        names = names_in(evaluated) | varying
         free = [name for name in self.extents if name in names and name not in fixed]
         if not names <= {*free, *fixed}:
             return None
@@ -118,7 +121,9 @@ class Site:
         counts = [max(largest(known[name], known) or 0, 0) for name in free]
         while sample and math.prod(counts) > limit:
             counts[counts.index(max(counts))] = (max(counts) + 1) // 2
-        if math.prod(counts) > limit:
+        ends = {**fixed, **{name: max(n, 1) for name, n in zip(free, counts, strict=True)}}
+        may_overflow = any(magnitude(each).evaluate(ends) > MAX_INDEX for each in evaluated)
+        if math.prod(counts) > limit or may_overflow:
             return None
         grid = np.indices(counts).reshape(len(counts), math.prod(counts))
         values: dict[str, Any] = {**fixed, **dict(zip(free, grid, strict=True))}

@@ -131,6 +131,18 @@ def test_an_index_that_overflows():
         stair.compile(main("%x: f32[?n]", body))(np.ones(9, "f4"))
 
 
+def test_a_mask_too_large_to_search_for_races():
+    module = parse("""stair.main(%x: buffer f32[?n], %y: buffer f32[?n])
+        inputs ["x"] outputs ["y"] {
+        loop.parallel over [i: ?n] {
+          %e = loop.load %x[i] : f32
+          loop.store %e, %y[i] if i + 9 < ?n * 4611686018427387904
+        }
+        stair.return }""")
+    with pytest.raises(stair.Error, match="overflows"):
+        stair.compile(module)(np.ones(8, "f4"))
+
+
 @pytest.mark.parametrize("op", ["divsi", "divui", "shli", "shrsi", "shrui"])
 def test_integer_ops_are_defined_for_every_operand(op):
     loads = "%p = loop.load %a[i] : i64  %q = loop.load %b[i] : i64"
