@@ -34,6 +34,12 @@ _PROOF_DEPTH = 6
 
 def bounds(x: Expr, extents: Extents = NO_LOOPS) -> Interval:
     """An interval that contains every value of `x`. Its ends are integers or infinite."""
+    return (x.constant, x.constant) if x.constant is not None else _bounds(x, _relevant(x, extents))
+
+
+@remembered
+def _bounds(x: Expr, scope: frozenset[tuple[str, Expr]]) -> Interval:
+    extents = dict(scope)
     low = high = 0
     for monomial, coefficient in x.terms:
         least = most = coefficient
@@ -89,7 +95,7 @@ def is_nonnegative(x: Index, extents: Extents = NO_LOOPS, depth: int = _PROOF_DE
 @remembered
 def _is_nonnegative(x: Expr, scope: frozenset[tuple[str, Expr]], depth: int) -> bool:
     extents = dict(scope)
-    low, high = bounds(x, extents)
+    low, high = _bounds(x, scope)
     if low >= 0 or high < 0 or depth == 0:
         return low >= 0
     for monomial, coefficient in x.terms:
@@ -153,8 +159,13 @@ def simplify(x: Expr, extents: Extents = NO_LOOPS) -> Expr:
 
 def _relevant(x: Expr, extents: Extents) -> frozenset[tuple[str, Expr]]:
     """The extents on which facts about `x` can depend, as a key to remember those facts by."""
-    direct = [(name, extents[name]) for name in x.names if name in extents]
-    return frozenset(direct).union(*[_relevant(n, extents) for _, n in direct if n.names])
+    found: dict[str, Expr] = {}
+    names = [*x.names]
+    for name in names:
+        if name in extents and name not in found:
+            found[name] = extent = extents[name]
+            names += extent.names
+    return frozenset(found.items())
 
 
 @remembered

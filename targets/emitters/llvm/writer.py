@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 
 from ....dialects.index import Atom, Conditions, Expr, Term, bounds, is_symbol, needs_64_bits
@@ -24,7 +23,9 @@ class Writer:
         self.variables: dict[str, str] = {}
         """The value of each symbol and index variable that is in scope."""
         self.extents: dict[str, Expr] = {}
-        self._known: ChainMap[str, str] = ChainMap()
+        self._known: dict[Hashable, str] = {}
+        """The values in scope, by their instruction or their index expression, oldest first."""
+        self._known_on_entry: dict[str, str] = {}
         self._count = 0
         self._stack: list[str] = []
         self.sum_of_sizes: Callable[[Expr], str] | None = None
@@ -55,9 +56,9 @@ class Writer:
 
     def pure(self, instruction: str) -> str:
         """As `let`, but reuse the value if the same instruction is already in scope."""
-        if instruction not in self._known:
-            self._known[instruction] = self.let(instruction)
-        return self._known[instruction]
+        if (value := self._known.get(instruction)) is None:
+            value = self._known[instruction] = self.let(instruction)
+        return value
 
     def local(self, type: str) -> str:
         """The address of a new slot on the stack."""
@@ -67,7 +68,7 @@ class Writer:
 
     def on_entry(self, instruction: str) -> str:
         """An instruction that runs once, before all else in the function."""
-        if instruction not in (known := self._known.maps[-1]):
+        if instruction not in (known := self._known_on_entry):
             known[instruction] = "%" + self.name()
             self._stack.append(f"  {known[instruction]} = {instruction}")
         return known[instruction]
@@ -79,10 +80,11 @@ class Writer:
     @contextmanager
     def scope(self) -> Generator[None]:
         """Values made inside do not dominate what follows."""
-        outer = self._known, dict(self.extents), dict(self.variables)
-        self._known = self._known.new_child()
+        count, outer = len(self._known), (dict(self.extents), dict(self.variables))
         yield
-        self._known, self.extents, self.variables = outer
+        while len(self._known) > count:
+            self._known.popitem()
+        self.extents, self.variables = outer
 
     @contextmanager
     def counting(
@@ -153,8 +155,17 @@ class Writer:
         return value if self.type_of(index) == type else self.pure(f"trunc i64 {value} to {type}")
 
     def index(self, index: Expr, type: str | None = None) -> str:
-        """Terms are added outermost loop first, so that partial sums are loop-invariant."""
+        if index.constant is not None:
+            return str(index.constant)
         type = type or self.type_of(index)
+        # A name may come to stand for another value, as `%0` does in each lane.
+        key = (index, type, *map(self.variables.__getitem__, index.names))
+        if (value := self._known.get(key)) is None:
+            value = self._known[key] = self._sum(index, type)
+        return value
+
+    def _sum(self, index: Expr, type: str) -> str:
+        """Terms are added outermost loop first, so that partial sums are loop-invariant."""
         depths = {name: depth for depth, name in enumerate(self.extents)}
 
         def depth(term: Term) -> int:
@@ -194,6 +205,12 @@ class Writer:
             name = self.variables[atom]
             as_is = type == self.unit.index_type or atom[0] == "%"
             return name if as_is else self.pure(f"sext {self.unit.index_type} {name} to {type}")
+        key = (atom, type, *map(self.variables.__getitem__, atom.names))
+        if (value := self._known.get(key)) is None:
+            value = self._known[key] = self._call(atom, type)
+        return value
+
+    def _call(self, atom: Atom, type: str) -> str:
         a, b = (self.index(arg, type) for arg in atom.args)
         if atom.kind in ("min", "max"):
             return self.pure(f"call {type} @llvm.s{atom.kind}({type} {a}, {type} {b})")
