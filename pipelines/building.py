@@ -18,15 +18,18 @@ from ..dialects.core.interface.calls import public, wrong_call
 from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
 from ..dialects.modules import context, verify
-from ..dialects.program import main_of
+from ..dialects.program import main_of, mains_of
 from ..frontends.shapes import Shapes, Values, note_typical, pin_shapes
 from ..frontends.text import read_text
 from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
+from .kernels import can_compile_apart, compile_apart, prepare_worker, split_passes, worker_count
 from .named import pipeline
 from .pins import own_shapes, own_values
 from .pipeline import Pipeline
+from .progress import Progress
 from .resuming import remaining_passes
+from .workers import Workers
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -35,6 +38,8 @@ if TYPE_CHECKING:
 
     Source = str | os.PathLike[str] | ModelProto | ModuleOp
 
+_NODES_FOR_A_KERNEL = 5
+"""Fusion and the merging of equal kernels leave about one kernel for so many nodes."""
 
 _WAYS_IN = {
     "bytes": "stair.compile(onnx.load_from_string(data))",
@@ -128,8 +133,38 @@ def build(
     values: Values,
     passes: Pipeline,
     typical: Shapes | None = None,
+    progress: Progress | None = None,
 ) -> Program:
-    with memory_errors("compile the model"), collector_paused(), diagnostics():
-        module = module_of(source, shapes, values, typical)
-        passes.apply(context(), module)
-        return build_program(module)
+    progress = progress or Progress()
+    whole, last = split_passes(passes)
+    with (
+        memory_errors("compile the model"),
+        collector_paused(),
+        diagnostics(),
+        Workers(prepare_worker) as workers,
+    ):
+        if any(each.name == "insert-polls" for each in last):
+            # They start up while the first passes run.
+            workers.start(worker_count(_node_count(source) // _NODES_FOR_A_KERNEL))
+        with progress.stage("import"):
+            module = module_of(source, shapes, values, typical)
+        _apply(whole, module, "graph passes", progress)
+        if can_compile_apart(module, last):
+            return compile_apart(module, last, workers, progress)
+        _apply(last, module, "kernel passes", progress)
+        with progress.stage("code"):
+            return build_program(module)
+
+
+def _node_count(source: ModuleOp | OnnxModel) -> int:
+    if isinstance(source, ModuleOp):
+        return sum(len(main.block.ops) for main in mains_of(source))
+    return len(source.proto.graph.node)
+
+
+def _apply(passes: Pipeline, module: ModuleOp, name: str, progress: Progress) -> None:
+    with progress.stage(name, len(passes)) as stage:
+        for number, each in enumerate(passes):
+            stage.show(number, each.name)
+            Pipeline([each]).apply(context(), module)
+        stage.note = ""

@@ -22,6 +22,7 @@ from ..targets.runtime.programs import Program
 from .cache import fingerprints
 from .cache import store as cache
 from .pins import own_shapes, own_values
+from .progress import Progress
 from .variants import ModelWithVariants, Variants
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def compile(
     values: Values | None = None,
     pipeline: Iterable[ModulePass] | str | None = None,
     records: str | os.PathLike[str] | None = None,
+    progress: bool | None = False,
 ) -> Model:
     """Compile a model.
 
@@ -52,14 +54,15 @@ def compile(
     come from any point of a pipeline. `threads` defaults to the cores that this process may use.
     `shapes` pins symbolic dimensions, by the name of an input or of a dimension. `typical` has the
     same form, but is only a hint. `values` makes constants of inputs. `pipeline` replaces the
-    target's own. `records` names a file that `stair.tune` wrote.
+    target's own. `records` names a file that `stair.tune` wrote. `progress` shows each stage on
+    standard error, or if it is None, does so only on a terminal.
     """
     if target is not None:
         family_of(target)
     count = thread_count(threads)
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
     tuning = None if records is None else _Tuning.read(records, count)
-    job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"))
+    job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"), Progress(progress))
     return _model(job, (pinned_shapes, pinned_values), count, Reading())
 
 
@@ -118,8 +121,9 @@ class _Job:
         pipeline: Iterable[ModulePass] | str | None,
         tuning: _Tuning | None,
         typical: Shapes,
+        progress: Progress,
     ) -> None:
-        self._typical = typical
+        self._typical, self._progress = typical, progress
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
         is_onnx_file = (
@@ -208,34 +212,40 @@ class _Job:
         return None if what is None else (what, f"{how} {sorted(self._typical.items())}")
 
     def program(self, shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Program:
-        is_cached = cache.limit() and not fingerprints.has_foreign_operators()
-        identity = self._identity if is_cached else None
-        key = identity and fingerprints.key((*identity, repr(reading)), shapes, values)
-        folder = self._path.parent if self._path else Path()
-        if key and (found := cache.fetch(key, folder)) is not None:
-            return found
+        progress, folder = self._progress, self._path.parent if self._path else Path()
+        with progress.stage("cache") as stage:
+            is_cached = cache.limit() and not fingerprints.has_foreign_operators()
+            identity = self._identity if is_cached else None
+            key = identity and fingerprints.key((*identity, repr(reading)), shapes, values)
+            if key and (found := cache.fetch(key, folder)) is not None:
+                stage.note = "the model came from the cache"
+                return found
+            stage.note = "the model was not in the cache" if key else "the cache was not used"
 
-        with no_fork():
-            from .building import build
+        with progress.stage("read"):
+            with no_fork():
+                from .building import build
 
-        files = cast("OnnxModel", self._opened).external_files() if key and self._path else []
-        needs = [(str(path.relative_to(folder)), fingerprints.of_file(path)) for path in files]
-        source = self._opened
+            source, passes = self._opened, self._passes
+            files = cast("OnnxModel", source).external_files() if key and self._path else []
+            needs = [(str(path.relative_to(folder)), fingerprints.of_file(path)) for path in files]
         if reading != Reading():
             source = cast("OnnxModel", source).read_as(reading)
         if self._tuning is None:
-            program = build(source, shapes, values, self._passes, self._typical)
+            program = build(source, shapes, values, passes, self._typical, progress)
         else:
             with no_fork():
                 from .tuning.applying import Applier
 
             tuning = self._tuning
-            applier = Applier(self._passes, tuning.path, tuning.threads, tuning.data)
-            program = build(source, shapes, values, applier.passes, self._typical)
+            applier = Applier(passes, tuning.path, tuning.threads, tuning.data)
+            program = build(source, shapes, values, applier.passes, self._typical, progress)
             key = key if applier.finish() else None  # the next compilation should warn too
         # A file that changed meanwhile would be remembered under the wrong content.
         watched = [(folder / name, held) for name, held in needs]
         watched += [(self._path, identity[0])] if self._path and identity else []
-        if key and all(fingerprints.of_file(path) == held for path, held in watched):
-            cache.store(key, program, needs)
+        if key:
+            with progress.stage("store"):
+                if all(fingerprints.of_file(path) == held for path, held in watched):
+                    cache.store(key, program, needs)
         return program

@@ -29,7 +29,7 @@ from .arguments import (
     require_other,
 )
 from .feeds import feeds_for, read_feeds, summary, write_outputs
-from .timing import time_calls
+from .timing import logged_stages, time_calls
 
 
 def _compiled(args: argparse.Namespace) -> Model:
@@ -38,6 +38,7 @@ def _compiled(args: argparse.Namespace) -> Model:
         "typical": dict(args.typical),
         "values": dict(args.value),
         "records": args.records,
+        "progress": None,
     }
     return compile(args.model, args.target, threads=args.threads, pipeline=args.passes, **pins)
 
@@ -93,8 +94,11 @@ def _bench(args: argparse.Namespace) -> None:
     if args.profile or args.json or args.trace:
         return _inspect("profile", args)
     start = time.perf_counter()
-    model, feeds = _prepare(args)
+    with logged_stages() as stages:
+        model, feeds = _prepare(args)
     print(f"{'loaded' if is_saved(args) else 'compiled'} in {time.perf_counter() - start:.1f} s")
+    for stage in stages:
+        print(f"  {stage.getMessage()}")
     times = [1e3 * each for each in time_calls(lambda: model.run(feeds), args.seconds, at_least=5)]
     low, median, high = statistics.quantiles(times, n=4)
     where = f"{args.threads} thread{'s' * (args.threads > 1)}"

@@ -1,9 +1,15 @@
-"""Timing a function."""
+"""Timing a function, and the stages of a compilation."""
 
 from __future__ import annotations
 
+import logging
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
+
+from ..pipelines.progress import LOGGER
 
 
 def time_calls(function: Callable[[], object], seconds: float, at_least: int = 1) -> list[float]:
@@ -16,3 +22,16 @@ def time_calls(function: Callable[[], object], seconds: float, at_least: int = 1
         function()
         times.append(time.perf_counter() - start)
     return times
+
+
+@contextmanager
+def logged_stages() -> Generator[list[logging.LogRecord]]:
+    """A list that gets what Stair logs within the block."""
+    handler, level = BufferingHandler(sys.maxsize), LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield handler.buffer
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)

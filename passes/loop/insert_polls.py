@@ -12,13 +12,16 @@ from ...dialects.core.rewriting import erase
 from ...dialects.core.types import shaped
 from ...dialects.index import ONE, ZERO, Expr, Extents, bounds, product
 from ...dialects.loop import Access, CopyOp, LetOp, PollOp, Scope
-from ...dialects.program import Call, Kernel, MainOp, RepeatOp, kernels_of
+from ...dialects.program import Call, Kernel, MainOp, RepeatOp
 from ...targets.descriptions.costs import Costs, costs_of
-from ..base import MainPass
+from ..base import SummaryPass
+
+Polling = tuple[Expr, bool]
+"""A kernel's summary: the work that its own polls don't stand for, and whether it has any."""
 
 
 @dataclass(frozen=True)
-class InsertPolls(MainPass):
+class InsertPolls(SummaryPass[Polling]):
     """Mark the places where a long run looks whether it was interrupted, as by Ctrl-C.
 
     Those are the loops that may be long, and the gaps between kernels. A light loop that sweeps
@@ -31,20 +34,23 @@ class InsertPolls(MainPass):
 
     name = "insert-polls"
 
-    def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        for op in [op for op in module.walk() if isinstance(op, PollOp)]:
-            erase(op)
-        _Poller(kernels_of(module), costs_of(module)).poll_between_calls(main.block)
+    def rewrite_kernel(self, kernel: Kernel, module: ModuleOp) -> Polling:
+        _erase_polls(kernel)
+        return _Poller(costs_of(module), {}).poll_inside(kernel.block), _has_polls(kernel)
+
+    def rewrite_main(
+        self, main: MainOp, module: ModuleOp, summaries: Mapping[str, Polling]
+    ) -> None:
+        _erase_polls(main)
+        _Poller(costs_of(module), summaries).poll_between_calls(main.block)
 
 
 class _Poller:
     """Each method adds polls to a part of the program, and gives the work, in operations, that is
     left over for a poll around that part to stand for."""
 
-    def __init__(self, kernels: Mapping[str, Kernel], costs: Costs) -> None:
-        self.costs = costs
-        self.kernel_work = {name: self._poll_inside(k.block) for name, k in kernels.items()}
-        self.polling_kernels = {name for name, kernel in kernels.items() if _has_polls(kernel)}
+    def __init__(self, costs: Costs, kernels: Mapping[str, Polling]) -> None:
+        self.costs, self.kernels = costs, kernels
 
     def poll_between_calls(self, block: Block) -> Expr:
         """A poll comes right after all that may have stopped halfway, so that nothing more runs."""
@@ -52,8 +58,8 @@ class _Poller:
         for op in list(block.ops):
             may_have_stopped = False
             if isinstance(op, Call):
-                work += self.kernel_work[op.callee_name]
-                may_have_stopped = op.callee_name in self.polling_kernels
+                inside, may_have_stopped = self.kernels[op.callee_name]
+                work += inside
             elif isinstance(op, CopyOp):
                 work += shaped(op.source).size
             elif isinstance(op, Scope) and not any(isinstance(each, Call) for each in op.walk()):
@@ -71,13 +77,13 @@ class _Poller:
                 work = ZERO
         return work
 
-    def _poll_inside(self, block: Block) -> Expr:
+    def poll_inside(self, block: Block) -> Expr:
         work = ZERO + len(block.ops)
         for op in block.ops:
             if isinstance(op, Scope):
                 work += self._poll_in_loop(op)
             elif op.regions:
-                work += sum((self._poll_inside(region.block) for region in op.regions), ZERO)
+                work += sum((self.poll_inside(region.block) for region in op.regions), ZERO)
         return work
 
     def _poll_in_loop(self, loop: Scope) -> Expr:
@@ -87,7 +93,7 @@ class _Poller:
             return ZERO + int(whole)
         if each <= self.costs.light_body_work and _sweeps_a_buffer(loop):
             return product(extent for _, extent in loop.axes) * int(each)
-        work = self._poll_inside(loop.block) + 1
+        work = self.poll_inside(loop.block) + 1
         _poll(InsertPoint.at_start(loop.block), work, loop)
         return ZERO
 
@@ -95,6 +101,11 @@ class _Poller:
 def _poll(point: InsertPoint, work: Expr, source: Operation) -> None:
     derive_from(poll := PollOp(work=IndexAttr(work)), source)
     Rewriter.insert_op(poll, point)
+
+
+def _erase_polls(function: Operation) -> None:
+    for op in [op for op in function.walk() if isinstance(op, PollOp)]:
+        erase(op)
 
 
 def _has_polls(op: Operation) -> bool:

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -8,16 +8,16 @@ from ...dialects.core.attributes import IndexAttr, IntAttr
 from ...dialects.core.ops import around, require
 from ...dialects.index import ZERO, Expr, ceildiv, is_nonnegative, maximum, simplify
 from ...dialects.loop import AllocOp, ParallelOp, ResizeOp, ViewOp, WindowOp, enclosing
-from ...dialects.program import MainOp
+from ...dialects.program import Kernel, MainOp
 from ...targets.descriptions.attribute import has_target, target_of
 from ...targets.runtime.memory import ALIGNMENT
 from ..analysis.estimates import size_estimate
-from ..base import MainPass
+from ..base import SummaryPass
 from ..checks.buffers import require_invariant_size
 
 
 @dataclass(frozen=True)
-class PlanMemory(MainPass):
+class PlanMemory(SummaryPass[Expr]):
     """Give each buffer an offset: in one arena, or, inside a kernel, in the thread's scratch.
 
     Buffers whose lifetimes do not overlap share memory, and a view keeps its buffer alive. A buffer
@@ -37,7 +37,11 @@ class PlanMemory(MainPass):
 
     name = "plan-memory"
 
-    def rewrite(self, main: MainOp, module: ModuleOp) -> None:
+    def rewrite_kernel(self, kernel: Kernel, module: ModuleOp) -> Expr:
+        """Its summary is the bytes of scratch memory that it needs for each thread."""
+        return _place_in_scratch(kernel, set())
+
+    def rewrite_main(self, main: MainOp, module: ModuleOp, summaries: Mapping[str, Expr]) -> None:
         require(main.is_bufferized, "run bufferize before plan-memory")
         buffers, dependent = lifetimes(main), set(main.data_dependent_symbols())
         no_arena = has_target(module) and target_of(module).word_bytes > 0
@@ -48,14 +52,9 @@ class PlanMemory(MainPass):
         end = _place_static([each for each in arena if not each.size.names])
         main.arena = IndexAttr(_place_symbolic([each for each in arena if each.size.names], end))
         _place_in_heap(heap, main)
-        scratch, placed = ZERO, {each.op for each in buffers}
-        for function in module.ops:
-            offset = ZERO
-            for op in function.walk():
-                if isinstance(op, AllocOp) and op not in placed:
-                    op.scratch = IndexAttr(offset)
-                    offset += _bytes(op)
-            scratch = simplify(maximum(scratch, offset))
+        scratch, own = ZERO, _place_in_scratch(main, {each.op for each in buffers})
+        for size in dict.fromkeys([*summaries.values(), own]):
+            scratch = simplify(maximum(scratch, size))
         main.scratch = IndexAttr(scratch)
 
 
@@ -110,6 +109,15 @@ def _bytes(op: AllocOp) -> Expr:
     require_invariant_size(op)
     size = ceildiv(type.size * type.dtype.size, ALIGNMENT) * ALIGNMENT
     return size if is_nonnegative(size) else maximum(size, 0)
+
+
+def _place_in_scratch(function: Operation, placed: Set[AllocOp]) -> Expr:
+    offset = ZERO
+    for op in function.walk():
+        if isinstance(op, AllocOp) and op not in placed:
+            op.scratch = IndexAttr(offset)
+            offset += _bytes(op)
+    return offset
 
 
 def _place_static(buffers: list[Lifetime]) -> int:

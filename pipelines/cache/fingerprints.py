@@ -101,6 +101,12 @@ def _compiler() -> str:
     return digest([*versions, *(path.read_bytes() for path in files)])
 
 
+def of_kernels(setting: str, texts: Iterable[str]) -> list[str]:
+    """The key of each kernel."""
+    common = digest([_compiler().encode(), setting.encode()]).encode()
+    return [digest([common, text.encode()]) for text in texts]
+
+
 def key(identity: tuple[str, ...], shapes: Shapes, values: Mapping[str, Array]) -> str:
     pinned = sorted((name, _of_array(array)) for name, array in values.items())
     return digest([repr((_compiler(), identity, sorted(shapes.items()), pinned)).encode()])

@@ -1,4 +1,4 @@
-"""The compile cache: a folder of programs, from which those used longest ago are dropped.
+"""The compile cache: a folder of programs and one of kernels. Those used longest ago are dropped.
 
 It needs no lock. An entry appears by a rename, has a checksum, and is read whole. Whatever goes
 wrong with it only costs a compilation.
@@ -9,9 +9,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -24,6 +25,9 @@ from .fingerprints import of_file
 DEFAULT_BYTES = 4 << 30
 _ABANDONED_SECONDS = 3600
 _OWN_NAMES = re.compile(r"[0-9a-f]{32}\.entry|\.[0-9a-f]{16}\.part")
+_KERNELS = "kernels"
+
+Entry = Sequence[Any]
 
 Needs = Sequence[tuple[str, str | None]]
 """The external data that a program was made from: each file's name and fingerprint."""
@@ -40,28 +44,59 @@ def _folder() -> Path:
     return Path(os.environ.get("STAIR_CACHE_DIR") or platformdirs.user_cache_dir("stair"))
 
 
+def _kernel_limit() -> int:
+    """Kernels have no weights, so this share holds some ten thousand by default."""
+    return limit() // 32
+
+
 def fetch(key: str, model_folder: Path) -> Program | None:
-    path = _folder() / f"{key}.entry"
+    if (entry := _read(_folder(), key)) is None:
+        return None
+    program, needs = entry
+    return program if all(of_file(model_folder / name) == held for name, held in needs) else None
+
+
+def store(key: str, program: Program, needs: Needs) -> None:
+    _write(_folder(), {key: (program, needs)}, limit() - _kernel_limit())
+
+
+def fetch_kernels(keys: Iterable[str]) -> dict[str, Entry]:
+    folder, wanted = _folder() / _KERNELS, keys if _kernel_limit() else ()
+    return {key: entry for key in wanted if (entry := _read(folder, key)) is not None}
+
+
+def store_kernels(entries: Mapping[str, Entry]) -> None:
+    if _kernel_limit():
+        _write(_folder() / _KERNELS, entries, _kernel_limit())
+
+
+def _read(folder: Path, key: str) -> Entry | None:
+    path = folder / f"{key}.entry"
     try:
         # Read, and not mapped: a model then runs from huge pages, as when it was compiled.
         with path.open("rb") as file:
             file.readinto((data := aligned_bytes(os.fstat(file.fileno()).st_size)).data)
-        stored_key, program, needs = files.parse(data, str(path))
+        stored_key, *entry = files.parse(data, str(path))
     except (OSError, Error, ValueError, TypeError):
         return None
     with suppress(OSError):
         _mark_used(path)
-    fresh = all(of_file(model_folder / name) == held for name, held in needs)
-    return program if fresh and stored_key == key else None
+    return entry if stored_key == key else None
 
 
-def store(key: str, program: Program, needs: Needs) -> None:
-    chunks, folder = files.dump((key, program, needs)), _folder()
-    if (room := limit() - sum(map(len, chunks))) >= 0:
-        with suppress(OSError, Error):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _shrink(folder, room)
-            files.write_atomically(path := folder / f"{key}.entry", chunks, durable=False)
+def _write(folder: Path, entries: Mapping[str, Entry], room: int) -> None:
+    """Those that don't fit in `room` bytes are left out."""
+    fitting: dict[Path, list[files.Chunk]] = {}
+    for key, entry in entries.items():
+        chunks = files.dump((key, *entry))
+        if (size := sum(map(len, chunks))) <= room:
+            fitting[folder / f"{key}.entry"], room = chunks, room - size
+    with suppress(OSError, Error):
+        for each in (_folder(), folder):
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _shrink(folder, room)
+        files.write_together(fitting, durable=False)
+        for path in fitting:
             _mark_used(path)
 
 

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.dtypes import Array
@@ -25,6 +24,7 @@ from ...targets.runtime.model import Model, thread_count
 from ...targets.runtime.pool import usable_cores
 from ..building import read
 from ..feeds import random_feeds, tensor_feeds
+from ..progress import Progress
 from .bands import Band
 from .campaign import Campaign, Task
 from .records import Journal, target_key
@@ -97,16 +97,12 @@ def tune(
         jobs = jobs or usable_cores()
         executor = executor or stack.enter_context(ThreadPoolExecutor(jobs))
         stack.callback(stop_workers)
-        form = "{l_bar}{bar}| {n:.0f}/{total:.0f} s{postfix}"
-        quiet = None if progress is None else not progress
-        bar = stack.enter_context(tqdm(desc="tuning", total=budget, bar_format=form, disable=quiet))
+        stage = stack.enter_context(Progress(progress).stage("tuning", budget, " s"))
 
         def show(tasks: Sequence[Task]) -> None:
             before, best = sum(t.seconds for t in tasks), sum(t.seconds * t.best for t in tasks)
-            bar.n = min(time.monotonic() - start, budget)
-            bar.set_postfix_str(
-                f"{len([*journal])} tried, {1e3 * before:.2f} -> {1e3 * best:.2f} ms"
-            )
+            note = f"{len([*journal])} tried, {1e3 * before:.2f} -> {1e3 * best:.2f} ms"
+            stage.show(min(time.monotonic() - start, budget), note)
 
         campaign = Campaign(target, journal, executor, jobs, time_limit, show)
         tuner = Tuner(module, feeds, campaign, seed, bands)

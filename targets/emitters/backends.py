@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.errors import UnsupportedError
 from ...dialects.core.ops import about, require
-from ...dialects.program import main_of
+from ...dialects.program import InvokeOp, MainOp, main_of
 from ..descriptions.attribute import target_of
 from ..descriptions.catalogue import is_built_in
-from ..descriptions.record import OPENCL, WASM, WEB, WEBGL, WEBGPU
+from ..descriptions.record import OPENCL, WEB, WEBGL, WEBGPU
 from ..runtime.memory import aligned
 from ..runtime.native import Processor, generate, host_processor
 from ..runtime.programs import CpuProgram, DeviceProgram, Program, compressed
@@ -20,16 +20,15 @@ from ..runtime.vendors import CUDA, ROCM
 from ..runtime.wasm import support_text
 from .launches import launch_plan
 from .linker import link_shared, link_wasm
-from .llvm.emitter import emit_llvm, emit_unit, invocations_of
+from .llvm.emitter import emit_llvm, invocations_of
 from .llvm.entry import constants_of, failures_of
-from .llvm.parts import generate_objects
 from .llvm.processes import require_known_to_llvm
 from .source.glsl import emit_glsl
 from .source.opencl import emit_opencl
 from .source.wgsl import emit_wgsl
 
 
-def _processor(module: ModuleOp) -> Processor:
+def processor_of(module: ModuleOp) -> Processor:
     target = target_of(module)
     processor = Processor(target.triple, target.cpu, target.features)
     is_usual = is_built_in(*astuple(processor)) or processor == host_processor()
@@ -41,7 +40,7 @@ def _processor(module: ModuleOp) -> Processor:
 
 
 def emit_assembly(module: ModuleOp) -> str:
-    return generate(emit_llvm(module), _processor(module), "asm").decode()
+    return generate(emit_llvm(module), processor_of(module), "asm").decode()
 
 
 def emit_ptx(module: ModuleOp) -> str:
@@ -70,23 +69,36 @@ def forms_of(module: ModuleOp) -> list[str]:
 
 
 def build_program(module: ModuleOp) -> Program:
-    family, processor = target_of(module).family, _processor(module)
+    family, processor = target_of(module).family, processor_of(module)
     if family in WEB and (calls := invocations_of(module)):
         raise UnsupportedError(about(calls[0], f"a packed call needs Python, which {family} lacks"))
     if family in _LANGUAGES:
         code = EMITTERS[_LANGUAGES[family]](module).encode()
         return DeviceProgram(family, code, b"", processor, launch_plan(module))
-    unit, main = emit_unit(module), main_of(module)
-    text = unit.text()
+    text = emit_llvm(module)
     if family in (CUDA, ROCM):
         code = generate(text, processor, "asm" if family == CUDA else "object")
         code = link_shared(code, processor) if family == ROCM else code
         return DeviceProgram(family, code, compressed(text), processor, launch_plan(module))
+    return cpu_program(main_of(module), processor, text, text, [], invocations_of(module))
+
+
+def cpu_program(
+    main: MainOp,
+    processor: Processor,
+    text: str,
+    entry: str,
+    kernels: Sequence[bytes],
+    invocations: Sequence[InvokeOp],
+) -> CpuProgram:
+    """`text` is all of the LLVM IR. `kernels` is the object code of all that `entry` lacks."""
     assert main.arena is not None and main.scratch is not None
+    if processor.architecture == "wasm32":
+        objects = [link_wasm([generate(entry + support_text(), processor, "object"), *kernels])]
+    else:
+        objects = [generate(entry, processor, "object"), *kernels]
     return CpuProgram(
-        [link_wasm(generate(text + support_text(), processor, "object"))]
-        if family == WASM
-        else generate_objects(unit, processor),
+        objects,
         compressed(text),
         processor,
         main.signature(),
@@ -95,5 +107,5 @@ def build_program(module: ModuleOp) -> Program:
         main.scratch.data,
         main.heap.data if main.heap else 0,
         list(failures_of(main).values()),
-        [op.packed() for op in invocations_of(module)],
+        [op.packed() for op in invocations],
     )

@@ -1,4 +1,4 @@
-"""Linking an object file, which is the one thing that llvmlite can't do."""
+"""Linking object files, which is the one thing that llvmlite can't do."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...dialects.core.errors import Error, os_errors
@@ -47,16 +48,17 @@ def link_shared(code: bytes, processor: Processor) -> bytes:
     is_native = (processor.architecture, processor.system) == (host.architecture, host.system)
     compiler = shutil.which("cc") if is_native else None
     libraries = ["-lm", "-lpthread"] if compiler else []
-    return _link(code, [compiler or find_lld(), "-shared"], libraries)
+    return _link([code], [compiler or find_lld(), "-shared"], libraries)
 
 
-def link_wasm(code: bytes) -> bytes:
-    return _link(code, [find_lld(), "-flavor", "wasm", "--no-entry", "--strip-all"], [])
+def link_wasm(objects: Sequence[bytes]) -> bytes:
+    return _link(objects, [find_lld(), "-flavor", "wasm", "--no-entry", "--strip-all"], [])
 
 
-def _link(code: bytes, command: list[str], libraries: list[str]) -> bytes:
+def _link(objects: Sequence[bytes], command: list[str], libraries: list[str]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "model.o"), Path(folder, "model")
-        source.write_bytes(code)
-        _run(*command, source, "-o", result, *libraries)
+        sources = [Path(folder, f"model{number}.o") for number in range(len(objects))]
+        for source, code in zip(sources, objects, strict=True):
+            source.write_bytes(code)
+        _run(*command, *sources, "-o", result := Path(folder, "model"), *libraries)
         return result.read_bytes()

@@ -123,9 +123,9 @@ def test_a_rank_that_depends_on_data_may_leave_the_model(tmp_path):
 
 @pytest.fixture
 def builds(monkeypatch):
-    made, build = [], building.build_program
+    made, build = [], building.compile_apart
     monkeypatch.setenv("STAIR_CACHE_BYTES", "0")
-    monkeypatch.setattr(building, "build_program", lambda *given: made.append(1) or build(*given))
+    monkeypatch.setattr(building, "compile_apart", lambda *given: made.append(1) or build(*given))
     return made
 
 

@@ -120,8 +120,8 @@ SUMS = onnx_model(
 
 @pytest.fixture
 def builds(monkeypatch):
-    made, build = [], building.build_program
-    monkeypatch.setattr(building, "build_program", lambda *given: made.append(1) or build(*given))
+    made, build = [], building.compile_apart
+    monkeypatch.setattr(building, "compile_apart", lambda *given: made.append(1) or build(*given))
     return made
 
 

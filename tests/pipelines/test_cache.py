@@ -88,7 +88,7 @@ def test_code_that_is_not_stairs_own_always_runs(compiles, monkeypatch):
 
 def test_a_damaged_or_unwritable_cache_is_harmless(compiles, folder, monkeypatch):
     compiles(scaled(2), 2)
-    (entry,) = folder.iterdir()
+    (entry,) = folder.glob("*.entry")
     for damaged in (b"", entry.read_bytes()[:-9], entry.read_bytes()[:-1] + b"?"):
         entry.write_bytes(damaged)
         assert compiles(scaled(2), 2) and not compiles(scaled(2), 2)
@@ -98,7 +98,7 @@ def test_a_damaged_or_unwritable_cache_is_harmless(compiles, folder, monkeypatch
 
 def test_it_drops_the_oldest_and_only_its_own(compiles, folder, monkeypatch):
     compiles(scaled(1), 1)
-    (first,) = folder.iterdir()
+    (first,) = folder.glob("*.entry")
     monkeypatch.setenv("STAIR_CACHE_BYTES", str(first.stat().st_size * 5 // 2))
     others = [folder / "notes.txt", folder / f".{'0' * 16}.part"]
     for path in others:
@@ -112,7 +112,7 @@ def test_it_drops_the_oldest_and_only_its_own(compiles, folder, monkeypatch):
         True,
     ]
     assert [path.exists() for path in others] == [True, False]
-    assert len(list(folder.iterdir())) == 3
+    assert len(list(folder.glob("*.*"))) == 3
 
 
 def test_processes_share_it_and_a_hit_imports_no_compiler(folder, tmp_path):
@@ -127,7 +127,7 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(folder, tmp_path):
 
     assert [each.communicate()[0][:4] for each in [start() for _ in range(3)]] == ["2.0 "] * 3
     assert start().communicate()[0] == "2.0 False\n"
-    assert len(list(folder.iterdir())) == 1
+    assert len(list(folder.glob("*.*"))) == 1
 
 
 def test_pinned_values_are_told_apart_by_type_shape_and_bytes(folder):

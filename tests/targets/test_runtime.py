@@ -3,7 +3,6 @@ import gc
 import multiprocessing
 import os
 import re
-import sys
 import threading
 import time
 import tracemalloc
@@ -14,12 +13,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from checks import assert_compiles_right, matching
-from networks import small_network
 
 import stair
 from stair.dialects.core.interface import dlpack
-from stair.targets.emitters.llvm import parts
-from stair.targets.runtime.model import program_of
 
 WEIGHTS = np.random.default_rng(0).integers(-3, 4, (64, 64)).astype("f4")
 
@@ -213,14 +209,6 @@ def test_windows_that_are_gathered_give_little_code():
     pooled = builder.input("x", (1, 3, "h", "w")).pool("max", 3, strides=2, padding=1)
     model = assert_compiles_right(builder.build(pooled), {"h": 9, "w": 70})
     assert model.source("llvm").count("load float") < 500
-
-
-@pytest.mark.parametrize("python", [sys.executable, "/no/such/python"])
-def test_code_that_is_generated_in_parts(python, monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 1000)
-    monkeypatch.setattr(parts, "usable_cores", lambda: 3)
-    monkeypatch.setattr(sys, "executable", python)
-    assert len(program_of(assert_compiles_right(small_network(), {"n": 2})).objects) == 3
 
 
 class Foreign:

@@ -37,13 +37,14 @@ class Entry(Function):
     leave = f"ret i32 {INTERRUPTED}"
 
     def __init__(self, module: Shared, main: program.MainOp) -> None:
-        super().__init__(module, ENTRY, ENTRY, set(module.symbols))
-        self.main = main
+        super().__init__(module, ENTRY, set(module.frame.symbols))
+        assert main.scratch is not None
+        self.main, self.scratch = main, main.scratch.data
         self.weights = {op: number for number, op in enumerate(constants_of(main))}
         self.failures = {op: number for number, op in enumerate(failures_of(main), 1)}
 
     def finish(self) -> None:
-        first, block = Slot.SYMBOLS + len(self.module.symbols), self.main.block
+        first, block = Slot.SYMBOLS + len(self.module.frame.symbols), self.main.block
         self.values |= {value: self.word("%frame", first + i) for i, value in enumerate(block.args)}
         self.writer.do(f"store i64 0, ptr {self.watch_word(Watch.SINCE)}")
         self.block(block)
@@ -58,7 +59,8 @@ class Entry(Function):
                 return self.word(self.word("%frame", Slot.WEIGHTS), self.weights[op])
             case program.CallOp():
                 buffers = "".join(f", ptr {operand}" for operand in operands)
-                writer.do(f"call void @{kernel_function(op.callee_name)}(ptr %frame{buffers})")
+                arguments = f"ptr %frame, i64 {self.scratch_stride()}{buffers}"
+                writer.do(f"call void @{kernel_function(op.callee_name)}({arguments})")
             case program.CheckOp():
                 flag = writer.let(f"load i32, ptr {operands[0]}")
                 self._fail_unless(writer.let(f"icmp eq i32 {flag}, 0"), self.failures[op])
@@ -83,6 +85,9 @@ class Entry(Function):
             case _:
                 return super().emit(op)
         return None
+
+    def scratch_stride(self) -> str:
+        return self.writer.index(self.scratch)
 
     def poll(self, work: Expr) -> None:
         """Also leave if a kernel was interrupted halfway, since nothing more may then run."""
@@ -109,13 +114,13 @@ class Entry(Function):
         for value in values:
             self._fail_unless(writer.let(f"icmp ule i64 {value}, {MAX_SIZE}"), self.failures[op])
         for name, value in zip(names, values, strict=True):
-            at = self.word_address("%frame", Slot.SYMBOLS + self.module.symbols.index(name))
+            at = self.word_address("%frame", Slot.SYMBOLS + self.module.frame.symbols.index(name))
             writer.do(f"store i64 {value}, ptr {at}")
             writer.variables[name] = value
-        if not self.module.scratch.names.isdisjoint(names):
+        if not self.scratch.names.isdisjoint(names):
             writer.variables["%threads"] = self.word("%frame", Slot.THREADS, "i64")
             last = self.main.heap.data if self.main.heap else 0
-            scratch = self._reserve(last, [self.module.scratch, variable("%threads")])
+            scratch = self._reserve(last, [self.scratch, variable("%threads")])
             writer.do(f"store ptr {scratch}, ptr {self.word_address('%frame', Slot.SCRATCH)}")
 
     def _repeat(self, op: program.RepeatOp) -> None:

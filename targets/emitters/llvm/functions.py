@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -35,19 +36,29 @@ _TASK_WORK = 1 << 14
 """What starting a task counts for. A thread that waits for others polls by starting empty ones."""
 
 
-@dataclass(frozen=True)
-class Shared:
-    """What all functions of one module have in common."""
+STRIDE = "%stride"
+"""The bytes from one thread's scratch memory to the next's. It is the most that any kernel needs,
+so a kernel takes it as an argument, and its code does not depend on the others."""
 
-    unit: Unit
-    symbols: tuple[str, ...]
+
+@dataclass(frozen=True)
+class FrameLayout:
+    """All that a kernel's code must know of the program around it."""
+
+    symbols: tuple[str, ...] = ()
     """In the order of their words in the frame."""
-    scratch: Expr
-    """The bytes of scratch memory for each thread."""
-    attributes: str
-    invocations: list[program.InvokeOp]
     watch: int = 0
     """The offset in the frame of the words of `Watch`."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all functions of one unit have in common."""
+
+    unit: Unit
+    frame: FrameLayout
+    attributes: str
+    invocations: Sequence[program.InvokeOp] = ()
 
 
 def kernel_function(symbol: str) -> str:
@@ -61,19 +72,16 @@ class Function:
     leave = "ret void"
     """How it ends when the run is interrupted."""
 
-    def __init__(
-        self, module: Shared, name: str, owner: str | None, symbols: set[str], thread: str = "0"
-    ) -> None:
-        self.symbols = symbols | module.scratch.names
-        self.module, self.name, self.thread = module, name, thread
-        self.writer = Writer(module.unit, owner)
+    def __init__(self, module: Shared, name: str, symbols: set[str], thread: str = "0") -> None:
+        self.module, self.name, self.symbols, self.thread = module, name, symbols, thread
+        self.writer = Writer(module.unit)
         self.values: dict[SSAValue, str] = {}
         self._tasks = itertools.count()
         self._own_counter: str | None = None
         self.load_symbols()
 
     def load_symbols(self) -> None:
-        for number, symbol in enumerate(self.module.symbols):
+        for number, symbol in enumerate(self.module.frame.symbols):
             if symbol in self.symbols:
                 self.writer.variables[symbol] = self.word("%frame", Slot.SYMBOLS + number, "i64")
 
@@ -87,15 +95,19 @@ class Function:
         self.values |= {value: f"%buffer{i}" for i, value in enumerate(op.block.args)}
         self.writer.sum_of_sizes = self._sum_of_sizes
         self.block(op.block)
-        self._finish([f"ptr noalias {self.values[value]}" for value in op.block.args])
+        buffers = (f"ptr noalias {self.values[value]}" for value in op.block.args)
+        self._finish([f"i64 {STRIDE}", *buffers])
+
+    def scratch_stride(self) -> str:
+        return STRIDE
 
     def _sum_of_sizes(self, sizes: Expr) -> str:
         """Call a function for the sum. In a kernel, LLVM would regroup the terms and keep each in
         a register, which takes minutes for the lengths of a few hundred concatenated tensors."""
         sums = self.module.unit.sums
         if sizes not in sums:
-            sums[sizes] = f"sizes.{len(sums)}"
-            writer = Function(self.module, sums[sizes], None, set(sizes.names)).writer
+            sums[sizes] = f"{self.module.unit.prefix}sizes.{len(sums)}"
+            writer = Function(self.module, sums[sizes], set(sizes.names)).writer
             writer.do(f"ret i64 {writer.index(sizes)}")
             writer.finish("i64", sums[sizes], "ptr %frame", "noinline optnone")
         return self.writer.on_entry(f"call i64 @{sums[sizes]}(ptr %frame)")
@@ -153,7 +165,7 @@ class Function:
         return None
 
     def watch_word(self, word: Watch) -> str:
-        return self.word_address("%frame", self.module.watch + word)
+        return self.word_address("%frame", self.module.frame.watch + word)
 
     def poll(self, work: Expr) -> None:
         counter = self._own_counter or self.watch_word(Watch.WORK)
@@ -185,8 +197,8 @@ class Function:
             )
         if op.scratch is None:
             raise not_planned(op)
-        self.writer.variables["%thread"] = self.thread
-        offset = op.scratch.data + self.module.scratch * variable("%thread")
+        self.writer.variables |= {"%thread": self.thread, STRIDE: self.scratch_stride()}
+        offset = op.scratch.data + variable(STRIDE) * variable("%thread")
         return memory.address(self.writer, self.word("%frame", Slot.SCRATCH), DType.u8, offset)
 
     def _for(self, op: loop.ForOp) -> None:
@@ -237,23 +249,21 @@ class Function:
             *zip(types, (self.values[value] for value in captured), strict=True),
             *(("i64", writer.variables[name]) for name in outer),
         ]
+        if needs_scratch := any(isinstance(inner, loop.AllocOp) for inner in op.walk()):
+            fields.append(("i64", self.scratch_stride()))
         body = Function(
-            self.module,
-            f"{self.name}.task{next(self._tasks)}",
-            writer.owner,
-            self.symbols,
-            "%thread",
+            self.module, f"{self.name}.task{next(self._tasks)}", self.symbols, "%thread"
         )
         names = [f"%captured{i}" for i in range(len(fields) - 1)]
+        if needs_scratch:
+            names[-1] = STRIDE
         body.values |= zip(captured, names, strict=False)
-        body.writer.variables |= zip(outer, names[len(captured) :], strict=True)
+        body.writer.variables |= zip(outer, names[len(captured) :], strict=False)
         body.writer.extents |= outer
         body._task(op, [(type, name) for (type, _), name in zip(fields[1:], names, strict=True)])
 
         struct = f"{{ {', '.join(type for type, _ in fields)} }}"
-        _define_unpacker(
-            Writer(writer.unit, writer.owner), body.name, struct, [type for type, _ in fields]
-        )
+        _define_unpacker(Writer(writer.unit), body.name, struct, [type for type, _ in fields])
         closure = writer.local(struct)
         for number, (type, value) in enumerate(fields):
             at = writer.let(f"getelementptr {struct}, ptr {closure}, i64 0, i32 {number}")

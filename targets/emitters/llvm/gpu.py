@@ -11,13 +11,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ....dialects import loop, program, simt
-from ....dialects.index import ZERO, Expr, product, variable
+from ....dialects.index import Expr, product, variable
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
 from ...runtime.drivers import entry_name
 from ...runtime.memory import ALIGNMENT
 from ..lowering import not_lowered
-from .functions import Function, Shared
+from .functions import FrameLayout, Function, Shared
 from .intrinsics import Intrinsics
 from .spelling import memory_type
 from .unit import Unit
@@ -29,7 +29,7 @@ _POINT = "#point"  # no variable of the IR can have this name
 
 
 def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> Unit:
-    shared = Shared(Unit(target_of(module)), (), ZERO, "nounwind convergent", [])
+    shared = Shared(Unit(target_of(module)), FrameLayout(), "nounwind convergent")
     for kernel in program.kernels_of(module).values():
         if not isinstance(kernel, simt.KernelOp):
             raise not_lowered("a GPU's code", kernel)
@@ -41,7 +41,7 @@ def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> Unit:
 
 class _Kernel(Function):
     def __init__(self, module: Shared, op: simt.KernelOp, intrinsics: Intrinsics) -> None:
-        super().__init__(module, entry_name(op.symbol), None, set())
+        super().__init__(module, entry_name(op.symbol), set())
         self.op, self.intrinsics = op, intrinsics
 
     def finish(self) -> None:

@@ -7,6 +7,8 @@ from .unit import Definition, Unit
 from .writer import Writer
 
 _NAME = "stair.stops"
+CHECK_DECLARATION = f"declare i1 @{_NAME}(ptr, i64) cold nounwind\n"
+"""For a kernel that is compiled apart from the entry point."""
 _WORK_BETWEEN_CHECKS = 1 << 20
 """So many operations take well under a millisecond, and a thousand times as long as a check."""
 
@@ -30,8 +32,8 @@ done:
   %stop = load volatile i64, ptr %stop.at
   %stops = icmp ne i64 %stop, 0
   ret i1 %stops"""
-    parameters = "ptr %frame, i64 %thread"
-    unit.functions.append(Definition(_NAME, "i1", parameters, "cold noinline nounwind", body))
+    parameters, attributes = "ptr %frame, i64 %thread", "cold noinline nounwind"
+    unit.functions.append(Definition(_NAME, "i1", parameters, attributes, body, linkage=""))
 
 
 def count_work(writer: Writer, counter: str, work: str, thread: str, leave: str) -> None:

@@ -1,4 +1,4 @@
-"""Running LLVM in another process: to use another core, or because it might abort."""
+"""Trying a processor in another process, because LLVM might abort."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.interface.forks import no_fork
 from ...runtime import native
-from ...runtime.native import Processor, generate
+from ...runtime.native import Processor
 
 _CHILD = f"""
 import sys
@@ -28,12 +28,6 @@ define void @trial(ptr %at) {
   ret void
 }
 """
-
-
-def generate_in_child(text: str, processor: Processor) -> bytes:
-    """Object code from another process, or from this one if that fails."""
-    child = _run_child(text, processor)
-    return child.stdout if child and not child.returncode else generate(text, processor, "object")
 
 
 @cache

@@ -1,8 +1,8 @@
-"""An LLVM module while it is being written: its globals, and its functions with their owners."""
+"""An LLVM module while it is being written: its globals and its functions."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from ....dialects.core.dtypes import DType
@@ -21,25 +21,21 @@ class Definition:
     attributes: str
     body: str
     linkage: str = "internal"
-    owner: str | None = None
-    """The kernel's function, or the entry point, that it is or serves. None if all may call it."""
 
     def text(self) -> str:
-        header = ("define", self.linkage, self._prototype, self.attributes)
+        prototype = f"{self.result} @{self.name}({self.parameters})"
+        header = ("define", self.linkage, prototype, self.attributes)
         return f"{' '.join(filter(None, header))} {{\n{self.body}\n}}\n"
-
-    def declaration(self) -> str:
-        return f"declare {self._prototype}"
-
-    @property
-    def _prototype(self) -> str:
-        return f"{self.result} @{self.name}({self.parameters})"
 
 
 class Unit:
-    """It holds no declarations of intrinsics, since LLVM's parser adds those by itself."""
+    """It holds no declarations of intrinsics, since LLVM's parser adds those by itself.
 
-    def __init__(self, target: Target) -> None:
+    `prefix` starts the names that it makes up, so that the texts of several units can be joined.
+    """
+
+    def __init__(self, target: Target, prefix: str = "") -> None:
+        self.prefix = prefix
         self.index_type, self.is_gpu = f"i{target.index_bits}", target.is_gpu
         self.dot_intrinsics, self.may_have_avx512 = target.dot_intrinsics, target.may_have_avx512
         self.prelude = ""
@@ -55,7 +51,7 @@ class Unit:
         element, value = memory_type(dtype), literal(fill, dtype)
         size = 1 << max(count - 1, 15).bit_length()
         if (key := (element, value, size)) not in self._rows:
-            name = self._rows[key] = f"@fill.{len(self.globals)}"
+            name = self._rows[key] = f"@{self.prefix}fill.{len(self.globals)}"
             is_zero = value == literal(0, dtype)
             items = f"[{', '.join([f'{element} {value}'] * size)}]"
             # Not `constant`: LLVM would turn a choice of address back into a branch around a load.
@@ -66,10 +62,5 @@ class Unit:
         return self._rows[key]
 
     def text(self) -> str:
-        return self.text_of(self.functions)
-
-    def text_of(self, defined: Iterable[Definition], declared: Iterable[Definition] = ()) -> str:
-        """A module with all of the globals and some of the functions."""
         lines = [f"{name} = {definition}" for name, definition in self.globals.items()]
-        lines += (function.declaration() for function in declared)
-        return self.prelude + "\n".join([*lines, "", *(function.text() for function in defined)])
+        return self.prelude + "\n".join([*lines, "", *(each.text() for each in self.functions)])

@@ -14,10 +14,10 @@ _LONG_SUM = 8
 
 
 class Writer:
-    """Values are their names in the text. `owner` is that of the function's `Definition`."""
+    """Values are their names in the text."""
 
-    def __init__(self, unit: Unit, owner: str | None = None) -> None:
-        self.unit, self.owner = unit, owner
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
         self.lines: list[str] = []
         self.block = "entry"
         self.variables: dict[str, str] = {}
@@ -36,9 +36,7 @@ class Writer:
     ) -> None:
         """Add the function to the unit."""
         body = "\n".join(["entry:", *self._stack, *self.lines])
-        self.unit.functions.append(
-            Definition(name, result, parameters, attributes, body, linkage, self.owner)
-        )
+        self.unit.functions.append(Definition(name, result, parameters, attributes, body, linkage))
 
     def name(self, hint: str = "") -> str:
         self._count += 1
