@@ -50,6 +50,11 @@ class ExpandMath(KernelPass):
             erase_unused(kernel.block)
 
 
+def is_expanded(op: Operation) -> bool:
+    """Whether it is one of the functions that become polynomials."""
+    return type(op) in _FUNCTIONS
+
+
 class _Bodies:
     """One body for each block, so that the expansions in it share their constants."""
 

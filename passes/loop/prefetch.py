@@ -1,8 +1,8 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -31,6 +31,9 @@ from ...targets.descriptions.costs import costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.estimates import size_estimate
 from ..base import KernelPass
+
+_MAX_ROWS = 32
+"""No processor has more vector registers, so no register tile has more rows."""
 
 
 @dataclass(frozen=True)
@@ -132,8 +135,7 @@ class PrefetchEpilogue(RewritePattern):
         while isinstance(outer := op.parent_op(), ForOp) and outer.results:
             op = outer
         fetched: dict[SSAValue, list[Expr]] = {}
-        for access in _accesses_after(op):
-            buffer, offset = access.memory, access.offset.substitute({LANE: ZERO})
+        for buffer, offset in _touched_after(op):
             line, earlier = _line_elements(buffer, self.target), fetched.setdefault(buffer, [])
             gaps = ((offset - each).constant for each in earlier)
             is_fetched = any(gap is not None and 0 <= gap < line for gap in gaps)
@@ -147,13 +149,26 @@ class PrefetchEpilogue(RewritePattern):
         return (type.size.constant or room) * type.dtype.size < room
 
 
-def _accesses_after(loop: ForOp) -> Iterator[Access]:
-    """The accesses to the kernel's arguments from the end of this loop to the start of the next."""
+def _touched_after(loop: ForOp) -> Iterator[tuple[SSAValue, Expr]]:
+    """Where the kernel's arguments are accessed, from the end of this loop to the start of the
+    next sum. A loop over the rows of a register tile belongs to the epilogue."""
     op = loop.next_op
     while op is not None and not op.regions:
-        if isinstance(op, Access) and not op.bound and isinstance(op.memory.owner, Block):
-            yield op
+        yield from _touched_by([op], {})
         op = op.next_op
+    is_flat = op is not None and not any(each.regions for each in op.regions[0].block.ops)
+    if isinstance(op, ForOp) and is_flat and op.along is None and not op.results:
+        rows = largest(op.extent, extents_around(op)) or 0
+        for row in range(rows if rows <= _MAX_ROWS else 0):
+            yield from _touched_by(op.block.ops, {op.variable: ZERO + row})
+
+
+def _touched_by(
+    ops: Iterable[Operation], at: Mapping[str, Expr]
+) -> Iterator[tuple[SSAValue, Expr]]:
+    for op in ops:
+        if isinstance(op, Access) and not op.bound and isinstance(op.memory.owner, Block):
+            yield op.memory, op.offset.substitute({LANE: ZERO, **at})
 
 
 def _line_elements(buffer: SSAValue, target: Target) -> int:

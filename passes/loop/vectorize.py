@@ -7,7 +7,7 @@ from ...dialects.core.ops import extents_around, require
 from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.remarks import is_heard, remark
 from ...dialects.loop import Access, ForOp, LoadOp, NestOp
-from ...dialects.program import Kernel
+from ...dialects.program import Kernel, KernelOp
 from ...dialects.program import schedule as directives
 from ...dialects.program.schedule import Schedule
 from ...targets.descriptions.attribute import has_target, target_of
@@ -15,6 +15,7 @@ from ...targets.descriptions.costs import Costs, costs_of
 from ..analysis.strides import lane_stride
 from ..base import KernelPass
 from .nests import index_names, nests_of
+from .register_tiles.epilogues import with_rolled_epilogue
 from .register_tiles.interior import with_interior
 from .register_tiles.points import Vectors, axes_used
 from .register_tiles.remainders import cut_to_tiles
@@ -48,7 +49,8 @@ class Vectorize(KernelPass):
         if nests := nests_of(kernel):
             schedule = kernel.take(directives.Vectorize, directives.Interleave)
             max_lanes = (has_target(module) and target_of(module).max_lanes) or MAX_COPIES
-            rewrite_ops(nests, [VectorizeNest(schedule, max_lanes, costs_of(module))])
+            can_allocate = isinstance(kernel, KernelOp)
+            rewrite_ops(nests, [VectorizeNest(schedule, max_lanes, costs_of(module), can_allocate)])
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class VectorizeNest(RewritePattern):
     schedule: Schedule
     max_lanes: int
     costs: Costs
+    can_allocate: bool = False
+    """In a device's kernel every buffer already has its place."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: NestOp, rewriter: PatternRewriter) -> None:
@@ -81,6 +85,10 @@ class VectorizeNest(RewritePattern):
                 sizes[directive.axis] = count * directive.lanes
         self._check_size(sizes, vectors)
         tiles = cut_to_tiles(op, sizes, self.costs)
+        if vectors is not None and self.can_allocate:
+            tiles = [
+                part for each in tiles for part in with_rolled_epilogue(each, vectors, self.costs)
+            ]
         for tile in [version for each in tiles for version in with_interior(each, vectors)]:
             replicate(tile, vectors)
             rewriter.erase(tile.nest)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from .ranges import Copies, Range
+from .ranges import Copies, Range, Threshold
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,11 @@ class LoopCosts:
     """A register tile gets a version for each value of a varying extent, if there are this few.
     Three cover a whole tile, the last one of a block and the last one of all. Each more is
     another copy of the code to compile."""
+
+    max_copied_epilogue_ops: Threshold = 12
+    """An epilogue of more ops than this, for each vector, gets a loop over the tile's rows. A bias,
+    a residual and a clamp stay within it. A GELU or a requantisation, copied for each sum, would
+    be most of the kernel's code."""
 
     max_enumerated_iterations: Annotated[int, Range(1, 1 << 24)] = 1 << 20
     """Those values are found by evaluating the extent in every iteration of the loops that it
