@@ -175,7 +175,8 @@ class MainOp(Function):
             Boundary(self.signature())  # it refuses a port that does not fit its tensors
 
         module = self.parent_op()
-        assert isinstance(module, ModuleOp)
+        if not isinstance(module, ModuleOp):
+            raise Error("it must stand directly in the module")
         kernels = kernels_of(module)
         for kernel in (op for op in module.ops if isinstance(op, Kernel)):
             with blame(kernels[kernel.symbol]):
@@ -190,6 +191,8 @@ class MainOp(Function):
         dims = (dim for value in self.input_values for dim in shaped(value).shape)
         bound = {dim.variable or dim.constant for dim in dims}
         require(None not in bound, "each dimension of an input must be a number or a symbol")
+        is_negative = any(isinstance(dim, int) and dim < 0 for dim in bound)
+        require(not is_negative, "a dimension of an input is negative; an open one is written ?n")
         given = {*bound, self.seed and self.seed.data.variable}
         data_dependent = self.data_dependent_symbols()
         require(given.isdisjoint(data_dependent), "an op binds a size that is already given")

@@ -55,6 +55,25 @@ def test_sizes_that_agree_only_once_they_wrap_around():
         stair.compile(model)(np.ones(0, "f4"), [2**32, 2**32])
 
 
+def test_an_input_has_no_negative_dimension():
+    with pytest.raises(stair.Error, match="negative"):
+        main("%x: f32[0 - 1, 2], %y: f32[2]", "")
+
+
+def test_main_is_not_inside_a_kernel():
+    with pytest.raises(stair.Error, match="directly in the module"):
+        parse("""stair.kernel @k() {
+            stair.main(%x: f32[1]) inputs ["x"] outputs ["y"] { stair.return %x }
+            stair.return }""")
+
+
+@pytest.mark.parametrize("i", ["é", "i.x$"])
+def test_an_axis_may_have_any_name(target, i):
+    body = f"%e = loop.load %x[{i}] : f32  %f = arith.negf %e : f32  loop.yield %f"
+    compute = f"%y = graph.compute over [{i}: ?n] at [{i}] : f32[?n] {{ {body} }}"
+    assert stair.compile(main("%x: f32[?n]", compute), target)([1.0]) == -1
+
+
 def test_a_symbol_has_one_definition():
     twice = "stair.bind %a symbols [?k]  %y = graph.iota : i64[?k]  stair.bind %b symbols [?k]"
     with pytest.raises(stair.Error, match=matching("?k", "bound twice")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -204,7 +205,7 @@ class Function:
     def _for(self, op: loop.ForOp) -> None:
         writer = self.writer
         carried = [(value_type(value.type), self.values[value]) for value in op.initial]
-        hint = op.variable.replace("$", "_")
+        hint = re.sub(r"\W", "_", op.variable, flags=re.ASCII)
         end = writer.counter(op.extent)
         with writer.counting(hint, "0", end, carried) as (counter, values, updates):
             writer.variables[op.variable], writer.extents[op.variable] = counter, op.extent
@@ -228,9 +229,8 @@ class Function:
         writer = self.writer
         then, otherwise, done = (writer.name(part) for part in ("then", "else", "endif"))
         taken = writer.predicate(op.kind.data)
-        if op.hint is not None:
-            taken = writer.let(f"call i1 @llvm.expect.i1(i1 {taken}, i1 true)")
-        writer.do(f"br i1 {taken}, label %{then}, label %{otherwise}")
+        weights = "" if op.hint is None else ', !prof !{!"branch_weights", i32 2000, i32 1}'
+        writer.do(f"br i1 {taken}, label %{then}, label %{otherwise}{weights}")
         for label, region in ((then, op.then), (otherwise, op.otherwise)):
             writer.start(label)
             with writer.scope():

@@ -86,7 +86,8 @@ def _run(module, seed, rng):
     with guards.installed():
         model = stair.compile(module, threads=2, pipeline=case.passes())
         for feeds in case.feeds():
-            with contextlib.suppress(stair.Error, TimeoutError), _time_limit(2):
+            # A MemoryError is the guards' own, for an output that is too large to guard.
+            with contextlib.suppress(stair.Error, TimeoutError, MemoryError), _time_limit(2):
                 outputs = model.run({name: guards.copy(x) for name, x in feeds.items()})
                 for name, want in stair.interpret(module, feeds).items() if is_named else ():
                     assert (text := difference(outputs[name], want, 1e-3)) is None, text
