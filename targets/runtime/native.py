@@ -12,6 +12,8 @@ from typing import Any, Literal
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import import_whole, no_fork
 
+_GPUS = ("nvptx64", "amdgcn")
+
 
 @cache
 @no_fork()
@@ -43,15 +45,18 @@ class Processor:
         """The operating system, without its version."""
         return re.sub(r"[\d.]+$", "", [*self.triple.split("-"), "", ""][2])
 
-    def machine(self) -> Any:
-        try:
-            target = _llvm().Target.from_triple(self.triple)
-        except RuntimeError:
-            raise Error(f"LLVM has no target {self.triple!r}") from None
-        reloc = "static" if self.architecture == "wasm32" else "pic"
-        return target.create_target_machine(
-            self.cpu, self.feature_text, opt=2, reloc=reloc, codemodel="small"
-        )
+
+@cache
+def _machine(processor: Processor) -> Any:
+    """It is kept, since making one takes as long as compiling a small kernel."""
+    try:
+        target = _llvm().Target.from_triple(processor.triple)
+    except RuntimeError:
+        raise Error(f"LLVM has no target {processor.triple!r}") from None
+    reloc = "static" if processor.architecture == "wasm32" else "pic"
+    return target.create_target_machine(
+        processor.cpu, processor.feature_text, opt=2, reloc=reloc, codemodel="small"
+    )
 
 
 @cache
@@ -66,25 +71,32 @@ def host_processor() -> Processor:
 @no_fork()
 def generate(text: str, processor: Processor, form: Literal["object", "asm"]) -> bytes:
     """Optimise LLVM IR and generate code. Stair has already vectorised and unrolled it."""
-    llvm, machine = _llvm(), processor.machine()
+    llvm, machine = _llvm(), _machine(processor)
     header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{processor.triple}"\n'
     # After an exception the garbage collector would free the context before its module.
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
-        _optimise(module, machine)
+        if processor.architecture in _GPUS:
+            _optimise(module, machine, "getModulePassManager")
+        else:
+            for function in module.functions:
+                if not function.is_declaration and b"optnone" not in b" ".join(function.attributes):
+                    _optimise(function, machine, "getFunctionPassManager")
         if form == "object":
             return machine.emit_object(module)
         return machine.emit_assembly(module).encode()
 
 
-def _optimise(module: Any, machine: Any) -> None:
+def _optimise(code: Any, machine: Any, pipeline: str) -> None:
+    """The pipeline for a function takes two thirds as long as that for a module, whose extra passes
+    inline calls and find address spaces. Only a GPU's code needs those."""
     llvm = _llvm()
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, options)
-    manager = builder.getModulePassManager()
-    manager.run(module, builder)
+    manager = getattr(builder, pipeline)()
+    manager.run(code, builder)
     # llvmlite never frees one: the `_dispose` of its first base class hides this one.
     llvm.newpassmanagers.NewPassManager._dispose(manager)
     manager.detach()
