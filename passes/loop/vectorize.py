@@ -84,7 +84,7 @@ class VectorizeNest(RewritePattern):
                 del sizes[directive.axis]
                 sizes[directive.axis] = count * directive.lanes
         self._check_size(sizes, vectors)
-        tiles = cut_to_tiles(op, sizes, self.costs)
+        tiles = cut_to_tiles(op, sizes, self.costs, vectors)
         if vectors is not None and self.can_allocate:
             tiles = [
                 part for each in tiles for part in with_rolled_epilogue(each, vectors, self.costs)

@@ -18,14 +18,17 @@ from ....dialects.index import (
     equal,
     expr,
     largest,
+    product,
     simplify,
     simplify_conditions,
     variable,
 )
 from ....dialects.loop import ForOp, IfOp, NestOp
+from ....dialects.loop.roles import Role
 from ....targets.descriptions.costs import Costs
 from ...analysis.names import fresh
 from ..nests import index_names, move_into, narrow, set_extent
+from .points import Vectors
 
 
 @dataclass(frozen=True)
@@ -46,21 +49,36 @@ class _Case:
     iteration: Mapping[str, Expr]
 
 
-def cut_to_tiles(nest: NestOp, sizes: Mapping[str, int], costs: Costs) -> list[RegisterTile]:
+def cut_to_tiles(
+    nest: NestOp, sizes: Mapping[str, int], costs: Costs, vectors: Vectors | None = None
+) -> list[RegisterTile]:
     """Make loops, in the order of `sizes`, until no axis is longer than its size."""
-    tiles = [RegisterTile(nest)]
+    tiles, has_long_sum = [RegisterTile(nest)], _has_long_sum(nest, costs)
     for axis, size in sizes.items():
-        tiles = [piece for tile in tiles for piece in _cut(tile, axis, size, costs)]
+        is_rows = vectors is not None and axis != vectors.axis
+        wants_whole = not (is_rows and has_long_sum)
+        tiles = [piece for tile in tiles for piece in _cut(tile, axis, size, costs, wants_whole)]
     return tiles
 
 
-def _cut(tile: RegisterTile, axis: str, size: int, costs: Costs) -> list[RegisterTile]:
+def _has_long_sum(nest: NestOp, costs: Costs) -> bool:
+    """The version for any number of rows serves a whole tile too. It clamps each row's address and
+    masks its stores, but outside the innermost loop, so a long sum hides that."""
+    if not nest.has_role(Role.CONTRACTION):
+        return False
+    terms = product(extent for _, extent in nest.reductions()[0].axes).constant
+    return terms is not None and terms >= costs.min_terms_for_one_version
+
+
+def _cut(
+    tile: RegisterTile, axis: str, size: int, costs: Costs, wants_whole: bool
+) -> list[RegisterTile]:
     """nest [i: 20] -> for [i_step: 2] { nest [i: 8] }  nest [i: 4]"""
     nest = tile.nest
     known, extent = extents_around(nest), dict(nest.axes)[axis]
     most = largest(extent, known)
     if most is not None and most <= size:
-        return _versions(tile, axis, costs, may_be_whole=True)
+        return _versions(tile, axis, costs, may_be_whole=wants_whole)
 
     rest = simplify(extent % size, known)
     pieces = [tile]

@@ -13,6 +13,9 @@ class LoopCosts:
     Three cover a whole tile, the last one of a block and the last one of all. Each more is
     another copy of the code to compile."""
 
+    min_terms_for_one_version: Threshold = 128
+    """With sums this long, a symbolic number of rows gets no second version for whole tiles."""
+
     max_copied_epilogue_ops: Threshold = 12
     """An epilogue of more ops than this, for each vector, gets a loop over the tile's rows. A bias,
     a residual and a clamp stay within it. A GELU or a requantisation, copied for each sum, would
