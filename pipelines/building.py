@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
-from collections.abc import Generator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +20,7 @@ from ..frontends.shapes import Shapes, Values, note_typical, pin_shapes
 from ..frontends.text import read_text
 from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
+from .collector import collector_paused
 from .kernels import can_compile_apart, compile_apart, prepare_worker, split_passes, worker_count
 from .named import pipeline
 from .pins import own_shapes, own_values
@@ -109,22 +107,6 @@ def default_passes(source: ModuleOp | OnnxModel, target: str | None) -> Pipeline
 
 def _is_onnx(source: object) -> bool:
     return "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto)
-
-
-@contextmanager
-def collector_paused() -> Generator[None]:
-    """The IR is a great many long-lived objects. Scanning them takes a sixth of the time.
-
-    The collector is the whole process's, so it is paused only if no other thread could tell.
-    """
-    pauses = gc.isenabled() and len(sys._current_frames()) == 1  # pyright: ignore[reportPrivateUsage]
-    try:
-        if pauses:
-            gc.disable()
-        yield
-    finally:
-        if pauses:
-            gc.enable()
 
 
 def build(

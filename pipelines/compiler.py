@@ -21,6 +21,7 @@ from ..targets.runtime.model import Model, thread_count
 from ..targets.runtime.programs import Program
 from .cache import fingerprints
 from .cache import store as cache
+from .collector import collector_paused
 from .pins import own_shapes, own_values
 from .progress import Progress
 from .variants import ModelWithVariants, Variants
@@ -222,7 +223,7 @@ class _Job:
                 return found
             stage.note = "the model was not in the cache" if key else "the cache was not used"
 
-        with progress.stage("read"):
+        with progress.stage("read"), collector_paused():
             with no_fork():
                 from .building import build
 

@@ -139,12 +139,8 @@ class Converter:
         return self.functions.get((node.domain, node.op_type, node.overload))
 
     def _schema(self, node: onnx.NodeProto) -> onnx.defs.OpSchema | None:
-        where = node.op_type, self.opsets.get(_domain(node.domain), 1), _domain(node.domain)
-        schema = onnx.defs.get_schema(*where) if onnx.defs.has(*where) else None
-        if schema and not where[2] and where[1] < OLDEST_OPSET:
-            # An operator of an older opset is read only if it has not changed since.
-            oldest = onnx.defs.get_schema(node.op_type, OLDEST_OPSET)
-            return schema if schema.since_version == oldest.since_version else None
+        domain = _domain(node.domain)
+        schema = _standard_schema(node.op_type, self.opsets.get(domain, 1), domain)
         return schema or CONTRIB_SCHEMAS.get(_full_name(node))
 
     def _definition(self, node: onnx.NodeProto) -> Definition | None:
@@ -292,6 +288,21 @@ class Converter:
         inner.convert(called_nodes(function, call))
         pairs = zip(function.output, call.output, strict=False)
         return [inner.value(own) if wanted else None for own, wanted in pairs]
+
+
+def _standard_schema(name: str, opset: int, domain: str) -> onnx.defs.OpSchema | None:
+    if not onnx.defs.has(name, opset, domain):
+        return None
+    schema = _known_schema(name, opset, domain)
+    if not domain and opset < OLDEST_OPSET:
+        # An operator of an older opset is read only if it has not changed since.
+        oldest = _known_schema(name, OLDEST_OPSET, domain)
+        return schema if schema.since_version == oldest.since_version else None
+    return schema
+
+
+_known_schema = functools.cache(onnx.defs.get_schema)
+"""ONNX copies a schema each time that it is asked for one."""
 
 
 def _body_needs_types(schema: onnx.defs.OpSchema, node: onnx.NodeProto) -> bool:

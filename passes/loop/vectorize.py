@@ -31,7 +31,8 @@ class Vectorize(KernelPass):
 
     A nest is cut down to register tiles, with a version for each remainder. Sums of products
     become multiply-adds, tails are masked, and a reduction along the vectors' own axis ends by
-    combining the lanes. With `vectorize(i, 8)`,
+    combining the lanes. A contraction's long epilogue gets a loop over the rows, so that it is not
+    copied for each. With `vectorize(i, 8)`,
 
         loop.nest over [i: 20] { %v = loop.load %x[i] : f32 ... }
 

@@ -19,7 +19,7 @@ from ...dialects.program import main_of
 from ...passes.graph.winograd import Winograd
 from ...targets.emitters.backends import build_program
 from ...targets.runtime.model import Model
-from ..building import collector_paused
+from ..collector import collector_paused
 from ..order import OPTIMIZATIONS
 from ..pipeline import Pipeline, is_own
 from ..watching import watched

@@ -20,7 +20,7 @@ from ...targets.descriptions.detection import find_target
 from ...targets.descriptions.record import OPENCL, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
-from ..building import collector_paused
+from ..collector import collector_paused
 from .lock import machine_lock
 from .records import Status
 from .trials import Bench, Outcome, Subject, Unrecorded

@@ -18,7 +18,7 @@ from ...dialects.core.dtypes import Array
 from ...dialects.core.ops import require
 from ...dialects.modules import context
 from ...frontends.builder import GraphBuilder
-from ...pipelines.building import collector_paused
+from ...pipelines.collector import collector_paused
 from ...pipelines.named import pipeline
 from ...pipelines.pipeline import Pipeline
 from ...pipelines.tuning.bands import Band, default_bands

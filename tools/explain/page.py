@@ -17,7 +17,7 @@ from xdsl.passes import ModulePass
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error
 from ...dialects.program import main_of
-from ...pipelines.building import collector_paused
+from ...pipelines.collector import collector_paused
 from ...pipelines.pipeline import Pipeline
 from ...pipelines.profiling.recording import Recorder
 from ...pipelines.watching import watched

@@ -23,3 +23,16 @@ stair.kernel @ahead(%y: buffer f32[512, 64]) schedule [anticipate(k)] {
 // CHECK:      loop.prefetch %y position m * 64
 // CHECK-NEXT: loop.prefetch %y position m * 64 + 16
 // CHECK-NEXT: loop.for reduction [k: 64]
+
+stair.kernel @rolled(%y: buffer f32[512, 64]) schedule [anticipate(k)] {
+  loop.for [m0: 256] {
+    %zero = loop.load %y[0, lane] : vector<8xf32>
+    %sum = loop.for reduction [k: 64] carry (%old = %zero) { loop.yield %old }
+    loop.for [m: 2] { loop.store %sum, %y[m0 * 2 + m, lane] }
+  }
+  stair.return
+}
+// CHECK:      @rolled
+// CHECK:      loop.prefetch %y position m0 * 128
+// CHECK-NEXT: loop.prefetch %y position m0 * 128 + 64
+// CHECK-NEXT: loop.for reduction [k: 64]
