@@ -1,7 +1,9 @@
 import gc
 import os
 import shutil
+import signal
 import sysconfig
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,20 @@ os.environ["STAIR_CACHE_BYTES"] = "0"  # tests of the cache turn it on, in a fol
 
 
 gc.set_threshold(100_000)  # the IR is many long-lived objects
+
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`sweep(n)` leaves about one case in n to `make test`, and marks the others as slow. With
+    `only`, it does so just among the cases whose id has that text."""
+    for item in items:
+        sweep = item.get_closest_marker("sweep")
+        is_thinned = sweep and sweep.kwargs.get("only", "") in item.callspec.id
+        if is_thinned and zlib.crc32(item.name.encode()) % sweep.args[0]:
+            item.add_marker(pytest.mark.slow)
 
 
 def _missing(package):

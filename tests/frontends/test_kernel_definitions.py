@@ -30,6 +30,7 @@ def test_the_default_schedule(target):
 @pytest.mark.parametrize(
     "equation", ["il,ljk->ijk", "ii->i", "ii->", "ij->ji", "i,j->ij", "bij,bjk,k->bi", "i,i->"]
 )
+@pytest.mark.sweep(3, only="opencl")
 def test_einsum(target, equation):
     builder, sizes = stair.KernelBuilder(), dict(zip("bijkl", [2, 5, 4, 6, 33], strict=True))
     names = equation.split("->")[0].split(",")
@@ -102,6 +103,7 @@ def randomly_scheduled(seed):
 
 
 @pytest.mark.parametrize("seed", [*range(40), 1024])
+@pytest.mark.sweep(2)
 def test_random_schedule(oclgrind, seed):
     module = randomly_scheduled(seed)
     for name in ["cpu", "opencl:oclgrind", *["opencl"] * (seed % 4 == 0)]:

@@ -74,6 +74,7 @@ def faults(cases, **options):
 
 
 @pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.sweep(4)
 def test_suite(share):
     assert faults(all_cases()[share::SHARES]) == {}
 

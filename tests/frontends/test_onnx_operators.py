@@ -280,6 +280,7 @@ DEVICES = itertools.cycle(["opencl", "opencl-gpu", "wasm", "opencl-gpu"])
     ],
     indirect=["target"],
 )
+@pytest.mark.sweep(4, only="opencl")
 def test_operator(target, inputs, body, opset, outputs, weights):
     model = build(inputs, body, opset, outputs, weights)
     module = stair.read(model)

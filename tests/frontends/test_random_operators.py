@@ -25,6 +25,7 @@ def drawing(body, output="float"):
         ("t = Constant<value=bool{1}>() y = Dropout<seed=1>(x, , t)", 0.2, 0.2),
     ],
 )
+@pytest.mark.sweep(2, only="opencl")
 def test_seeded_numbers_are_the_same_everywhere_and_rightly_spread(target, body, mean, deviation):
     model = drawing(body)
     y = stair.compile(model, target)(X)

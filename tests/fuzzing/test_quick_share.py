@@ -17,6 +17,7 @@ SHARE |= {"mutants": 10, "statistics": 40}
 @pytest.mark.parametrize(
     ("kind", "seed"), [(k, s) for k, count in SHARE.items() for s in range(count)]
 )
+@pytest.mark.sweep(3)
 def test_on_the_cpu(kind, seed):
     check(kind, seed)
 
@@ -25,16 +26,19 @@ def test_on_the_cpu(kind, seed):
 @pytest.mark.parametrize(
     "kind", ["opencl", "opencl-gpu", "gpu-schedules", "gpu-statistics", "threads"]
 )
+@pytest.mark.sweep(4)
 def test_on_opencl(opencl, kind, seed):
     check(kind, seed)
 
 
 @pytest.mark.parametrize("seed", range(200, 212))
+@pytest.mark.sweep(3)
 def test_on_the_web(web_target, seed):
     check(web_target, seed)
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.sweep(3)
 def test_threads_have_no_race(oclgrind, seed):
     dependent_threads(seed, "opencl:oclgrind").check()
     assert oclgrind() == ""

@@ -84,6 +84,7 @@ CASES = pytest.mark.parametrize(
 
 
 @CASES
+@pytest.mark.sweep(3)
 def test_rule_on_the_device(opencl, function, entry, shapes):
     module = build(function, shapes)
     assert entry in str(lowered(module, up_to("select-schedules", passes())))
@@ -92,6 +93,7 @@ def test_rule_on_the_device(opencl, function, entry, shapes):
 
 @CASES
 @pytest.mark.parametrize("warp", [32, 1], ids=["gpu", "cpu device"])
+@pytest.mark.sweep(2)
 def test_rule_under_oclgrind(oclgrind, function, entry, shapes, warp):
     assert_compiles_right(build(function, shapes), pipeline=passes("oclgrind", warp=warp))
     assert oclgrind() == ""

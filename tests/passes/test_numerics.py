@@ -101,6 +101,7 @@ def test_leaving_out_an_optimisation_keeps_the_result(name):
         *(("opencl-gpu", name) for name in ("stage-locally", "reduce-across-threads")),
     ],
 )
+@pytest.mark.sweep(3)
 def test_leaving_out_an_optimisation_for_opencl_keeps_the_result(opencl, device, name):
     passes = stair.pipeline(device).without(name)
     assert_compiles_right(gpu_network(), {"n": 1}, {"n": 3}, pipeline=passes)

@@ -37,7 +37,7 @@ import signal
 from stair.passes.loop.tile import Tile
 from stair.tools.cli import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-Tile.apply = lambda *_: signal.raise_signal(signal.SIGINT)
+Tile.rewrite = lambda *_: signal.raise_signal(signal.SIGINT)
 main(["compile", "m.onnx"])
 """
 
