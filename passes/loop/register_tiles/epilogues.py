@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from ....dialects.core.ops import extents_around
 from ....dialects.core.rewriting import erase, insert_before
 from ....dialects.core.types import dtype_of
-from ....dialects.index import largest, variable
+from ....dialects.index import ceildiv, largest, variable
 from ....dialects.loop import Access, AllocOp, Reduction, StoreOp
 from ....dialects.loop.cleanup import erase_unused
 from ....dialects.loop.roles import Role
@@ -42,7 +42,7 @@ def with_rolled_epilogue(tile: RegisterTile, vectors: Vectors, costs: Costs) -> 
     axes = tuple(sorted(nest.axes, key=lambda axis: axis[0] == vectors.axis))
     (total,), point = reduction.results, [variable(name) for name, _ in axes]
     *row_extents, columns = room_for(axes, nest)
-    width = -(-int(columns) // vectors.lanes) * vectors.lanes
+    width = ceildiv(columns, vectors.lanes) * vectors.lanes
     insert_before(nest, sums := AllocOp.of(dtype_of(total.type), [*row_extents, width]))
     summing, copy = copy_up_to(nest, reduction)
     summing.block.add_op(StoreOp.of(copy.results[0], sums.result, point))
