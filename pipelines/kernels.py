@@ -24,7 +24,7 @@ from ..dialects.program import Kernel, KernelOp, kernels_of, main_of
 from ..passes.base import KernelPass, SummaryPass
 from ..targets.descriptions.attribute import has_target, target_of
 from ..targets.descriptions.record import CPU, WASM
-from ..targets.emitters.backends import cpu_program, processor_of
+from ..targets.emitters.backends import cpu_program, processor_of, require_python_for_packed_calls
 from ..targets.emitters.llvm.emitter import emit_entry, emit_kernel, frame_layout, invocations_of
 from ..targets.emitters.llvm.functions import FrameLayout
 from ..targets.emitters.llvm.separate import calling_objects, kernel_object, with_symbol
@@ -117,7 +117,6 @@ def can_compile_apart(module: ModuleOp, passes: Pipeline) -> bool:
         and all(
             isinstance(k, KernelOp) and not invocations_of(k) for k in kernels_of(module).values()
         )
-        and not (target_of(module).family == WASM and invocations_of(main_of(module)))
     )
 
 
@@ -125,6 +124,7 @@ def compile_apart(
     module: ModuleOp, passes: Pipeline, workers: Workers, progress: Progress
 ) -> Program:
     """The result does not depend on which kernels came from workers or from the cache."""
+    require_python_for_packed_calls(module)
     main, kernels = main_of(module), kernels_of(module).values()
     header = str(ModuleOp([], module.attributes))
     setting = Setting(header, passes, frame_layout(main), processor_of(module))

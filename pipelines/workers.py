@@ -1,8 +1,5 @@
 """Worker processes that share a list of tasks with the process that started them.
 
-A worker is a new interpreter that never imports the user's `__main__`. So, unlike those of
-`multiprocessing`, it can be started from any script, notebook, thread or daemonic process.
-
 The tasks lie in one file, and their numbers in another. All processes share the second file's
 offset, so each takes its next task by reading a number, and none waits for another to hand it one.
 """
@@ -12,17 +9,16 @@ from __future__ import annotations
 import os
 import pickle
 import struct
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, wait
 from tempfile import TemporaryFile
 from typing import IO, Any, Self
 
 from ..dialects.core.errors import Error, os_errors
-from ..dialects.core.interface.forks import no_fork
+from ..dialects.core.interface.forks import cached_property
+from .children import Child
 from .progress import LOGGER
 
 Task = Callable[[], bytes]
@@ -31,31 +27,11 @@ Task = Callable[[], bytes]
 _NUMBER = struct.Struct("<Q")
 
 
-class _Worker:
+class _Worker(Child):
     def __init__(self, prepare: Callable[[], object], files: Sequence[IO[bytes]]) -> None:
+        prelude = f"from {prepare.__module__} import {prepare.__name__} as prepare; prepare()"
+        super().__init__(serve, files, f"import gc; gc.disable(); {prelude}")
         self.has_started = False
-        with no_fork():  # a forked child would keep the worker's end open
-            self.connection, theirs = Pipe()
-            with theirs:
-                descriptors = [theirs.fileno(), *(file.fileno() for file in files)]
-                code = (
-                    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]\n"
-                    f"from {prepare.__module__} import {prepare.__name__} as prepare; prepare()\n"
-                    f"from {__name__} import serve; serve(*{descriptors})"
-                )
-                self.process = subprocess.Popen(
-                    [sys.executable, "-c", code, *map(str, sys.path)],
-                    pass_fds=descriptors,
-                    start_new_session=True,  # Ctrl-C is for its parent to handle
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.connection.close()
 
 
 class Workers(ExitStack):

@@ -11,7 +11,9 @@ from ...dialects.core.ops import around, extents_around, require
 from ...dialects.core.rewriting import erase, insert_before, substitute
 from ...dialects.index import Expr, ceildiv, expr, largest, minimum, simplify, variable
 from ...dialects.loop import ForOp, LetOp, NestOp, Reduction, Scope
+from ...dialects.loop.cleanup import erase_unused
 from ...dialects.loop.kinds import LoopKind
+from ...dialects.loop.scalar import Body
 from ...dialects.program import Kernel
 from ..analysis.bounds import symbolic_bound
 
@@ -125,3 +127,15 @@ def strip_mine(
     for scope in scopes:
         narrow(scope, axis, start, expr(size) if divides else minimum(size, extent - start))
     return loop
+
+
+def read_results_from(
+    buffers: Sequence[SSAValue], nest: NestOp, reduction: Reduction, point: Sequence[Expr]
+) -> None:
+    """Replace a reduction of the nest by loads of its results, which another nest has stored."""
+    body = Body(before=reduction)
+    for result, buffer in zip(reduction.results, buffers, strict=True):
+        result.replace_all_uses_with(body.load(buffer, point).ssa)
+    reduction.forget_role()
+    erase(reduction)
+    erase_unused(nest.block)

@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import faulthandler
 import functools
-import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 
 from ...dialects.core.errors import Error
 from ...targets.descriptions.catalogue import family_of
@@ -20,6 +18,7 @@ from ...targets.descriptions.detection import find_target
 from ...targets.descriptions.record import OPENCL, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
+from ..children import Child
 from ..collector import collector_paused
 from .lock import machine_lock
 from .records import Status
@@ -55,18 +54,9 @@ def processor_kind(target: str) -> str:
     return f"{record} on {host_processor().cpu if on_host else record.cpu}"
 
 
-class _Child:
+class _Child(Child):
     def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        code = f"from {__name__} import serve; serve({theirs.fileno()})"
-        with theirs:  # in a session of its own, Ctrl-C is for its parent to handle
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", code],
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+        super().__init__(serve)
         _children.add(self)
 
     def ask(self, request: Trial | None, seconds: float) -> Outcome:

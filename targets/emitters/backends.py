@@ -68,10 +68,15 @@ def forms_of(module: ModuleOp) -> list[str]:
     return ["llvm", "ptx" if family == CUDA else "asm"]
 
 
-def build_program(module: ModuleOp) -> Program:
-    family, processor = target_of(module).family, processor_of(module)
+def require_python_for_packed_calls(module: ModuleOp) -> None:
+    family = target_of(module).family
     if family in WEB and (calls := invocations_of(module)):
         raise UnsupportedError(about(calls[0], f"a packed call needs Python, which {family} lacks"))
+
+
+def build_program(module: ModuleOp) -> Program:
+    family, processor = target_of(module).family, processor_of(module)
+    require_python_for_packed_calls(module)
     if family in _LANGUAGES:
         code = EMITTERS[_LANGUAGES[family]](module).encode()
         return DeviceProgram(family, code, b"", processor, launch_plan(module))

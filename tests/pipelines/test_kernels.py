@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from checks import assert_compiles_right, matching, onnx_model
 from networks import small_network
+from structured import unrolled_too_far
 
 import stair
 from stair.dialects.modules import context
@@ -86,16 +87,8 @@ def test_it_compiles_where_no_worker_can_start(python, monkeypatch):
 
 
 def test_an_error_in_a_worker_is_the_same_error(started):
-    k = stair.LoopBuilder()
-    y = k.output("y", [256, 256, 256])
-    with (
-        k.loop("i", 256, unroll=256) as i,
-        k.loop("j", 256, unroll=256) as j,
-        k.loop("n", 256, unroll=256) as n,
-    ):
-        y[i, j, n] = 1.0
     with pytest.raises(stair.UnsupportedError, match=matching("unrolling j", "the limit is")):
-        stair.compile(k.build())
+        stair.compile(unrolled_too_far())
     assert started
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checks import assert_compiles_right, matching, onnx_model, parse
+from structured import unrolled_too_far
 
 import stair
 
@@ -177,15 +178,8 @@ def test_code_that_would_be_too_large():
     k = stair.LoopBuilder()
     with pytest.raises(stair.UnsupportedError, match=matching("70,000 lanes", "4,096")):
         k.ramp(0, 1, 70000)
-    y = k.output("y", [256, 256, 256])
-    with (
-        k.loop("i", 256, unroll=256) as i,
-        k.loop("j", 256, unroll=256) as j,
-        k.loop("n", 256, unroll=256) as n,
-    ):
-        y[i, j, n] = 1.0
     with pytest.raises(stair.UnsupportedError, match=matching("unrolling j", "the limit is")):
-        stair.compile(k.build())
+        stair.compile(unrolled_too_far())
 
 
 def test_a_race_that_only_a_later_iteration_has():

@@ -2,6 +2,8 @@
 
 from checks import parse
 
+import stair
+
 ARGMAX = """
   %lowest = arith.constant 0xFF800000 : f32
   %none = arith.constant 1000000 : i64
@@ -135,3 +137,15 @@ def attention(*schedules):
     }"""
     types = {"q": "f32[5, 6]", "k": "f32[19, 6]", "v": "f32[19, 12]"}
     return kernels(types, "f32[5, 12]", compute, *schedules)
+
+
+def unrolled_too_far():
+    k = stair.LoopBuilder()
+    y = k.output("y", [256, 256, 256])
+    with (
+        k.loop("i", 256, unroll=256) as i,
+        k.loop("j", 256, unroll=256) as j,
+        k.loop("n", 256, unroll=256) as n,
+    ):
+        y[i, j, n] = 1.0
+    return k.build()

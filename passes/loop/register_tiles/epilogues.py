@@ -6,17 +6,16 @@ from xdsl.dialects.arith import ConstantOp
 from xdsl.ir import Operation
 
 from ....dialects.core.ops import extents_around
-from ....dialects.core.rewriting import erase, insert_before
+from ....dialects.core.rewriting import insert_before
 from ....dialects.core.types import dtype_of
 from ....dialects.index import ceildiv, largest, variable
 from ....dialects.loop import Access, AllocOp, Reduction, StoreOp
 from ....dialects.loop.cleanup import erase_unused
 from ....dialects.loop.roles import Role
-from ....dialects.loop.scalar import Body
 from ....targets.descriptions.costs import Costs
 from ...analysis.strides import lane_stride
 from ..expand_math import is_expanded
-from ..nests import copy_up_to, room_for
+from ..nests import copy_up_to, read_results_from, room_for
 from .points import Vectors
 from .remainders import RegisterTile, cut_to_tiles
 
@@ -48,10 +47,7 @@ def with_rolled_epilogue(tile: RegisterTile, vectors: Vectors, costs: Costs) -> 
     summing.block.add_op(StoreOp.of(copy.results[0], sums.result, point))
     erase_unused(summing.block)
 
-    total.replace_all_uses_with(Body(before=reduction).load(sums.result, point).ssa)
-    reduction.forget_role()
-    erase(reduction)
-    erase_unused(nest.block)
+    read_results_from([sums.result], nest, reduction, point)
     return [
         RegisterTile(summing, tile.is_remainder),
         *cut_to_tiles(nest, dict.fromkeys(rows, 1), costs),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import SSAValue
 
 from ....dialects.core.ops import around, extents_around, require
-from ....dialects.core.rewriting import erase, insert_before
+from ....dialects.core.rewriting import insert_before
 from ....dialects.core.types import dtype_of
 from ....dialects.index import variable
 from ....dialects.loop import AllocOp, NestOp, Reduction, StoreOp
@@ -16,7 +16,7 @@ from ....dialects.loop.scalar import Body
 from ....dialects.loop.summation import LONG_PRODUCT, most_terms
 from ....dialects.program.schedule import Tile
 from ...analysis.names import fresh
-from ..nests import copy_up_to, index_names, room_for, strip_mine
+from ..nests import copy_up_to, index_names, read_results_from, room_for, strip_mine
 
 
 def accumulate_in_buffers(
@@ -52,12 +52,7 @@ def accumulate_in_buffers(
         after.insert(StoreOp.of(total, buffer, point))
     erase_unused(update.block)
 
-    epilogue = Body(before=reduction)
-    for result, buffer in zip(reduction.results, buffers, strict=True):
-        result.replace_all_uses_with(epilogue.load(buffer, point).ssa)
-    reduction.forget_role()
-    erase(reduction)
-    erase_unused(nest.block)
+    read_results_from(buffers, nest, reduction, point)
     return start, update, running
 
 

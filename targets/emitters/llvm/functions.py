@@ -244,24 +244,22 @@ class Function:
         used = dict.fromkeys(value for inner in op.body.walk() for value in inner.operands)
         captured = [value for value in used if value in self.values]
         types = ["ptr" if isinstance(v.type, Shaped) else value_type(v.type) for v in captured]
-        fields = [
-            ("ptr", "%frame"),
-            *zip(types, (self.values[value] for value in captured), strict=True),
-            *(("i64", writer.variables[name]) for name in outer),
-        ]
-        if needs_scratch := any(isinstance(inner, loop.AllocOp) for inner in op.walk()):
-            fields.append(("i64", self.scratch_stride()))
         body = Function(
             self.module, f"{self.name}.task{next(self._tasks)}", self.symbols, "%thread"
         )
-        names = [f"%captured{i}" for i in range(len(fields) - 1)]
-        if needs_scratch:
-            names[-1] = STRIDE
-        body.values |= zip(captured, names, strict=False)
-        body.writer.variables |= zip(outer, names[len(captured) :], strict=False)
+        body.values |= {value: f"%buffer{n}" for n, value in enumerate(captured)}
+        body.writer.variables |= {name: f"%outer{n}" for n, name in enumerate(outer)}
         body.writer.extents |= outer
-        body._task(op, [(type, name) for (type, _), name in zip(fields[1:], names, strict=True)])
+        # Each has a type, a name in the task, and a value here.
+        passed = [
+            *((t, body.values[v], self.values[v]) for t, v in zip(types, captured, strict=True)),
+            *(("i64", body.writer.variables[name], writer.variables[name]) for name in outer),
+        ]
+        if any(isinstance(inner, loop.AllocOp) for inner in op.walk()):
+            passed.append(("i64", STRIDE, self.scratch_stride()))
+        body._task(op, [(type, name) for type, name, _ in passed])
 
+        fields = [("ptr", "%frame"), *((type, value) for type, _, value in passed)]
         struct = f"{{ {', '.join(type for type, _ in fields)} }}"
         _define_unpacker(Writer(writer.unit), body.name, struct, [type for type, _ in fields])
         closure = writer.local(struct)
