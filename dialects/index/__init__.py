@@ -37,6 +37,7 @@ from .ranges import (
     plain_conditions,
     simplify,
     simplify_conditions,
+    simplify_offset,
 )
 
 __all__ = [
@@ -79,6 +80,7 @@ __all__ = [
     "relocate",
     "simplify",
     "simplify_conditions",
+    "simplify_offset",
     "variable",
     "within",
 ]

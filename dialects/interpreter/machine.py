@@ -233,6 +233,8 @@ class Machine:
                 return reduce(op.kind.data, operands[0], 1)
             case loop.ExtractOp():
                 return np.asarray(operands[0][op.lane.data])
+            case loop.ShuffleOp():
+                return np.concatenate(operands)[list(op.order.data)]
             case loop.ReduceOp():
                 return self._reduce(op, operands, variables)
             case graph.ComputeOp():

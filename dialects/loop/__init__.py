@@ -23,6 +23,7 @@ from .lanes import (
     PredicateOp,
     ReduceLanesOp,
     SelectOp,
+    ShuffleOp,
 )
 from .memory import Access, AllocOp, CopyOp, LoadOp, PrefetchOp, ResizeOp, StoreOp, ViewOp, WindowOp
 from .roles import RoleAttr
@@ -58,6 +59,7 @@ __all__ = [
     "ResizeOp",
     "Scope",
     "SelectOp",
+    "ShuffleOp",
     "StoreOp",
     "Structured",
     "ViewOp",
@@ -73,7 +75,7 @@ LOOP = Dialect(
     [
         *(YieldOp, NestOp, ReduceOp, ReduceTupleOp, ForOp, ParallelOp, IfOp, LetOp, PollOp),
         *(LoadOp, StoreOp, PrefetchOp, CopyOp, AllocOp, ResizeOp, ViewOp, WindowOp),
-        *(IndexOp, PredicateOp, BroadcastOp, ExtractOp, ReduceLanesOp),
+        *(IndexOp, PredicateOp, BroadcastOp, ExtractOp, ShuffleOp, ReduceLanesOp),
         *(CompareOp, SelectOp, CastOp, DotPairsOp, DotQuadsOp),
     ],
     [BufferType, RoleAttr],

@@ -73,19 +73,22 @@ def remainder(x: Value, y: Value) -> Value:
     form = FORMATS[x.dtype]
     (a, i), (b, j) = map(significand_and_exponent, (x, y))
     b, gap = b.combine(Combiner.MAX, 1), i - j
-    divisor = b.cast(x.dtype)
+    inverse = 1 / b.cast(x.dtype)
 
     def reduced(product: Value, estimate: Value) -> Value:
         """The product may overflow, but minus a nearby multiple of b it is exact."""
-        return product - (estimate / divisor).cast(form.integer) * b
+        return product - (estimate * inverse).cast(form.integer) * b
 
     def times(p: Value, q: Value) -> Value:
         """Congruent to p * q, and about b at most. Dividing integers would go lane by lane."""
         near = reduced(p * q, p.cast(x.dtype) * q.cast(x.dtype))
         return reduced(near, near.cast(x.dtype))
 
-    power = b.like(1)
-    for bit in reversed(range(form.bias.bit_length() + 1)):
+    # The high bits of the gap give a power that fits an integer as it is. The others are squarings.
+    squarings = (bits := form.bias.bit_length() + 1) - form.mantissa.bit_length() + 1
+    power = b.like(1) << ((gap & (2**bits - 1)) >> squarings)
+    power = reduced(power, power.cast(x.dtype))
+    for bit in reversed(range(squarings)):
         power = times(power, power << ((gap >> bit) & 1))
     rest = times(a, power)
     for _ in range(2):

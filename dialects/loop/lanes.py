@@ -23,7 +23,7 @@ from xdsl.traits import (
     Pure,
 )
 
-from ..core.attributes import ConditionsAttr, IndexAttr, IntAttr
+from ..core.attributes import ConditionsAttr, IndexAttr, IntAttr, IntsAttr
 from ..core.dtypes import DType
 from ..core.kinds import one_of
 from ..core.ops import Op, require
@@ -108,6 +108,28 @@ class ExtractOp(Op):
         require(lanes and element == self.result.type, f"expected a vector of {self.result.type}")
         lane = self.lane.data
         require(0 <= lane < (lanes or 0), f"{self.value.type} has no lane {lane}")
+
+
+@irdl_op_definition
+class ShuffleOp(Op):
+    """A vector of lanes of two others. `order` counts the lanes of `lhs`, then those of `rhs`."""
+
+    name = "loop.shuffle"
+
+    lhs = operand_def()
+    rhs = operand_def()
+    order = prop_def(IntsAttr)
+    result = result_def()
+
+    traits = traits_def(Pure())
+
+    def check(self) -> None:
+        (element, lanes), order = split_type(self.lhs.type), self.order.data
+        require(lanes and self.lhs.type == self.rhs.type, "it takes two vectors of one type")
+        count = 2 * (lanes or 0)
+        require(order and all(0 <= n < count for n in order), f"the operands have {count} lanes")
+        wanted = with_lanes(element, len(order))
+        require(self.result.type == wanted, f"the result must be {wanted}")
 
 
 @irdl_op_definition

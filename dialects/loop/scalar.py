@@ -17,6 +17,7 @@ from ..core.attributes import (
     ConditionsAttr,
     IndexAttr,
     IntAttr,
+    IntsAttr,
     NumberAttr,
     WordAttr,
 )
@@ -24,7 +25,16 @@ from ..core.dtypes import DType
 from ..core.types import as_scalar, dtype_of, lanes_of, scalar_type, split_type, with_lanes
 from ..index import Conditions, Expr
 from .kinds import CastKind, Combiner, Comparison
-from .lanes import BroadcastOp, CastOp, CompareOp, ExtractOp, IndexOp, PredicateOp, SelectOp
+from .lanes import (
+    BroadcastOp,
+    CastOp,
+    CompareOp,
+    ExtractOp,
+    IndexOp,
+    PredicateOp,
+    SelectOp,
+    ShuffleOp,
+)
 from .memory import LoadOp
 from .scopes import YieldOp
 from .structured import ReduceOp
@@ -150,6 +160,10 @@ class Value:
     def dtype(self) -> DType:
         return dtype_of(self.type)
 
+    @property
+    def lanes(self) -> int | None:
+        return lanes_of(self.ssa)
+
     def like(self, other: Value | float) -> Value:
         """A number as a constant of this value's type. A value stays as it is."""
         return other if isinstance(other, Value) else self.body.constant(other, self.type)
@@ -241,6 +255,12 @@ class Value:
     def extract(self, lane: int) -> Value:
         element = split_type(self.type)[0]
         return self.body.emit(ExtractOp([self.ssa], [element], lane=IntAttr(lane)))
+
+    def shuffle(self, other: Value, order: Sequence[int]) -> Value:
+        type = with_lanes(split_type(self.type)[0], len(order))
+        return self.body.emit(
+            ShuffleOp([self.ssa, other.ssa], [type], order=IntsAttr(tuple(order)))
+        )
 
     def broadcast(self, lanes: int | None) -> Value:
         """A vector of this scalar. A vector, or any value if `lanes` is None, stays as it is."""

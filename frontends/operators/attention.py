@@ -6,6 +6,8 @@ keys], and a mask or a bias broadcasts against them.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
 from ...dialects.graph.kinds import ElementwiseKind as Fn
@@ -13,7 +15,7 @@ from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Index, expr
 from ..indexing import iota, stack, take
 from ..sizes import size
-from ..tensor import Tensor, concat, einsum, where
+from ..tensor import Tensor, concat, constant, einsum, where
 
 
 def split_heads(x: Tensor, heads: Index) -> Tensor:
@@ -41,12 +43,14 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) ->
     x.builder.require([rest], f"{pairs} pairs don't fit in a head of {x.dim(last)} features")
     if interleaved:
         real, imaginary = x.part(last, 0, pairs, 2), x.part(last, 1, pairs, 2)
-    else:
-        real, imaginary = x.part(last, 0, pairs), x.part(last, pairs, pairs)
-    parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
-    if interleaved:
-        parts = [stack(parts, -1).respell(last, [2 * pairs], 2)]
-    return concat(parts if rest == 0 else [*parts, x.part(last, 2 * pairs, rest)], last)
+        turned = stack([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
+    else:  # as one expression for both halves, it needs no concatenation
+        halves = x.part(last, 0, 2 * pairs).respell(last, [2, pairs])
+        cos, sin = (each.respell(-1, [1, pairs]) for each in (cos, sin))
+        signs = constant(x.builder, np.array([[-1], [1]], x.dtype))
+        turned = halves * cos + halves.part(last, 1, 2, -1) * signs * sin
+    turned = turned.respell(last, [2 * pairs], 2)
+    return turned if rest == 0 else concat([turned, x.part(last, 2 * pairs, rest)], last)
 
 
 def scores(queries: Tensor, keys: Tensor, scale: float | None = None) -> Tensor:

@@ -5,6 +5,7 @@ Every variance is taken about the mean. E[x^2] - E[x]^2 would cancel for data fa
 
 from __future__ import annotations
 
+from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
@@ -18,7 +19,7 @@ def log_softmax(x: Tensor, axes: Axes = -1) -> Tensor:
     # The largest element gives a 1, beside which a small sum of the others would be rounded away.
     is_largest = shifted.equals(0)
     others = where(is_largest, 0, shifted.apply(Fn.EXP)).sum(axes, keepdims=True)
-    ties = is_largest.cast(shifted.element).sum(axes, keepdims=True) - 1
+    ties = (is_largest.cast(DType.i32).sum(axes, keepdims=True) - 1).cast(shifted.element)
     return shifted - (others + ties).apply(Fn.LOG1P)
 
 

@@ -14,7 +14,6 @@ from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import ONE, Expr, product
 from ..control import Iteration, repeat
 from ..indexing import arg_extreme, full, iota, take
-from ..sizes import size
 from ..tensor import Tensor, as_tensor, where
 from ..tensor import einsum as contract
 
@@ -101,14 +100,16 @@ def determinant(x: Tensor) -> Tensor:
     rows = iota(builder, order)
 
     def eliminate(column: Expr, carried: list[Tensor]) -> Iteration:
-        (m, total), k = carried, size(builder, column)
-        best = arg_extreme(ReduceKind.MAX, where(rows >= k, abs(m.pick(2, column)), -1), 1)
-        m = take(m, where(rows.equals(k), best, where(rows.equals(best), k, rows)), 1, batch=1)
-        row = m.part(1, column, 1)
-        pivot = row.part(2, column, 1)
-        factors = where(pivot.equals(0), 0, m.part(2, column, 1) / pivot)
-        total = total * pivot.pick(2, 0)
-        return Iteration([m - factors * row, where(best.equals(k), total, -total)])
+        """Rows stay where they are. To bring the pivot's up, it would pass the free ones above."""
+        (m, total, is_free), entries = carried, carried[0].pick(2, column)
+        best = arg_extreme(ReduceKind.MAX, where(is_free, abs(entries), -1), 1)
+        row = take(m, best, 1, batch=1)
+        pivot = row.pick(2, column)
+        factors = where(pivot.equals(0), 0, entries / pivot).respell(2, [1], 0)
+        swaps = (is_free & (rows < best)).cast(DType.i32).sum(1, keepdims=True)
+        total = total * where((swaps & 1).equals(0), pivot, -pivot)
+        return Iteration([m - factors * row, total, is_free & ~rows.equals(best)])
 
     ones = full(builder, [product(batch), 1], 1, matrices.element)
-    return repeat(builder, eliminate, [matrices, ones], order)[1].with_shape(batch)
+    all_free = full(builder, [product(batch), order], True, DType.bool)
+    return repeat(builder, eliminate, [matrices, ones, all_free], order)[1].with_shape(batch)

@@ -4,8 +4,8 @@
     outputs, (hidden, memory) = run(cell, x)
 
 The input's share of the gates does not depend on the state, so one large product before the loop
-computes it for all times. The two directions of a bidirectional layer share one loop: inside it,
-every tensor has a first axis for the direction.
+computes it for all times. The two directions of a small bidirectional layer share one loop: inside
+it, every tensor has a first axis for the direction.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import ClassVar
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
-from ...dialects.index import Expr
+from ...dialects.index import Expr, product
 from ..control import Iteration, repeat
 from ..indexing import full, stack
 from ..sizes import check, size, sizes
@@ -25,6 +25,10 @@ from ..tensor import Tensor, concat, einsum, where
 from .elementwise import sigmoid, tanh
 
 Activation = Callable[[Tensor], Tensor]
+
+_MAX_WEIGHTS_SIDE_BY_SIDE = 1 << 16
+"""With more hidden weights, one direction has work for several threads, and two would push each
+other out of a core's cache."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +208,8 @@ def run_directions(
         lengths = lengths.assume([batch]).cast(DType.i64).along(0, 2)
         in_range = (lengths >= 0) & (lengths <= size(x.builder, times))
         check(in_range, "the length of a sequence is out of range")
-    if _are_alike(cells):
+    weights = product(cells[0].hidden_weights.shape).constant or 0
+    if _are_alike(cells) and (len(cells) == 1 or weights <= _MAX_WEIGHTS_SIDE_BY_SIDE):
         return _loop(side_by_side(cells), reverses, x, first, lengths)
     outputs, finals = zip(
         *(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.types import Shaped, shaped
+from ...dialects.graph import LoopOp
 from ...dialects.index import Expr, names_in
 from ...dialects.program import BindOp, MainOp
 from ...dialects.program.estimates import add_estimates, read_estimates
@@ -47,10 +48,11 @@ class EstimateSizes(MainPass):
 
 def _batches(main: MainOp) -> frozenset[str]:
     """The symbols that only ever count an input's images or sequences. Those that count the rows
-    of a plain matrix are as often large as they are 1."""
+    of a plain matrix are as often large as they are 1, and one that a loop runs over is a time."""
     shapes = [shaped(value).shape for value in main.input_values]
     leading = (dim for s in shapes for dim in s[:1] if len(s) > 2 or names_in(s[1:]))
-    return names_in(leading) - names_in(dim for shape in shapes for dim in shape[1:])
+    times = names_in(each for op in ops_of(main, LoopOp) for each in op.when.data)
+    return names_in(leading) - names_in(dim for shape in shapes for dim in shape[1:]) - times
 
 
 class _Sizes:

@@ -92,11 +92,21 @@ class PrefetchNextIteration(RewritePattern):
         if op in self.done or any(inner.regions for inner in op.block.ops):
             return
         self.done.add(op)
-        loads = (each for each in op.block.ops if isinstance(each, LoadOp) and not each.bound)
-        if load := next((each for each in loads if each.source is self.buffer), None):
-            for offset in self._offsets(load):
-                prefetch = PrefetchOp([self.buffer], position=IndexAttr(offset))
-                rewriter.insert(prefetch, InsertPoint.before(load))
+        loads = [each for each in op.block.ops if isinstance(each, LoadOp) and not each.bound]
+        if not (loads := [each for each in loads if each.source is self.buffer]):
+            return
+        for offset in self._in_next_row(loads) if op.along else self._offsets(loads[0]):
+            prefetch = PrefetchOp([self.buffer], position=IndexAttr(offset))
+            rewriter.insert(prefetch, InsertPoint.before(loads[0]))
+
+    def _in_next_row(self, loads: list[LoadOp]) -> list[Expr]:
+        """A loop of vectors along a row fetches the same part of the next row."""
+        line, offsets = _line_elements(self.buffer, self.target), list[Expr]()
+        for load in loads:
+            if (stride := load.offset.stride(self.variable)) is not None and stride != 0:
+                first = load.offset.substitute({LANE: ZERO}) + stride
+                offsets += (first + lane for lane in range(0, load.lanes or 0, line))
+        return list(dict.fromkeys(each - each.constant_term % line for each in offsets))
 
     def _offsets(self, load: LoadOp) -> list[Expr]:
         """The next iteration reads `stride` elements, and each iteration of the inner loops

@@ -32,7 +32,8 @@ class Vectorize(KernelPass):
     A nest is cut down to register tiles, with a version for each remainder. Sums of products
     become multiply-adds, tails are masked, and a reduction along the vectors' own axis ends by
     combining the lanes. A contraction's long epilogue gets a loop over the rows, so that it is not
-    copied for each. With `vectorize(i, 8)`,
+    copied for each. Rows that would be stored lane by lane, each just after the last, are
+    transposed in their registers. With `vectorize(i, 8)`,
 
         loop.nest over [i: 20] { %v = loop.load %x[i] : f32 ... }
 
@@ -50,8 +51,8 @@ class Vectorize(KernelPass):
         if nests := nests_of(kernel):
             schedule = kernel.take(directives.Vectorize, directives.Interleave)
             max_lanes = (has_target(module) and target_of(module).max_lanes) or MAX_COPIES
-            can_allocate = isinstance(kernel, KernelOp)
-            rewrite_ops(nests, [VectorizeNest(schedule, max_lanes, costs_of(module), can_allocate)])
+            is_on_cpu = isinstance(kernel, KernelOp)
+            rewrite_ops(nests, [VectorizeNest(schedule, max_lanes, costs_of(module), is_on_cpu)])
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ class VectorizeNest(RewritePattern):
     schedule: Schedule
     max_lanes: int
     costs: Costs
-    can_allocate: bool = False
-    """In a device's kernel every buffer already has its place."""
+    is_on_cpu: bool = False
+    """In a device's kernel every buffer already has its place, and vectors can't be shuffled."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: NestOp, rewriter: PatternRewriter) -> None:
@@ -86,12 +87,12 @@ class VectorizeNest(RewritePattern):
                 sizes[directive.axis] = count * directive.lanes
         self._check_size(sizes, vectors)
         tiles = cut_to_tiles(op, sizes, self.costs, vectors)
-        if vectors is not None and self.can_allocate:
+        if vectors is not None and self.is_on_cpu:
             tiles = [
                 part for each in tiles for part in with_rolled_epilogue(each, vectors, self.costs)
             ]
         for tile in [version for each in tiles for version in with_interior(each, vectors)]:
-            replicate(tile, vectors)
+            replicate(tile, vectors, can_shuffle=self.is_on_cpu)
             rewriter.erase(tile.nest)
 
     def _check_size(self, sizes: dict[str, int], vectors: Vectors | None) -> None:

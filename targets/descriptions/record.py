@@ -95,6 +95,11 @@ class Target:
         return not self.texel_lanes
 
     @property
+    def can_shuffle(self) -> bool:
+        """Whether its code can rearrange the lanes of vectors."""
+        return self.family in (CPU, WASM)
+
+    @property
     def has_doubles(self) -> bool:
         return self.has_feature("fp64") if self.family == OPENCL else not self.word_bytes
 

@@ -1,17 +1,24 @@
 """The elementwise ops, and those that multiply or slide a window."""
 
+import functools
+from collections.abc import Sequence
+from math import prod
+
 from xdsl.dialects import math
 from xdsl.ir import SSAValue
 
 from ....dialects import graph
-from ....dialects.core.types import shaped
+from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph.constants import known_scalar
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ....dialects.graph.kinds import ProductKind, ReduceKind
-from ....dialects.index import ONE
+from ....dialects.index import ONE, Expr
 from ....dialects.loop import DotPairsOp, DotQuadsOp
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
+from ....targets.descriptions.costs import costs_of
+from ...analysis.dataflow import module_around
+from ...analysis.estimates import size_estimate
 from ..computes import Point, axis_names, compute_result, emit_compute, inside, read, reduce, space
 
 
@@ -90,11 +97,9 @@ def _window(op: graph.Windowed) -> list[str]:
     return [name for *names, taps, places in dims if 1 not in (taps, places) for name in names]
 
 
-def _tap(op: graph.Windowed, body: Body, at: Point, offset: Point, fill: float) -> Value:
-    """The element at `offset` in the window of the output position `at`."""
-    rows = zip(at[2:], offset, op.strides.data, op.dilations.data, op.pads.data, strict=False)
-    indices = [*at[:2], *(i * stride + j * dilation - pad for i, j, stride, dilation, pad in rows)]
-    return body.load(op.inputs[0], indices, inside(op.inputs[0], indices), fill)
+def _under_tap(op: graph.Windowed, dim: int, position: Expr, tap: Expr) -> Expr:
+    """Along one of the window's dimensions, the index that a tap reads for an output position."""
+    return position * op.strides.data[dim] + tap * op.dilations.data[dim] - op.pads.data[dim]
 
 
 def decompose_conv(op: graph.ConvOp) -> SSAValue:
@@ -107,8 +112,9 @@ def decompose_conv(op: graph.ConvOp) -> SSAValue:
     )
 
     def term(body: Body, inner: Point) -> Value:
-        c, offset = inner[0], inner[1:]
-        pixel = _tap(op, body, (n, g * channels + c, *at), offset, 0)
+        under = (_under_tap(op, d, at[d], tap) for d, tap in enumerate(inner[1:]))
+        indices = [n, g * channels + inner[0], *under]
+        pixel = body.load(op.inputs[0], indices, inside(op.inputs[0], indices))
         return _times(op, pixel, body.load(weights, [g * filters + k, *inner]))
 
     total = reduce(Body(), Combiner.ADD, ["c", *taps], (channels, *op.window_shape), term)
@@ -116,12 +122,32 @@ def decompose_conv(op: graph.ConvOp) -> SSAValue:
 
 
 def decompose_pool(op: graph.PoolOp) -> SSAValue:
-    positions, taps = _window_names(op)
-    axes, at = space(["n", "c", *positions], op.type.shape)
+    """A large window is taken one dimension at a time, so 5 x 5 taps cost only 5 + 5."""
+    rank, costs = len(op.window_shape), costs_of(module_around(op))
+    taps = [size_estimate(each) for each in op.window_shape]
+    steps = prod(min(s, n) for s, n in zip(op.strides.data, taps, strict=True))
+    if prod(taps) < costs.min_gain_to_separate * sum(taps) * steps:
+        return _pool_along(op, op.inputs[0], range(rank))
+    return functools.reduce(lambda x, d: _pool_along(op, x, [d]), range(rank), op.inputs[0])
+
+
+def _pool_along(op: graph.PoolOp, x: SSAValue, dims: Sequence[int]) -> SSAValue:
+    """Pool only these of the window's dimensions."""
+    (positions, taps), old = _window_names(op), shaped(x).shape
+    shape = [new if d - 2 in dims else old[d] for d, new in enumerate(op.type.shape)]
+    axes, at = space(["n", "c", *positions], shape)
     kind, fill = reducer(op.kind.data, op.type.dtype), op.type.dtype.lowest
     fill = fill if op.kind.data == ReduceKind.MAX else 0
-    total = reduce(Body(), kind, taps, op.window_shape, lambda b, i: _tap(op, b, at, i, fill))
-    return emit_compute(op, op.type, axes, at, total, window=_window(op))
+
+    def term(body: Body, offset: Point) -> Value:
+        moved = dict(zip(dims, offset, strict=True))
+        inner = (_under_tap(op, d, i, moved[d]) if d in dims else i for d, i in enumerate(at[2:]))
+        return body.load(x, indices := [*at[:2], *inner], inside(x, indices), fill)
+
+    names, extents = [taps[d] for d in dims], tuple(op.window_shape[d] for d in dims)
+    own = {*names, *(positions[d] for d in dims)}.intersection(_window(op))
+    total = reduce(Body(), kind, names, extents, term)
+    return emit_compute(op, TensorType.of(op.type.dtype, shape), axes, at, total, window=own)
 
 
 def decompose_batch_norm(op: graph.BatchNormOp) -> SSAValue:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from xdsl.dialects import arith
 from xdsl.ir import Block, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -23,8 +24,9 @@ from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of, users
 from ...analysis.kernel_limits import can_read_all
-from ...analysis.strides import is_affine
+from ...analysis.strides import axes_of, is_affine
 from .measures import body_size, is_anchor, makes_indices_too_long, moved_load
+from .rows import works_by_rows
 
 
 @dataclass
@@ -43,7 +45,10 @@ class InlineProducer(RewritePattern):
         assert producer.parent is not None
         if is_anchor(producer):
             return
-        is_read_once = _is_read_once(producer, self.costs)
+        repeats_little = _is_read_once(producer, self.costs)
+        repeats_little = repeats_little or (
+            self.into_reductions and _is_cheap(producer, self.costs)
+        )
         for load in [use.operation for use in producer.result.uses]:
             if not isinstance(load, LoadOp) or load.parent is None:
                 continue
@@ -53,7 +58,7 @@ class InlineProducer(RewritePattern):
             if is_anchor(consumer) and not self.into_reductions:
                 continue
             reason = why_not_inlinable(producer, consumer, load, self.target)
-            reason = reason or self._why_unprofitable(producer, consumer, load, is_read_once)
+            reason = reason or self._why_unprofitable(producer, consumer, load, repeats_little)
             if reason is None:
                 inline(producer, consumer, load)
                 rewriter.notify_op_modified(consumer)
@@ -63,7 +68,7 @@ class InlineProducer(RewritePattern):
             rewriter.erase(producer)
 
     def _why_unprofitable(
-        self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp, is_read_once: bool
+        self, producer: ComputeOp, consumer: ComputeOp, load: LoadOp, repeats_little: bool
     ) -> str | None:
         if makes_indices_too_long(producer.body.walk(), axes_at(producer, load), self.costs):
             return "its indices would need too many divisions"
@@ -76,7 +81,7 @@ class InlineProducer(RewritePattern):
             return "a contraction is fast only if it multiplies what it loads"
         if is_free:
             return None
-        if not is_read_once:
+        if not repeats_little:
             return "its elements are not each read exactly once, so work might be repeated"
         if load.conditions:
             return "it is read under a mask"
@@ -114,6 +119,27 @@ def _is_read_once(producer: ComputeOp, costs: Costs) -> bool:
         return False
     reads = (product(extents_around(load).values()) for load in loads)
     return sum(reads, ZERO) == producer.type.size
+
+
+def _is_cheap(producer: ComputeOp, costs: Costs) -> bool:
+    """Whether each of its users does better to compute it anew, as with `x - max` in a softmax.
+
+    It must read just one tensor of its own size, and no user may read an element twice.
+    """
+    ops = [op for op in producer.block.ops if not isinstance(op, LoadOp | arith.ConstantOp)][:-1]
+    is_slow = any(op.dialect_name() == "math" or "div" in op.name for op in ops)
+    whole = [x for x in producer.loads() if axes_of(x) >= dict(producer.axes).keys()]
+    if is_slow or len(ops) > costs.max_recomputed_ops or len(whole) != 1:
+        return False
+    loads = loads_of(producer.result) or []
+    readers = [user for user in users(producer) if isinstance(user, ComputeOp)]
+    return (
+        all(product(extents_around(load).values()) == producer.type.size for load in loads)
+        and not any(load.conditions or load.bound for load in (*loads, *whole))
+        and bool(loads)
+        and all(map(works_by_rows, readers))
+        and any(reader.reductions() for reader in readers)
+    )
 
 
 def axes_at(producer: ComputeOp, load: LoadOp) -> dict[str, Expr]:

@@ -18,6 +18,7 @@ from ....dialects.program import MainOp
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of, ops_of
+from ...analysis.estimates import points, size_estimate
 from ...analysis.kernel_limits import can_read_all
 from ...analysis.names import fresh
 
@@ -58,7 +59,7 @@ def _grow(
             if not _fit_one_kernel({**members, op: names}, target):
                 continue
             # The first to join is a reduction, and decides what a row is.
-            if len(members) == 1 and op.reductions():
+            if len(members) == 1 and _spans(op, root):
                 members[root] = {row: row for row in names.values()}
             elif len(members) == 1 or len(names) != len(members[root]):
                 continue
@@ -67,6 +68,13 @@ def _grow(
         else:
             break
     return members
+
+
+def _spans(op: ComputeOp, root: ComputeOp) -> bool:
+    """Whether it reduces about as many elements as the root has. The reduction of a mask that all
+    heads share does not, and its rows would leave the heads inside each."""
+    terms = [size_estimate(points([*op.axes, *each.axes])) for each in op.reductions()]
+    return bool(terms) and 2 * max(terms) > size_estimate(points(root.axes))
 
 
 def _fit_one_kernel(members: dict[ComputeOp, RowNames], target: Target) -> bool:

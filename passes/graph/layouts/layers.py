@@ -14,7 +14,7 @@ from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.dataflow import loads_of
-from ...analysis.estimates import points, size_estimate
+from ...analysis.estimates import size_estimate
 from ...analysis.strides import axes_of, stride_estimate
 from ...scheduling.description import contiguous_runs
 from .dimensions import dims_with
@@ -72,7 +72,7 @@ class Layer:
 
 def _suits_the_caller(layer: Layer, costs: Costs) -> bool:
     """Whether both its data and its result are in the caller's layout, and vectors can go along
-    that: they have long runs in common, or the sums are too short to pay for scattered stores."""
+    that, since they have long runs in common."""
     op, data = layer.op, layer.data
     if isinstance(data.source.owner, Operation) or loads_of(op.result) is not None:
         return False
@@ -81,11 +81,7 @@ def _suits_the_caller(layer: Layer, costs: Costs) -> bool:
         return False
     if size_estimate(product(extents[name] for name in run)) < costs.min_run_in_callers_layout:
         return False
-    depth = size_estimate(points(layer.contraction.reduction.axes))
-    is_dense = stride_estimate(data.offset, run[-1]) == 1 and not data.conditions
-    return is_dense or (
-        depth <= costs.max_depth_in_callers_layout and layer.axis not in axes_of(data)
-    )
+    return stride_estimate(data.offset, run[-1]) == 1 and not data.conditions
 
 
 def transform_axis(op: ComputeOp) -> str | None:

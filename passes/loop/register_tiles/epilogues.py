@@ -18,9 +18,13 @@ from ..expand_math import is_expanded
 from ..nests import copy_up_to, read_results_from, room_for
 from .points import Vectors
 from .remainders import RegisterTile, cut_to_tiles
+from .transposes import is_transposed
 
 _FUNCTION_OPS = 20
 """About so many ops come of a function such as `exp`, once it is expanded."""
+
+_TRANSPOSING_OPS = 5
+"""For each vector of a tile that is transposed: a shuffle in each round, and the stores."""
 
 
 def with_rolled_epilogue(tile: RegisterTile, vectors: Vectors, costs: Costs) -> list[RegisterTile]:
@@ -60,5 +64,7 @@ def _ops_in_code(op: Operation, vectors: Vectors) -> int:
         return 0
     if isinstance(op, Access):
         stride = lane_stride(op.offset, vectors.axis, vectors.lanes, extents_around(op))
-        return 1 if stride in (0, 1) else 2 * vectors.lanes
+        if stride in (0, 1):
+            return 1
+        return _TRANSPOSING_OPS if is_transposed(op, vectors) else 2 * vectors.lanes
     return _FUNCTION_OPS if is_expanded(op) else 1

@@ -24,11 +24,13 @@ from ....dialects.index import (
     variable,
 )
 from ....dialects.loop import ForOp, IfOp, NestOp
-from ....dialects.loop.roles import Role
+from ....dialects.loop.kinds import LoopKind
+from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ...analysis.names import fresh
-from ..nests import index_names, move_into, narrow, set_extent
+from ..nests import index_names, move_into, narrow, set_extent, strip_mine
 from .points import Vectors
+from .transposes import is_transposed
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,39 @@ def cut_to_tiles(
 ) -> list[RegisterTile]:
     """Make loops, in the order of `sizes`, until no axis is longer than its size."""
     tiles, has_long_sum = [RegisterTile(nest)], _has_long_sum(nest, costs)
+    rolls = vectors is not None and not _shares_loads(nest, vectors)
+    # Only whole tiles can be transposed.
+    scatters = vectors and any(is_transposed(store, vectors) for store in nest.stores())
     for axis, size in sizes.items():
         is_rows = vectors is not None and axis != vectors.axis
-        wants_whole = not (is_rows and has_long_sum)
+        wants_whole = rolls or bool(scatters) or not (is_rows and has_long_sum)
         tiles = [piece for tile in tiles for piece in _cut(tile, axis, size, costs, wants_whole)]
+        if vectors is not None and rolls:
+            step = 1 if is_rows else vectors.lanes
+            tiles = [piece for tile in tiles for piece in _rolled(tile, axis, step, costs)]
     return tiles
+
+
+def _shares_loads(nest: NestOp, vectors: Vectors) -> bool:
+    """Whether it is a matrix product, whose tile gains by its size even if it is partly empty."""
+    is_batch = vectors.axis in nest.axes_with_role(AxisRole.BATCH)
+    return nest.has_role(Role.CONTRACTION) and not is_batch
+
+
+def _rolled(tile: RegisterTile, axis: str, step: int, costs: Costs) -> list[RegisterTile]:
+    """nest [i: ?n mod 8] -> for [i: ?n mod 8] { nest [] }
+
+    The version for any extent would otherwise compute a whole tile, with a mask on each copy.
+    """
+    nest, known = tile.nest, extents_around(tile.nest)
+    extent = dict(nest.axes).get(axis)
+    if extent is None or extent.constant is not None or (largest(extent, known) or 0) <= step:
+        return [tile]
+    if step == 1:
+        return _cut(RegisterTile(nest, is_remainder=True), axis, 1, costs, wants_whole=True)
+    name = fresh(f"{axis}_rest", set(known) | index_names(nest))
+    strip_mine([nest], [nest], axis, step, name, LoopKind.SERIAL)
+    return [RegisterTile(nest, is_remainder=True)]
 
 
 def _has_long_sum(nest: NestOp, costs: Costs) -> bool:

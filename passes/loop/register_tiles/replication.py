@@ -20,11 +20,12 @@ from .accesses import address, simplify_mask, tail_may_stray
 from .points import Frame, Point, Vectors, axes_used, indices_at, points_of
 from .reductions import lower_reduction
 from .remainders import RegisterTile
+from .transposes import insert_transposed, is_scatter
 
 
-def replicate(tile: RegisterTile, vectors: Vectors | None) -> None:
+def replicate(tile: RegisterTile, vectors: Vectors | None, *, can_shuffle: bool = False) -> None:
     """Emit the tile's code before its nest, which the caller then erases."""
-    _Replicator(tile, vectors).emit()
+    _Replicator(tile, vectors).emit(can_shuffle)
 
 
 class _Replicator:
@@ -40,12 +41,17 @@ class _Replicator:
         self.points = points_of(self.nest.axes, vectors, extents)
         self.axes_used = axes_used(self.nest)
 
-    def emit(self) -> None:
+    def emit(self, can_shuffle: bool) -> None:
+        scatters, may_wait = list[StoreOp](), can_shuffle and len(self.nest.stores()) == 1
         for point in self.points:
             # All of a point's values come before its stores, which may overwrite what they read.
             stores = [self._store(store, point) for store in self.nest.stores()]
             for store in filter(None, stores):
-                self.top.body.insert(store)
+                if may_wait and is_scatter(store):
+                    scatters.append(store)
+                else:
+                    self.top.body.insert(store)
+        insert_transposed(scatters, self.top.body, self.top.extents)
 
     def value_at(self, value: SSAValue, point: Point, frame: Frame) -> Value:
         """The copy of a value at a point, to be used in `frame`.

@@ -33,6 +33,13 @@ class GraphCosts:
     """From this size on, a reduction to one value first reduces each row, so that threads can share
     the work. Below it, the second kernel costs more than the threads gain."""
 
+    min_gain_to_separate: float = 2
+    """A pooling goes one dimension at a time if it then has so many times fewer taps. That pays for
+    another pass over memory."""
+
+    max_recomputed_ops: int = 3
+    """So few plain operations take less time than storing their result and loading it again."""
+
     strip_columns: int = 256
     """One CPU task of a scatter or a scan takes this many columns: whole vectors of any width, and
     few enough that a wide tensor still makes several tasks."""
@@ -60,9 +67,6 @@ class GraphCosts:
     min_run_in_callers_layout: int = 32
     """A layer between a model's input and its output keeps their layout if they have contiguous
     runs this long in common. Those fill vectors, and save a copy on each side."""
-
-    max_depth_in_callers_layout: int = 32
-    """With so few terms in a sum, storing a vector lane by lane takes longer than computing it."""
 
     min_taps_to_pad: int = 16
     """A window of so many taps reads each element often enough to pay for a padded copy."""

@@ -51,6 +51,15 @@ class SchedulingCosts:
     max_fully_unrolled_extent: Annotated[int, Range(0, 64)] = 11
     """A loop as short as this, such as one over a row of a filter, is not worth its counter."""
 
+    min_work_to_divide: Threshold = 128
+    """So many multiply-adds for each row of a tile hide the divisions that find the row."""
+
+    symbol_division_factor: Weight = 8
+    """A division by a number is a multiplication. One by a symbol takes so many times as long."""
+
+    min_run_tiles: Threshold = 4
+    """A run of rows should fill this many tiles, since the last of them is partly empty."""
+
     few_rows: Threshold = 2
     """Up to so many rows, a wide tile that takes them one by one beats a tall tile."""
 
@@ -87,6 +96,12 @@ class SchedulingCosts:
 
     panels_per_copy: int = 4
     """Neighbouring panels are copied together, so that the copy reads longer runs."""
+
+    max_depth_bound_by_stores: Threshold = 32
+    """With so few terms in a sum, writing the results takes longer than computing them."""
+
+    panels_per_run: int = 16
+    """Such a product writes so many panels of a row at a time, which is most of a page."""
 
     copy_share_of_l2: Share = 1 / 6
     """The most that such a copy may take. The rest holds the rows and the results."""
@@ -128,6 +143,9 @@ class SchedulingCosts:
 
     window_share_of_registers: Share = 1 / 2
     """For the sums of neighbouring windows. The rest hold the loads that they share."""
+
+    max_symbolic_windows: Copies = 8
+    """Along a symbolic extent, windows that fill no group go one by one, so groups are small."""
 
     max_unrolled_taps: Annotated[int, Range(0, 128)] = 25
     """It covers a 5 x 5 window. The code for a larger one costs more than its loops do."""

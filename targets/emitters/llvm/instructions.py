@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ....dialects import loop
 from ....dialects.core.dtypes import DType
@@ -56,6 +56,8 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
     typed = [f"{value_type(v.type)} {name}" for v, name in zip(op.operands, operands, strict=True)]
     if op.name in _INSTRUCTIONS:
         return writer.let(f"{_INSTRUCTIONS[op.name]} {type} {', '.join(operands)}")
+    if isinstance(op, arith.MaximumfOp | arith.MinimumfOp):
+        return _extreme(writer, _INTRINSICS[op.name], op.result, *operands)
     if op.name in _INTRINSICS:
         return writer.let(f"call {type} @llvm.{_INTRINSICS[op.name]}({', '.join(typed)})")
     match op:
@@ -65,6 +67,10 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return writer.splat(operands[0], value_type(op.value.type), lanes_of(op.result) or 1)
         case loop.ExtractOp():
             return writer.let(f"extractelement {typed[0]}, i32 {op.lane.data}")
+        case loop.ShuffleOp():
+            order = ", ".join(f"i32 {lane}" for lane in op.order.data)
+            picks = f"<{len(op.order.data)} x i32> <{order}>"
+            return writer.let(f"shufflevector {', '.join(typed)}, {picks}")
         case loop.SelectOp():
             return writer.let(f"select {', '.join(typed)}")
         case loop.CompareOp():
@@ -98,6 +104,33 @@ def _reduce_lanes(writer: Writer, op: loop.ReduceLanesOp, vector: str) -> str:
     return writer.let(f"call {'reassoc ' * bool(start)}{call}")
 
 
+def _extreme(writer: Writer, name: str, like: SSAValue, a: str, b: str) -> str:
+    """The maximum or minimum of floats of the type that `like` has.
+
+    The instruction of x86 gives its second operand if one is NaN or both are zeros. LLVM mends that
+    with three selects in a row. It is faster to take it both ways round: the union of the results'
+    bits keeps a NaN, and is the minimum of two zeros.
+    """
+    type, dtype, lanes = value_type(like.type), dtype_of(like.type), lanes_of(like)
+    if not (writer.unit.is_x86 and lanes):
+        return writer.let(f"call {type} @llvm.{name}({type} {a}, {type} {b})")
+    word = f"i{8 * dtype.size}"
+    bits, test = vector_of(word, lanes), "ogt" if name == "maximum" else "olt"
+
+    def one_way(x: str, y: str) -> str:
+        wins = writer.let(f"fcmp {test} {type} {x}, {y}")
+        chosen = writer.let(f"select <{lanes} x i1> {wins}, {type} {x}, {type} {y}")
+        return writer.let(f"bitcast {type} {chosen} to {bits}")
+
+    p, q = one_way(a, b), one_way(b, a)
+    result = writer.let(f"or {bits} {p}, {q}")
+    if name == "maximum":
+        differing = writer.let(f"xor {bits} {p}, {q}")
+        sign = writer.splat(str(-(1 << 8 * dtype.size - 1)), word, lanes)
+        result = writer.let(f"xor {bits} {result}, {writer.let(f'and {bits} {differing}, {sign}')}")
+    return writer.let(f"bitcast {bits} {result} to {type}")
+
+
 def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str) -> str:
     """Combine rotations of the vector. LLVM's own reduction would branch on the scalars' signs."""
     type, lanes, shift = value_type(op.value.type), lanes_of(op.value) or 1, 1
@@ -106,7 +139,7 @@ def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str
         rotated = writer.let(
             f"shufflevector {type} {vector}, {type} poison, <{lanes} x i32> <{order}>"
         )
-        vector = writer.let(f"call {type} @llvm.{name}({type} {vector}, {type} {rotated})")
+        vector = _extreme(writer, name, op.value, vector, rotated)
         shift *= 2
     return writer.let(f"extractelement {type} {vector}, i64 0")
 

@@ -122,6 +122,17 @@ class Transfer:
         pointer = address(self.writer, base, self.dtype, in_lane(self.offset, lane))
         return pointer, simplify_conditions(in_lane(each, lane) for each in self.op.conditions)
 
+    def _row(self, lane: int, count: int, fill: float) -> tuple[str, Conditions]:
+        """Where to load so many elements from one lane's on, and the conditions still to be tested.
+
+        Those that all lanes share choose the address, so the rows of a tile can share their masks.
+        """
+        pointer, conditions = self._locate(lane)[0], self.op.conditions
+        if shared := tuple(each for each in conditions if LANE not in each.names):
+            filled = self.writer.unit.filled(self.dtype, fill, count)
+            pointer = choose(self.writer, shared, pointer, filled)
+        return pointer, tuple(each for each in conditions if LANE in each.names)
+
     def _short_stride(self) -> int | None:
         """The distance between the lanes, if a few whole vectors cover them all."""
         stride = self.offset.stride(LANE)
@@ -135,26 +146,24 @@ class Transfer:
             else None
         )
 
-    def _load_strided(self, lanes: int, stride: int, filler: str) -> str:
+    def _load_strided(self, lanes: int, stride: int, fill: float) -> str:
         """Load all that lies between the first lane and the last, and pick the lanes from it."""
         writer, span = self.writer, (lanes - 1) * abs(stride) + 1
-        wide, pointer = (
-            vector_of(self.element, span),
-            self._locate(0 if stride > 0 else lanes - 1)[0],
-        )
+        wide = vector_of(self.element, span)
+        pointer, conditions = self._row(0 if stride > 0 else lanes - 1, span, fill)
         places = list(range(0, span, abs(stride)))[:: 1 if stride > 0 else -1]
 
         def shuffled(type: str, vector: str, order: list[int]) -> str:
             picks = f"<{len(order)} x i32> <{', '.join(f'i32 {each}' for each in order)}>"
             return writer.let(f"shufflevector {type} {vector}, {type} zeroinitializer, {picks}")
 
-        if not self.op.conditions:
+        if not conditions:
             return shuffled(
                 wide, writer.let(f"load {wide}, ptr {pointer}, align {self.align}"), places
             )
         order = [places.index(i) if i in places else lanes for i in range(span)]
-        mask = shuffled(f"<{lanes} x i1>", mask_value(writer, self.op.conditions, lanes), order)
-        others = writer.splat(filler, self.element, span)
+        mask = shuffled(f"<{lanes} x i1>", mask_value(writer, conditions, lanes), order)
+        others = writer.splat(literal(fill, self.dtype), self.element, span)
         operands = f"ptr align {self.align} {pointer}, <{span} x i1> {mask}, {wide} {others}"
         return shuffled(wide, writer.let(f"call {wide} @llvm.masked.load({operands})"), places)
 
@@ -176,13 +185,14 @@ class Transfer:
             return writer.let(f"load {type}, ptr {pointer}, align {self.align}")
 
         if lanes and (stride := self._short_stride()):
-            value = self._load_strided(lanes, stride, filler)
+            value = self._load_strided(lanes, stride, fill)
         elif self.lane_by_lane:
             value = writer.assemble(
                 [read(i, self.element, 1) for i in self.lane_by_lane], self.element
             )
         elif lanes and self.masks_lanes:
-            pointer, mask = self._locate(0)[0], mask_value(writer, self.op.conditions, lanes)
+            pointer, conditions = self._row(0, lanes, fill)
+            mask = mask_value(writer, conditions, lanes)
             others = writer.splat(filler, self.element, lanes)
             operands = (
                 f"ptr align {self.align} {pointer}, <{lanes} x i1> {mask}, {self.type} {others}"

@@ -59,6 +59,10 @@ def default_blocking(
         row_tiles = even_piece(pieces(rows, tile.rows), row_tiles)
 
     if copies_panels:
+        # Short sums are done as soon as they are stored, and long runs are stored fastest.
+        is_wide = panels >= 4 * costs.many_panels or builder.is_symbolic(matrix.columns)
+        if is_wide and depth <= costs.max_depth_bound_by_stores:
+            return Blocking(row_tiles, costs.panels_per_run, rows_outside=True)
         group_fits = costs.panels_per_copy * panel_bytes <= of_l2(costs.copy_share_of_l2)
         if group_fits and panels >= costs.many_panels:
             return Blocking(row_tiles, costs.panels_per_copy, rows_outside=True)

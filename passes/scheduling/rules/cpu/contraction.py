@@ -7,9 +7,12 @@ few vectors.
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from xdsl.ir import BlockArgument
 
 from .....dialects.core.attributes import Axes
+from .....dialects.loop.roles import AxisRole
 from .....dialects.program.schedule import (
     Anticipate,
     Interleave,
@@ -62,7 +65,7 @@ def _as_matrix(
     kernel: KernelDescription, panels: Panels, builder: ScheduleBuilder, knobs: Knobs
 ) -> Matrix:
     """Collapse the rows and the columns, make loops of the other axes, and choose the tile."""
-    row_axes = kernel.in_order(panels.row_axes)
+    row_axes = _row_axes(kernel, panels)
     column_axes = next((run for run in kernel.runs if run[-1] == panels.axis), [panels.axis])
     rows = builder.collapse(row_axes) if row_axes else None
     columns = builder.collapse(column_axes)
@@ -77,6 +80,29 @@ def _as_matrix(
         knobs.pick("lanes", usual.lanes, (usual.lanes, max(usual.lanes // 2, 1))),
     )
     return Matrix(panels, rows, columns, tile)
+
+
+def _row_axes(kernel: KernelDescription, panels: Panels) -> list[str]:
+    """The axes that are collapsed into the rows. The other ones of that operand get loops.
+
+    One long axis has few remainders. But each row of a tile divides it again, which a short sum
+    does not hide, and only rows that are known to be neighbours can be stored together.
+    """
+    axes, costs, offset = kernel.in_order(panels.row_axes), kernel.costs, kernel.root.offset
+    if not axes:
+        return axes
+    run = [name for run in kernel.runs if axes[-1] in run for name in run if name in axes]
+    tile = panels.tile(kernel)
+    by_symbol = any(kernel.extents[name].names for name in axes[1:])
+    least = costs.min_work_to_divide * (costs.symbol_division_factor if by_symbol else 1)
+    is_long = kernel.size(run) >= costs.min_run_tiles * tile.rows
+    # The estimate of a batch or a sequence may be far too high, but an image is never a pixel wide.
+    is_image = axes[-1] in kernel.axes_with_role(AxisRole.SLIDING) or len(axes) > 2
+    if is_image and is_long and panels.depth * tile.vectors < least:
+        return run
+    if stride_estimate(offset, axes[-1]) == 1:
+        return list(takewhile(lambda name: name in axes, reversed(kernel.axes)))[::-1]
+    return axes
 
 
 def _add_loops(

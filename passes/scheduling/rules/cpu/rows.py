@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from .....dialects.program.schedule import Interleave, Schedule, Vectorize
+from xdsl.ir import BlockArgument
+
+from .....dialects.program.schedule import Interleave, Prefetch, Schedule, Vectorize
 from ...builder import ScheduleBuilder
 from ...description import KernelDescription
 from ...knobs import Knobs
 from .vector_axis import vector_axis
-from .vector_loops import VECTOR_COUNTS, pick_lanes, wide_lanes
+from .vector_loops import VECTOR_COUNTS, has_polynomial, pick_lanes, wide_lanes
 
 
 def cpu_rows(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
@@ -27,18 +29,32 @@ def cpu_rows(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         builder.tile(name, costs.row_vectors * lanes if name in axes else 1)
     builder.parallelize(knobs, kernel.operations / kernel.lanes)
 
+    if rows and rows[-1] not in axes and (argument := _worth_prefetching(kernel)) is not None:
+        builder.add(Prefetch(builder.loops[-1], argument))
+
     sums = knobs.pick("sums", costs.partial_sums, VECTOR_COUNTS)
     vectors = knobs.pick("vectors", 1, VECTOR_COUNTS)
     owners = {name: op for op in kernel.ops for name, _ in op.axes}
+    reductions = {name: r for op in kernel.ops for r in op.reductions() for name, _ in r.axes}
     for own, axis in along.items():
         if own not in owners:
-            builder.add(Vectorize(axis, lanes), Interleave(axis, sums * lanes))
+            wide = wide_lanes(kernel, reductions[own], lanes, builder.size(axis))
+            builder.add(Vectorize(axis, wide), Interleave(axis, max(sums * lanes, wide)))
         elif axis in rows:
             builder.add(Vectorize(axis, lanes), Interleave(axis, costs.row_vectors * lanes))
         else:
             wide = wide_lanes(kernel, owners[own], lanes, builder.size(axis))
             builder.add(Vectorize(axis, wide), *[Interleave(axis, vectors * wide)] * (vectors > 1))
     return builder.schedule()
+
+
+def _worth_prefetching(kernel: KernelDescription) -> int | None:
+    """The argument whose next row can come from memory while a polynomial works on this one."""
+    for op in kernel.ops:
+        for scope in op.reductions() or [op]:
+            if has_polynomial(scope) and (load := next(scope.loads(), None)):
+                return load.source.index if isinstance(load.source, BlockArgument) else None
+    return None
 
 
 def _vector_axes(kernel: KernelDescription, lanes: int) -> list[str]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from .....dialects.program.schedule import Schedule
-from ....analysis.strides import stride_estimate
+from .....dialects.index import ONE, ZERO, Expr
+from .....dialects.program.schedule import Interleave, Schedule
+from ....analysis.strides import lane_stride, stride_estimate
 from ...description import KernelDescription
 from ...knobs import Knobs
+from .vector_axis import is_gathered
 from .vector_loops import VectorLoops
 
 
@@ -19,6 +21,8 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     op = kernel.root
     if op.reductions() or len(kernel.runs) < 2:
         return None
+    if (read := _axis_to_read_along(kernel)) is not None:
+        return _in_registers(VectorLoops(kernel, knobs, read), kernel)
     loops = VectorLoops(kernel, knobs)
     if not (loops.inner and (crossing := _crossing_axis(kernel, loops))):
         return None
@@ -30,6 +34,34 @@ def cpu_transposition(kernel: KernelDescription, knobs: Knobs) -> Schedule | Non
     loops.builder.tile(loops.inner, line)
     loops.builder.tile(crossing, 1)
     return loops.finish()
+
+
+def _axis_to_read_along(kernel: KernelDescription) -> str | None:
+    """The axis along which all loads are contiguous, if vectors along the result's would gather."""
+    op, (*others, written) = kernel.root, kernel.runs
+    extents, loads = dict(op.axes), list(op.loads())
+
+    def strides(axis: str) -> list[Expr | None]:
+        return [lane_stride(load.offset, axis, kernel.lanes, extents) for load in loads]
+
+    if not kernel.target.can_shuffle or any(load.bound for load in loads):
+        return None
+    if op.offset.stride(written[-1]) != 1 or not any(map(is_gathered, strides(written[-1]))):
+        return None
+    long = (run[-1] for run in others if 2 * kernel.size(run) >= kernel.lanes)
+    return next((axis for axis in long if set(strides(axis)) <= {ZERO, ONE}), None)
+
+
+def _in_registers(loops: VectorLoops, kernel: KernelDescription) -> Schedule:
+    """Rows are loaded as vectors, and `vectorize` transposes as many as a vector has lanes."""
+    builder, written = loops.builder, loops.collapsed[kernel.runs[-1][-1]]
+    line = kernel.target.line_bytes // kernel.root.type.dtype.size
+    assert loops.inner is not None
+    for name in loops.outer[:-1]:
+        builder.tile(name, 1)
+    builder.tile(loops.inner, kernel.costs.transposed_lines * line)
+    builder.tile(written, line)
+    return loops.finish(Interleave(written, loops.lanes))
 
 
 def _crossing_axis(kernel: KernelDescription, loops: VectorLoops) -> str | None:

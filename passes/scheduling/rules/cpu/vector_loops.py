@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .....dialects.core.types import shaped
 from .....dialects.graph import ComputeOp
+from .....dialects.loop import Reduction, Scope
 from .....dialects.program.schedule import Interleave, Schedule, Vectorize
 from ....analysis.strides import lane_stride
 from ...builder import ScheduleBuilder
@@ -25,16 +26,24 @@ def pick_lanes(kernel: KernelDescription, knobs: Knobs) -> int:
     return knobs.pick("lanes", kernel.lanes, (kernel.lanes, max(kernel.lanes // 2, 1)))
 
 
-def wide_lanes(kernel: KernelDescription, op: ComputeOp, lanes: int, extent: int) -> int:
-    """The lanes for a map along about `extent` elements. They may fill several registers.
+def has_polynomial(scope: Scope) -> bool:
+    """Whether its own body has a function such as `exp`."""
+    return any(
+        op.dialect_name() == "math" and op.name not in _INSTRUCTIONS for op in scope.block.ops
+    )
+
+
+def wide_lanes(
+    kernel: KernelDescription, op: ComputeOp | Reduction, lanes: int, extent: int
+) -> int:
+    """The lanes for a body along about `extent` elements. They may fill several registers.
 
     LLVM splits a wide vector op by op, so the steps of a polynomial on one register alternate with
     those on the next, and hide their latency. Copies from `interleave` would run one after another.
     """
-    types = [op.type, *(shaped(load.source) for load in op.loads())]
-    if any(x.dialect_name() == "math" and x.name not in _INSTRUCTIONS for x in op.block.ops):
+    if has_polynomial(op) or len(op.block.ops) > kernel.costs.max_fused_ops:
         wanted = lanes * kernel.costs.polynomial_vectors
-    elif all(type.dtype.size == 1 for type in types):
+    elif isinstance(op, ComputeOp) and _moves_only_bytes(op):
         wanted = kernel.target.vector_bytes
     else:
         return lanes
@@ -42,14 +51,19 @@ def wide_lanes(kernel: KernelDescription, op: ComputeOp, lanes: int, extent: int
     return max(wanted, lanes) if fits else lanes
 
 
+def _moves_only_bytes(op: ComputeOp) -> bool:
+    types = [op.type, *(shaped(load.source) for load in op.loads())]
+    return all(type.dtype.size == 1 for type in types)
+
+
 class VectorLoops:
     """A single op with each contiguous run collapsed, and an axis chosen for its vectors."""
 
-    def __init__(self, kernel: KernelDescription, knobs: Knobs) -> None:
+    def __init__(self, kernel: KernelDescription, knobs: Knobs, axis: str | None = None) -> None:
         self._kernel, self._knobs = kernel, knobs
         self.builder, self.lanes = ScheduleBuilder(kernel), pick_lanes(kernel, knobs)
         sizes = {run[-1]: kernel.size(run) for run in kernel.runs}
-        self.axis = vector_axis(kernel.root, sizes, self.lanes, kernel.costs)
+        self.axis = axis or vector_axis(kernel.root, sizes, self.lanes, kernel.costs)
         """The op's own axis along which vectors run, if any. It may be a reduced one."""
         self.collapsed = {run[-1]: self.builder.collapse(run) for run in kernel.runs}
         """The axis that each run has become, by the run's innermost axis."""

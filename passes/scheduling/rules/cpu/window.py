@@ -27,6 +27,8 @@ def cpu_window(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     sums = max(int(registers * kernel.costs.window_share_of_registers), 1)
     if not loops.inner:  # each sum ends by combining its lanes, so fewer are worth their code
         sums = min(sums, kernel.costs.partial_sums)
+    if builder.is_symbolic(sliding[-1]):
+        sums = min(sums, kernel.costs.max_symbolic_windows)
     across = knobs.pick("across", 1 if loops.gathers_terms() else sums, range(1, registers))
     down = knobs.pick("down", 1, (1, 2, 3, 4) if len(sliding) > 1 else (1,))
     counts = dict.fromkeys(loops.outer, 1)
