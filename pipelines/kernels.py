@@ -23,7 +23,6 @@ from ..dialects.modules import context
 from ..dialects.program import Kernel, KernelOp, kernels_of, main_of
 from ..passes.base import KernelPass, SummaryPass
 from ..targets.descriptions.attribute import has_target, target_of
-from ..targets.descriptions.record import CPU, WASM
 from ..targets.emitters.backends import cpu_program, processor_of, require_python_for_packed_calls
 from ..targets.emitters.llvm.emitter import emit_entry, emit_kernel, frame_layout, invocations_of
 from ..targets.emitters.llvm.functions import FrameLayout
@@ -112,7 +111,7 @@ def can_compile_apart(module: ModuleOp, passes: Pipeline) -> bool:
     return (
         any(each.name == "plan-memory" for each in passes)
         and has_target(module)
-        and target_of(module).family in (CPU, WASM)
+        and target_of(module).runs_on_host
         and main_of(module).is_bufferized
         and all(
             isinstance(k, KernelOp) and not invocations_of(k) for k in kernels_of(module).values()

@@ -10,7 +10,7 @@ from ...dialects.core.attributes import IndexAttr
 from ...dialects.core.ops import derive_from, extents_around
 from ...dialects.core.rewriting import erase
 from ...dialects.core.types import shaped
-from ...dialects.index import ONE, ZERO, Expr, Extents, bounds, product
+from ...dialects.index import ONE, ZERO, Expr, Extents, bounds, maximum, product
 from ...dialects.loop import Access, CopyOp, LetOp, PollOp, Scope
 from ...dialects.program import Call, Kernel, MainOp, RepeatOp
 from ...targets.descriptions.costs import Costs, costs_of
@@ -90,7 +90,10 @@ class _Poller:
         known = extents_around(loop)
         each = _most_work(loop.block, known | dict(loop.axes))
         if (whole := _most_iterations(loop, known) * each) <= self.costs.max_unpolled_work:
-            return ZERO + int(whole)
+            if isinstance(loop, LetOp):
+                return ZERO + int(whole)
+            # A loop over a block of a long sum is mostly far shorter than it may be.
+            return product(maximum(extent, 0) for _, extent in loop.axes) * int(each)
         if each <= self.costs.light_body_work and _sweeps_a_buffer(loop):
             return product(extent for _, extent in loop.axes) * int(each)
         work = self.poll_inside(loop.block) + 1

@@ -23,7 +23,7 @@ from ...dialects.index import (
     product,
     variable,
 )
-from ...dialects.loop import Access, ForOp, LoadOp, PrefetchOp
+from ...dialects.loop import Access, ForOp, LoadOp, PrefetchOp, ViewOp
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
 from ...targets.descriptions.attribute import target_of
@@ -93,7 +93,7 @@ class PrefetchNextIteration(RewritePattern):
             return
         self.done.add(op)
         loads = [each for each in op.block.ops if isinstance(each, LoadOp) and not each.bound]
-        if not (loads := [each for each in loads if each.source is self.buffer]):
+        if not (loads := [each for each in loads if _viewed(each) is self.buffer]):
             return
         for offset in self._in_next_row(loads) if op.along else self._offsets(loads[0]):
             prefetch = PrefetchOp([self.buffer], position=IndexAttr(offset))
@@ -177,8 +177,14 @@ def _touched_by(
     ops: Iterable[Operation], at: Mapping[str, Expr]
 ) -> Iterator[tuple[SSAValue, Expr]]:
     for op in ops:
-        if isinstance(op, Access) and not op.bound and isinstance(op.memory.owner, Block):
-            yield op.memory, op.offset.substitute({LANE: ZERO, **at})
+        if isinstance(op, Access) and not op.bound and isinstance(_viewed(op).owner, Block):
+            yield _viewed(op), op.offset.substitute({LANE: ZERO, **at})
+
+
+def _viewed(op: Access) -> SSAValue:
+    """The buffer in which the op's offset counts. That of a window would count from elsewhere."""
+    view = op.memory.owner
+    return view.source if isinstance(view, ViewOp) else op.memory
 
 
 def _line_elements(buffer: SSAValue, target: Target) -> int:

@@ -7,6 +7,7 @@ from ...dialects.loop import NestOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
+from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
 from .tiling.collapsing import collapse_axes
 from .tiling.loops import Tiler
@@ -41,7 +42,7 @@ class Tile(KernelPass):
             directives.Collapse, directives.Tile, directives.Pack, directives.ComputeAt
         )
         for directive in schedule.all(directives.Collapse):
-            collapse_axes(nests, directive)
+            collapse_axes(nests, directive, has_target(module) and target_of(module).runs_on_host)
         packs, local_packs = divide_packing(schedule)
         if local_packs:
             kernel.schedule = directives.Schedule.of([*local_packs, *kernel.take().data])

@@ -95,8 +95,9 @@ class Target:
         return not self.texel_lanes
 
     @property
-    def can_shuffle(self) -> bool:
-        """Whether its code can rearrange the lanes of vectors."""
+    def runs_on_host(self) -> bool:
+        """Whether no driver launches its kernels. These then may shuffle vectors, and take a buffer
+        under several shapes."""
         return self.family in (CPU, WASM)
 
     @property

@@ -174,10 +174,10 @@ class _AlongOwnAxis(_Loops):
         """Take the axis `width` vectors at a time, then one at a time, and then a masked tail."""
         extent, lanes, width = self.extent, self.lanes, self.width
         groups = simplify(extent // (width * lanes), frame.extents)
-        rest, tail = simplify(extent - groups * width * lanes, frame.extents), extent % lanes
+        rest, tail = simplify(extent % (width * lanes), frame.extents), extent % lanes
         singles = rest // lanes if width > 1 else ZERO
         accumulators = self._vector_loop(frame, accumulators, groups, width, ZERO)
-        firsts = self._vector_loop(frame, accumulators[::width], singles, 1, extent - rest)
+        firsts = self._vector_loop(frame, accumulators[::width], singles, 1, groups * width * lanes)
         firsts = self._vector_loop(frame, firsts, ceildiv(tail, lanes), 1, extent - tail, tail)
         accumulators[::width] = firsts
         return accumulators

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from xdsl.ir import SSAValue
+
 from ....dialects.core.ops import extents_around
 from ....dialects.core.types import BufferType, shaped
 from ....dialects.index import (
@@ -40,20 +42,20 @@ def insert_transposed(scatters: Sequence[StoreOp], body: Body, known: Extents) -
 
     The stores are in no block yet. They write different elements of one buffer.
     """
-    flat: ViewOp | None = None
+    flat: SSAValue | None = None
     for group in _neighbours(scatters):
         first = group[0]
         if len(group) == 1:
             body.insert(first)
             continue
-        if flat is None:
-            type = shaped(first.target)
-            body.insert(flat := ViewOp([first.target], [BufferType.of(type.dtype, [type.size])]))
+        if len((type := shaped(flat := flat or first.target)).shape) > 1:
+            body.insert(view := ViewOp([flat], [BufferType.of(type.dtype, [type.size])]))
+            flat = view.result
         for lane, column in enumerate(_columns([body(each.value) for each in group])):
             mask = simplify_conditions((in_lane(each, lane) for each in first.conditions), known)
             if mask != NEVER:
                 offset = in_lane(first.offset, lane) + variable(LANE)
-                body.insert(store := StoreOp.of(column.ssa, flat.result, [offset], mask))
+                body.insert(store := StoreOp.of(column.ssa, flat, [offset], mask))
                 store.location = first.location
         for each in group:
             each.drop_all_references()

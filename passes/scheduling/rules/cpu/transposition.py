@@ -44,7 +44,7 @@ def _axis_to_read_along(kernel: KernelDescription) -> str | None:
     def strides(axis: str) -> list[Expr | None]:
         return [lane_stride(load.offset, axis, kernel.lanes, extents) for load in loads]
 
-    if not kernel.target.can_shuffle or any(load.bound for load in loads):
+    if not kernel.target.runs_on_host or any(load.bound for load in loads):
         return None
     if op.offset.stride(written[-1]) != 1 or not any(map(is_gathered, strides(written[-1]))):
         return None
