@@ -20,3 +20,12 @@ def collector_paused() -> Generator[None]:
     finally:
         if pauses:
             gc.enable()
+
+
+def free_recent_garbage() -> None:
+    """Free the IR that was made and dropped since the last call, while it is still in the cache.
+
+    Ops refer to each other in circles, so only the collector frees them. It takes several times as
+    long once they have left the cache, and by then the next ops have had to take new memory.
+    """
+    gc.collect(0)

@@ -33,6 +33,7 @@ from ..targets.runtime.pool import usable_cores
 from ..targets.runtime.programs import Program, compressed, expanded
 from .cache import fingerprints
 from .cache import store as cache
+from .collector import free_recent_garbage
 from .order import TO_CPU_LOOPS
 from .pipeline import Pipeline, is_own
 from .progress import Progress
@@ -64,10 +65,15 @@ class Setting:
     processor: Processor
 
     def compile(self, kernel: Kernel, module: ModuleOp, key: str) -> KernelCode:
+        """The kernel itself is left as it is."""
+        text, summaries = self._lower(kernel.clone(), module, key)
+        free_recent_garbage()
+        return KernelCode(compressed(text), kernel_object(text, key, self.processor), summaries)
+
+    def _lower(self, kernel: Kernel, module: ModuleOp, key: str) -> tuple[str, list[Any]]:
         passes: Any = self.passes
         summaries = [each.apply_to(kernel, module) for each in passes]
-        text = emit_kernel(kernel, key, target_of(module), self.frame)
-        return KernelCode(compressed(text), kernel_object(text, key, self.processor), summaries)
+        return emit_kernel(kernel, key, target_of(module), self.frame), summaries
 
     def compile_text(self, text: str, key: str) -> bytes:
         """A worker's task."""

@@ -37,7 +37,6 @@ from .ranges import (
     plain_conditions,
     simplify,
     simplify_conditions,
-    simplify_offset,
 )
 
 __all__ = [
@@ -80,7 +79,6 @@ __all__ = [
     "relocate",
     "simplify",
     "simplify_conditions",
-    "simplify_offset",
     "variable",
     "within",
 ]

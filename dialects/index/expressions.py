@@ -43,8 +43,9 @@ Term = tuple[Monomial, int]
 
 _NO_NAMES = frozenset[str]()
 
-# Lowering meets the same few expressions again and again, and they are immutable.
-remembered = lru_cache(maxsize=1 << 14)
+# Lowering meets the same few expressions again and again, and they are immutable. A larger cache is
+# slower, since what it holds leaves the processor's caches, and the garbage collector scans it.
+remembered = lru_cache(maxsize=1 << 11)
 
 
 class Expr:

@@ -17,7 +17,6 @@ from .expressions import (
     Index,
     Term,
     apply,
-    complexity,
     expr,
     is_symbol,
     rejoin,
@@ -188,17 +187,6 @@ def _simplify(x: Expr, scope: frozenset[tuple[str, Expr]]) -> Expr:
         return None
 
     return rejoin(x.map_atoms(change))
-
-
-def simplify_offset(x: Expr, extents: Extents) -> Expr:
-    """As `simplify`. It also rejoins a remainder and a quotient that was simplified without it."""
-    x = simplify(x, extents)
-    for atom in (atom for monomial, _ in x.terms for atom in monomial if atom.kind == "mod"):
-        y, d = atom.args
-        joined = simplify(x.map_atoms({atom: y - y // d * d}.get), extents)
-        if complexity(joined) < complexity(x):
-            return simplify_offset(joined, extents)
-    return x
 
 
 def _divide_in_range(x: Expr, divisor: Expr, extents: Extents) -> tuple[Expr, Expr] | None:

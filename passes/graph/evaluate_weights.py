@@ -1,9 +1,16 @@
+import functools
 import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
+from xdsl.utils.disjoint_set import DisjointSet
 
 from ...dialects import graph
 from ...dialects.core.constants import Weight
@@ -20,8 +27,17 @@ from ...dialects.core.types import shaped
 from ...dialects.interpreter.named import evaluate
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.runtime.memory import aligned_arrays
-from ..analysis.dataflow import arguments, constant_values, ops_of, users
+from ...targets.runtime.pool import usable_cores
+from ..analysis.dataflow import constant_values, ops_of, users
 from ..base import MainPass
+
+T = TypeVar("T")
+
+_MAX_THREADS = 4
+"""More would only wait for memory, and each holds a weight's intermediate forms."""
+
+_SMALL_BYTES = 1 << 16
+"""A constant of this size may be read again by each thread that needs it."""
 
 
 @dataclass(frozen=True)
@@ -49,28 +65,71 @@ class EvaluateWeights(MainPass):
         layouts = [([int(n) for n in op.type.shape], op.type.dtype.numpy) for op in final]
         places = dict(zip(final, aligned_arrays(layouts), strict=True))
 
-        arrays: dict[SSAValue, Array] = {}
-        names: dict[SSAValue, str] = {}
-        waiting = {value: value.uses.get_length() for op in pending for value in op.operands}
-        for op in pending:
-            for value in op.operands:
-                if isinstance(value.owner, ConstantOp) and value not in arrays:
-                    arrays[value] = value.owner.array()
-                    data = value.owner.kind.data
-                    names[value] = data.name if isinstance(data, Weight) else "constant"
-            arrays[op.result] = evaluate(op, [arrays[value] for value in op.operands])
-            names[op.result] = next((names[value] for value in arguments(op.result)), "constant")
-            if op in places:
-                np.copyto(places[op], arrays[op.result])
-                arrays[op.result] = places[op]
-            for value in op.operands:
-                waiting[value] -= 1
-                if not waiting[value]:
-                    del arrays[value]
+        _on_threads(functools.partial(_evaluate_into, places), _independent(pending))
 
+        names: dict[SSAValue, str] = {}
+        for op in pending:
+            given = (names.get(value) or _name_of(value) for value in op.operands)
+            names[op.result] = next(given, "constant")
         for op, array in places.items():
             insert_before(op, constant := ConstantOp.of(array, names[op.result]))
             op.result.replace_all_uses_with(constant.result)
+
+
+def _on_threads(work: Callable[[T], None], items: Iterable[T]) -> None:
+    """NumPy releases the interpreter's lock while it copies, so threads can share the work."""
+    waiting, helpers = iter(left := list(items)), list[Future[None]]()
+
+    def help() -> None:
+        try:
+            for item in waiting:
+                work(item)
+        finally:
+            left.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    with ThreadPoolExecutor() as threads:
+        with suppress(RuntimeError):  # once the main thread has ended, no more can be had
+            for _ in range(min(usable_cores(), _MAX_THREADS, len(left)) - 1):
+                helpers.append(threads.submit(help))
+        help()
+    for each in helpers:
+        each.result()
+
+
+def _independent(pending: list[graph.Named]) -> Iterable[list[graph.Named]]:
+    """Groups, each in order, that share nothing but small constants."""
+    sets = DisjointSet(list({value for op in pending for value in (op.result, *op.operands)}))
+    for op in pending:
+        for value in op.operands:
+            if not isinstance(value.owner, ConstantOp) or _bytes(value) > _SMALL_BYTES:
+                sets.union(op.result, value)
+    groups = defaultdict[SSAValue, list[graph.Named]](list)
+    for op in pending:
+        groups[sets.find(op.result)].append(op)
+    return groups.values()
+
+
+def _evaluate_into(places: Mapping[graph.Named, Array], group: list[graph.Named]) -> None:
+    """An array is dropped after its last use."""
+    arrays: dict[SSAValue, Array] = {}
+    waiting = Counter(value for op in group for value in op.operands)
+    for op in group:
+        for value in op.operands:
+            if isinstance(value.owner, ConstantOp) and value not in arrays:
+                arrays[value] = value.owner.array()
+        arrays[op.result] = evaluate(op, [arrays[value] for value in op.operands])
+        if op in places:
+            np.copyto(places[op], arrays[op.result])
+            arrays[op.result] = places[op]
+        for value in op.operands:
+            waiting[value] -= 1
+            if not waiting[value]:
+                del arrays[value]
+
+
+def _name_of(value: SSAValue) -> str:
+    data = value.owner.kind.data if isinstance(value.owner, ConstantOp) else None
+    return data.name if isinstance(data, Weight) else "constant"
 
 
 def _bytes(value: SSAValue) -> int:

@@ -37,7 +37,7 @@ def _syntax(*patterns: str) -> _Syntax:
 _LABEL = re.compile(r"([\w.$]+):")
 _LLVM = _syntax(
     r"define .*@([\w.]+)\(",
-    r"\s*br label %([\w.]+)",
+    r"\s*br i1 %[\w.]+, label %([\w.]+)",
     r"> @llvm\.fmuladd",
     r"\b(load|store) (?!ptr)|@llvm\.masked\.",
 )

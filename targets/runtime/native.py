@@ -76,27 +76,24 @@ def generate(text: str, processor: Processor, form: Literal["object", "asm"]) ->
     # After an exception the garbage collector would free the context before its module.
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
-        if processor.architecture in _GPUS:
-            _optimise(module, machine, "getModulePassManager")
-        else:
-            for function in module.functions:
-                if not function.is_declaration and b"optnone" not in b" ".join(function.attributes):
-                    _optimise(function, machine, "getFunctionPassManager")
+        _optimise(module, machine, is_gpu=processor.architecture in _GPUS)
         if form == "object":
             return machine.emit_object(module)
         return machine.emit_assembly(module).encode()
 
 
-def _optimise(code: Any, machine: Any, pipeline: str) -> None:
-    """The pipeline for a function takes two thirds as long as that for a module, whose extra passes
-    inline calls and find address spaces. Only a GPU's code needs those."""
+def _optimise(module: Any, machine: Any, *, is_gpu: bool) -> None:
+    """A CPU's code needs only its constants and peepholes folded, since the emitter has numbered
+    its values and moved them out of loops. A GPU's also needs inlining and its address spaces."""
     llvm = _llvm()
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, options)
-    manager = getattr(builder, pipeline)()
-    manager.run(code, builder)
+    manager = builder.getModulePassManager() if is_gpu else llvm.create_new_module_pass_manager()
+    if not is_gpu:
+        manager.add_instruction_combine_pass()
+    manager.run(module, builder)
     # llvmlite never frees one: the `_dispose` of its first base class hides this one.
     llvm.newpassmanagers.NewPassManager._dispose(manager)
     manager.detach()

@@ -1,5 +1,7 @@
 """What a plain formula gets wrong: data far from zero, long sums, and the ends of ranges."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -129,3 +131,10 @@ def test_no_table_is_stored_that_can_be_computed(shape, body, expected):
     assert sum(weight.nbytes for weight in program_of(model).weights) < 20_000
     x = np.random.default_rng(0).random(model.inputs[0].shape, "f4")
     np.testing.assert_array_equal(model(x), expected(x))
+
+
+def test_the_determinant_of_each_permutation_has_its_sign():
+    x = np.eye(4, dtype="f4")[list(itertools.permutations(range(4)))] * [1, 2, 3, 4]
+    x = np.concatenate([x, np.ones((1, 4, 4))]).astype("f4")
+    model = stair.compile(onnx_model("(float[25,4,4] x) => (float[] y) { y = Det(x) }"))
+    np.testing.assert_array_equal(model(x), np.linalg.det(x).round())

@@ -165,6 +165,8 @@ CASES += [
     case("float[37] x", "t = Tanh(x) a = Asin(t) b = Acos(t) c = Atanh(t) e = Exp(x) h = Cosh(e) y = Acosh(h)", 18, "float a, float b, float y"),
     case(XY, "q = Div(x, z) i = Floor(q) r = Reciprocal(i) y = IsInf<detect_negative=0>(r)", 18, "bool y"),
     case(XY, "y = Mod<fmod=1>(x, z)"),
+    case("float[2,3,5,8] x, float[2,5,4] c, float[2,5,4] s", "y = RotaryEmbedding(x, c, s) z = RotaryEmbedding<interleaved=1>(x, c, s)", 23, "float y, float z"),
+    case("float[1,3,24] x", "y = RotaryEmbedding<num_heads=2, rotary_embedding_dim=4>(x, c, s, p)", 23, c=(7, 2), s=(7, 2), p=ints([6, 0, 3])),
     case(PAIR, "n = BitwiseNot(a) o = BitwiseOr(n, b) e = BitwiseXor(o, a) f = BitwiseAnd(e, n) y = Mod(f, k) z = Pow(a, b)", 18, "int32 y, int32 z", k=np.int32(3)),
     case("uint8[19] a, uint8[19] b", "y = BitShift<direction='LEFT'>(a, b)", 18, "uint8 y"),
     case("float16[3,9] x, float16[9,4] w", "p = Transpose(x) q = Transpose(p) y = Concat<axis=0>(q, x)", 18, "float16 y"),

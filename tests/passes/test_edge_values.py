@@ -94,6 +94,14 @@ def test_a_constant_limit_acts_as_a_variable_one(compiled, name, limit):
     assert_identical(folded(lambda a: a.apply(name, limit), SPECIAL), variable)
 
 
+@pytest.mark.parametrize(("name", "exact"), [("max", np.maximum), ("min", np.minimum)])
+def test_extremes_keep_nan_and_order_the_zeros(compiled, name, exact):
+    a, b = map(np.array, np.broadcast_arrays(SPECIAL[:, None], SPECIAL))
+    negative = (np.logical_and if name == "max" else np.logical_or)(np.signbit(a), np.signbit(b))
+    want = np.where((a == 0) & (b == 0), np.where(negative, -0.0, 0.0), exact(a, b)).astype("f4")
+    assert_identical(compiled(lambda a, b: a.apply(name, b), a, b), want)
+
+
 def test_adding_zero_and_multiplying_by_it_are_not_dropped(compiled):
     with np.errstate(all="ignore"):
         assert_identical(compiled(lambda x: x + 0, SPECIAL), SPECIAL + 0)

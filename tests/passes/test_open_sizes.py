@@ -107,6 +107,9 @@ def test_a_transposed_convolution_spreads_a_nan_only_over_its_window():
         '<int64[8] p = {0,0,1,2,0,0,0,1}> { y = Pad<mode="reflect">(x, p) }',
         "<int64[1] a = {-1}, int64[1] b = {-99}, int64[1] s = {-3}> { y = Slice(x, a, b, a, s) }",
         "{ y = MaxPool<kernel_shape=[3,3],strides=[2,2],pads=[1,1,1,1]>(x) }",
+        "{ y = MaxPool<kernel_shape=[5,7],pads=[2,3,2,3]>(x) }",
+        "{ y = AveragePool<kernel_shape=[7,5],pads=[3,2,3,2]>(x) }",
+        "{ y = LogSoftmax(x) }",
         "{ t = Tanh(x) y = Concat<axis=3>(x, t, x) }",
         "{ y = ReduceMean<axes=[2,3]>(x) }",
     ],
@@ -137,6 +140,16 @@ def test_two_directions_in_one_loop_if_they_are_alike(activations):
     model = onnx_model(graph, w=(2, 5, 3), r=(2, 5, 5))
     assert str(stair.read(model)).count("graph.loop") == 1 + ("Relu" in activations)
     assert_matches(model, {"t": 1, "b": 1}, {"t": 4, "b": 3})
+
+
+def test_large_directions_take_turns_and_a_time_is_no_batch():
+    graph = """(float[t,1,3] x) => (float[] y, float[] h) {
+        y, h = GRU<hidden_size=150,direction="bidirectional">(x, w, r) }"""
+    hidden = np.random.default_rng(0).standard_normal((2, 450, 150), "f4") / 20
+    model = onnx_model(graph, w=(2, 450, 3), r=hidden)
+    module = lowered(stair.read(model), up_to("estimate-sizes"))
+    assert str(module).count("graph.loop") == 2 and read_estimates(module)["?t"] > 1
+    assert_matches(model, {"t": 1}, {"t": 5})
 
 
 def test_the_benchmark_of_all_operators(capsys):

@@ -10,14 +10,11 @@ from ....dialects.index import (
     Conditions,
     Expr,
     Extents,
-    complexity,
-    delinearize,
     is_within,
     linearize,
     names_in,
     simplify,
     simplify_conditions,
-    simplify_offset,
 )
 from ....dialects.loop import Access, LoadOp
 from .points import Point, Vectors, indices_at
@@ -32,10 +29,6 @@ def address(op: Access, point: Point, known: Extents) -> tuple[list[Expr], list[
     # it, and a contiguous access would look like a gather.
     if linearize(indices, shape).stride(LANE) is None and linearize(given, shape).stride(LANE):
         indices = given
-    # Or they may add up to it only in range, which an emitter does not look at.
-    if divisions := complexity(offset := linearize(indices, shape)):
-        joined = delinearize(simplify_offset(offset, known), shape)
-        indices = list(joined) if complexity(linearize(joined, shape)) < divisions else indices
     return indices, [condition.substitute(at) for condition in op.conditions]
 
 

@@ -42,8 +42,15 @@ class SchedulingCosts:
     broadcast_load_cycles: Weight = 0.05
     """Less than for a vector, since one cache line holds the elements of many iterations."""
 
+    uneven_tile_penalty: Weight = 0.03
+    """A tile that leaves a narrower one at the end of each row doubles the code to compile, so it
+    has to be faster by this share."""
+
     reduction_unroll: Copies = 4
     """It is enough to hide the loop's counter, and more would only take longer to compile."""
+
+    min_sums_to_stay_rolled: Threshold = 20
+    """A register tile of so many vectors hides the counter by itself, and is not unrolled."""
 
     min_unrolled_iterations: int = 8
     """A reduction's loop is unrolled by less if it would have fewer iterations left than this."""

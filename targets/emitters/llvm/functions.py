@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -79,6 +80,7 @@ class Function:
         self.values: dict[SSAValue, str] = {}
         self._tasks = itertools.count()
         self._own_counter: str | None = None
+        self._writes = functools.cache(writes)
         self.load_symbols()
 
     def load_symbols(self) -> None:
@@ -128,7 +130,8 @@ class Function:
         writer, operands = self.writer, [self.values[value] for value in op.operands]
         match op:
             case loop.LoadOp():
-                return memory.Transfer(writer, op, self.values).load(op.fill_value)
+                transfer = memory.Transfer(writer, op, self.values)
+                return transfer.load(op.fill_value, lambda: self._is_steady(op))
             case loop.StoreOp():
                 memory.Transfer(writer, op, self.values).store(operands[0])
             case loop.ForOp():
@@ -164,6 +167,10 @@ class Function:
             case _:
                 return instructions.compute(writer, op, operands)
         return None
+
+    def _is_steady(self, load: loop.LoadOp) -> bool:
+        around = load.parent_op()
+        return isinstance(around, loop.ForOp) and origin(load.source) not in self._writes(around)
 
     def watch_word(self, word: Watch) -> str:
         return self.word_address("%frame", self.module.frame.watch + word)

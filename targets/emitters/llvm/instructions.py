@@ -55,37 +55,38 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
     type = value_type(op.results[0].type)
     typed = [f"{value_type(v.type)} {name}" for v, name in zip(op.operands, operands, strict=True)]
     if op.name in _INSTRUCTIONS:
-        return writer.let(f"{_INSTRUCTIONS[op.name]} {type} {', '.join(operands)}")
+        add = writer.let if isinstance(op, arith.DivSIOp | arith.DivUIOp) else writer.pure
+        return add(f"{_INSTRUCTIONS[op.name]} {type} {', '.join(operands)}")
     if isinstance(op, arith.MaximumfOp | arith.MinimumfOp):
         return _extreme(writer, _INTRINSICS[op.name], op.result, *operands)
     if op.name in _INTRINSICS:
-        return writer.let(f"call {type} @llvm.{_INTRINSICS[op.name]}({', '.join(typed)})")
+        return writer.pure(f"call {type} @llvm.{_INTRINSICS[op.name]}({', '.join(typed)})")
     match op:
         case arith.ConstantOp(value=FloatAttr() | IntegerAttr() as value):
             return literal(value.value.data, dtype_of(op.result.type))
         case loop.BroadcastOp():
             return writer.splat(operands[0], value_type(op.value.type), lanes_of(op.result) or 1)
         case loop.ExtractOp():
-            return writer.let(f"extractelement {typed[0]}, i32 {op.lane.data}")
+            return writer.pure(f"extractelement {typed[0]}, i32 {op.lane.data}")
         case loop.ShuffleOp():
             order = ", ".join(f"i32 {lane}" for lane in op.order.data)
             picks = f"<{len(op.order.data)} x i32> <{order}>"
-            return writer.let(f"shufflevector {', '.join(typed)}, {picks}")
+            return writer.pure(f"shufflevector {', '.join(typed)}, {picks}")
         case loop.SelectOp():
-            return writer.let(f"select {', '.join(typed)}")
+            return writer.pure(f"select {', '.join(typed)}")
         case loop.CompareOp():
             instruction = "fcmp" if dtype_of(op.lhs.type).is_float else "icmp"
-            return writer.let(f"{instruction} {op.kind.data} {typed[0]}, {operands[1]}")
+            return writer.pure(f"{instruction} {op.kind.data} {typed[0]}, {operands[1]}")
         case loop.CastOp() if op.kind.data == CastKind.HALF:
             half = vector_of("half", lanes_of(op.result))
             widens = dtype_of(op.result.type).is_float
             first, second = ("bitcast", "fpext") if widens else ("fptrunc", "bitcast")
-            between = writer.let(f"{first} {typed[0]} to {half}")
-            return writer.let(f"{second} {half} {between} to {type}")
+            between = writer.pure(f"{first} {typed[0]} to {half}")
+            return writer.pure(f"{second} {half} {between} to {type}")
         case loop.CastOp() if _saturates(op):
             return _to_integer(writer, op, typed[0])
         case loop.CastOp():
-            return writer.let(_cast(op, typed[0], type))
+            return writer.pure(_cast(op, typed[0], type))
         case loop.DotPairsOp() | loop.DotQuadsOp():
             return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.ReduceLanesOp():
@@ -101,7 +102,7 @@ def _reduce_lanes(writer: Writer, op: loop.ReduceLanesOp, vector: str) -> str:
     type = value_type(op.result.type)
     start = {"fadd": f"{type} -0.0, ", "fmul": f"{type} 1.0, "}.get(name, "")
     call = f"{type} @llvm.vector.reduce.{name}({start}{value_type(op.value.type)} {vector})"
-    return writer.let(f"call {'reassoc ' * bool(start)}{call}")
+    return writer.pure(f"call {'reassoc ' * bool(start)}{call}")
 
 
 def _extreme(writer: Writer, name: str, like: SSAValue, a: str, b: str) -> str:
@@ -113,22 +114,24 @@ def _extreme(writer: Writer, name: str, like: SSAValue, a: str, b: str) -> str:
     """
     type, dtype, lanes = value_type(like.type), dtype_of(like.type), lanes_of(like)
     if not (writer.unit.is_x86 and lanes):
-        return writer.let(f"call {type} @llvm.{name}({type} {a}, {type} {b})")
+        return writer.pure(f"call {type} @llvm.{name}({type} {a}, {type} {b})")
     word = f"i{8 * dtype.size}"
     bits, test = vector_of(word, lanes), "ogt" if name == "maximum" else "olt"
 
     def one_way(x: str, y: str) -> str:
-        wins = writer.let(f"fcmp {test} {type} {x}, {y}")
-        chosen = writer.let(f"select <{lanes} x i1> {wins}, {type} {x}, {type} {y}")
-        return writer.let(f"bitcast {type} {chosen} to {bits}")
+        wins = writer.pure(f"fcmp {test} {type} {x}, {y}")
+        chosen = writer.pure(f"select <{lanes} x i1> {wins}, {type} {x}, {type} {y}")
+        return writer.pure(f"bitcast {type} {chosen} to {bits}")
 
     p, q = one_way(a, b), one_way(b, a)
-    result = writer.let(f"or {bits} {p}, {q}")
+    result = writer.pure(f"or {bits} {p}, {q}")
     if name == "maximum":
-        differing = writer.let(f"xor {bits} {p}, {q}")
+        differing = writer.pure(f"xor {bits} {p}, {q}")
         sign = writer.splat(str(-(1 << 8 * dtype.size - 1)), word, lanes)
-        result = writer.let(f"xor {bits} {result}, {writer.let(f'and {bits} {differing}, {sign}')}")
-    return writer.let(f"bitcast {bits} {result} to {type}")
+        result = writer.pure(
+            f"xor {bits} {result}, {writer.pure(f'and {bits} {differing}, {sign}')}"
+        )
+    return writer.pure(f"bitcast {bits} {result} to {type}")
 
 
 def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str) -> str:
@@ -136,12 +139,12 @@ def _extreme_lane(writer: Writer, name: str, op: loop.ReduceLanesOp, vector: str
     type, lanes, shift = value_type(op.value.type), lanes_of(op.value) or 1, 1
     while shift < lanes:
         order = ", ".join(f"i32 {(lane + shift) % lanes}" for lane in range(lanes))
-        rotated = writer.let(
+        rotated = writer.pure(
             f"shufflevector {type} {vector}, {type} poison, <{lanes} x i32> <{order}>"
         )
         vector = _extreme(writer, name, op.value, vector, rotated)
         shift *= 2
-    return writer.let(f"extractelement {type} {vector}, i64 0")
+    return writer.pure(f"extractelement {type} {vector}, i64 0")
 
 
 def _dot(
@@ -153,11 +156,11 @@ def _dot(
         if (row.lanes, row.left, row.right, row.sum) == (lanes, *dtypes, DType.i32):
             type = vector_of(memory_type(row.sum), lanes)
             narrow = vector_of(memory_type(row.left), row.depth * row.lanes)
-            a, b = (f"{narrow} {writer.let(f'bitcast {each} to {narrow}')}" for each in factors)
+            a, b = (f"{narrow} {writer.pure(f'bitcast {each} to {narrow}')}" for each in factors)
             start = addends[0] if addends else f"{type} zeroinitializer"
-            return writer.let(f"call {type} @{row.intrinsic}({start}, {a}, {b})")
+            return writer.pure(f"call {type} @{row.intrinsic}({start}, {a}, {b})")
     total = _portable_dot(writer, factors, lanes, dtypes)
-    return writer.let(f"add {addends[0]}, {total}") if addends else total
+    return writer.pure(f"add {addends[0]}, {total}") if addends else total
 
 
 def _portable_dot(
@@ -169,18 +172,18 @@ def _portable_dot(
     count = lanes or 1
     narrow, wide = (f"<{parts * count} x i{bits}>" for bits in (32 // parts, 32))
     a, b = (
-        writer.let(f"{widen} {narrow} {writer.let(f'bitcast {each} to {narrow}')} to {wide}")
+        writer.pure(f"{widen} {narrow} {writer.pure(f'bitcast {each} to {narrow}')} to {wide}")
         for each, widen in zip(operands, widening, strict=True)
     )
-    products, type = writer.let(f"mul {wide} {a}, {b}"), f"<{count} x i32>"
+    products, type = writer.pure(f"mul {wide} {a}, {b}"), f"<{count} x i32>"
     places = (", ".join(f"i32 {parts * i + part}" for i in range(count)) for part in range(parts))
     total, *others = (
-        writer.let(f"shufflevector {wide} {products}, {wide} poison, {type} <{each}>")
+        writer.pure(f"shufflevector {wide} {products}, {wide} poison, {type} <{each}>")
         for each in places
     )
     for other in others:
-        total = writer.let(f"add {type} {total}, {other}")
-    return total if lanes else writer.let(f"bitcast {type} {total} to i32")
+        total = writer.pure(f"add {type} {total}, {other}")
+    return total if lanes else writer.pure(f"bitcast {type} {total} to i32")
 
 
 def _saturates(op: loop.CastOp) -> bool:
@@ -193,20 +196,20 @@ def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
     source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
     type, signed = value_type(op.result.type), op.kind.data == CastKind.SIGNED
     if lanes is None or target.size > (4 if signed else 2):
-        return writer.let(f"call {type} @llvm.{'fptosi' if signed else 'fptoui'}.sat({x})")
+        return writer.pure(f"call {type} @llvm.{'fptosi' if signed else 'fptoui'}.sat({x})")
     real, low = value_type(op.value.type), target.lowest if signed else 0
     high, mask, wide = low + 256**target.size - 1, f"<{lanes} x i1>", f"<{lanes} x i32>"
     beyond = ""
     for test, limit in (("uno", 0), ("olt", low), ("oge", high)):
         splat = writer.splat(literal(limit, source), memory_type(source), lanes)
-        beyond = writer.let(f"fcmp {test} {x}, {splat}")
-        x = f"{real} {writer.let(f'select {mask} {beyond}, {real} {splat}, {x}')}"
-    whole = writer.let(f"fptosi {x} to {wide}")
+        beyond = writer.pure(f"fcmp {test} {x}, {splat}")
+        x = f"{real} {writer.pure(f'select {mask} {beyond}, {real} {splat}, {x}')}"
+    whole = writer.pure(f"fptosi {x} to {wide}")
     if target.size < 4:
-        return writer.let(f"trunc {wide} {whole} to {type}")
+        return writer.pure(f"trunc {wide} {whole} to {type}")
     # As an f32, the largest i32 rounds up and out of range.
     largest = writer.splat(str(high), "i32", lanes)
-    return writer.let(f"select {mask} {beyond}, {wide} {largest}, {wide} {whole}")
+    return writer.pure(f"select {mask} {beyond}, {wide} {largest}, {wide} {whole}")
 
 
 def _cast(op: loop.CastOp, operand: str, type: str) -> str:

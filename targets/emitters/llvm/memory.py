@@ -6,7 +6,7 @@ constant row for a load, a slot on the stack for a store. On a GPU, a branch cos
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from xdsl.ir import SSAValue
 
@@ -20,10 +20,12 @@ from ....dialects.index import (
     Expr,
     expr,
     in_lane,
+    is_symbol,
     names_in,
     simplify,
     simplify_conditions,
 )
+from ....dialects.index.expressions import remembered
 from ....dialects.simt import LOCAL_ALIGNMENT
 from ...descriptions.instructions import MAX_SHUFFLED_STRIDE
 from .spelling import literal, memory_type, value_type, vector_of
@@ -33,12 +35,19 @@ Values = Mapping[SSAValue, str]
 
 
 def address(writer: Writer, base: str, dtype: DType, offset: Expr) -> str:
-    """The constant part comes last, where it can be an instruction's displacement."""
-    for part in (offset - offset.constant_term, expr(offset.constant_term)):
-        if part != 0:
-            index = f"{writer.type_of(part)} {writer.index(part)}"
-            base = writer.pure(f"getelementptr {memory_type(dtype)}, ptr {base}, {index}")
+    """The part that varies comes first, since the accesses of a register tile share it. The
+    constant part comes last, where it can be an instruction's displacement."""
+    for part in _parts(offset):
+        index = f"{writer.type_of(part)} {writer.index(part)}"
+        base = writer.pure(f"getelementptr {memory_type(dtype)}, ptr {base}, {index}")
     return base
+
+
+@remembered
+def _parts(offset: Expr) -> tuple[Expr, ...]:
+    varying = offset.part_with(name for name in offset.names if not is_symbol(name))
+    parts = (varying, offset - varying - offset.constant_term, expr(offset.constant_term))
+    return tuple(part for part in parts if part != 0)
 
 
 def choose(writer: Writer, conditions: Conditions, pointer: str, otherwise: str) -> str:
@@ -167,7 +176,8 @@ class Transfer:
         operands = f"ptr align {self.align} {pointer}, <{span} x i1> {mask}, {wide} {others}"
         return shuffled(wide, writer.let(f"call {wide} @llvm.masked.load({operands})"), places)
 
-    def load(self, fill: float) -> str:
+    def load(self, fill: float, is_steady: Callable[[], bool]) -> str:
+        """`is_steady` tells whether the load lies right in a loop that leaves its buffer alone."""
         writer, lanes, filler = self.writer, self.op.lanes, literal(fill, self.dtype)
 
         def read(lane: int, type: str, count: int) -> str:
@@ -182,7 +192,8 @@ class Transfer:
                 return writer.when(mask, type, lambda: writer.let(load), others)
             if mask:
                 pointer = choose(writer, mask, pointer, writer.unit.filled(self.dtype, fill, count))
-            return writer.let(f"load {type}, ptr {pointer}, align {self.align}")
+            add = writer.before_loop if writer.is_invariant(pointer) and is_steady() else writer.let
+            return add(f"load {type}, ptr {pointer}, align {self.align}")
 
         if lanes and (stride := self._short_stride()):
             value = self._load_strided(lanes, stride, fill)
@@ -201,7 +212,7 @@ class Transfer:
         else:
             value = read(0, self.type, lanes or 1)
         if self.dtype is DType.bool:
-            return writer.let(f"icmp ne {self.type} {value}, zeroinitializer")
+            return writer.pure(f"icmp ne {self.type} {value}, zeroinitializer")
         return value
 
     def store(self, value: str) -> None:

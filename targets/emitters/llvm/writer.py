@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from ....dialects.index import Atom, Conditions, Expr, Term, bounds, is_symbol, needs_64_bits
 from .spelling import vector_of
@@ -12,9 +14,27 @@ from .unit import Definition, Unit
 _LONG_SUM = 8
 """A sum of more sizes than this is worked out in a function of its own."""
 
+_VALUES = re.compile(r"%[\w.]+")
+
+
+@dataclass
+class _Scope:
+    """The body of a loop or of a branch, while it is being written."""
+
+    outermost: int
+    """How far out its instructions may move. They leave loops, but no branch."""
+    preheader: list[str] = field(default_factory=list[str])
+    """For a loop, what runs just before its first iteration."""
+    keys: list[Hashable] = field(default_factory=list[Hashable])
+    """Those of the known values that it defines."""
+
 
 class Writer:
-    """Values are their names in the text."""
+    """Values are their names in the text.
+
+    A pure instruction is written once, and outside the loops that it does not depend on. That is
+    value numbering and loop-invariant code motion, so LLVM need only generate code.
+    """
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
@@ -24,7 +44,12 @@ class Writer:
         """The value of each symbol and index variable that is in scope."""
         self.extents: dict[str, Expr] = {}
         self._known: dict[Hashable, str] = {}
-        """The values in scope, by their instruction or their index expression, oldest first."""
+        """The values in scope, by their instruction or their index expression."""
+        self._scopes = [_Scope(0)]
+        self._depths: dict[str, int] = {}
+        """The place in `_scopes` at which each value is defined. It is 0 for a parameter."""
+        self._lives: dict[str, int] = {}
+        """The scope that it ends with. In a preheader that is the loop, which may not run."""
         self._known_on_entry: dict[str, str] = {}
         self._count = 0
         self._stack: list[str] = []
@@ -50,12 +75,39 @@ class Writer:
         """Add an instruction, and give its value."""
         name = "%" + self.name()
         self.lines.append(f"  {name} = {instruction}")
+        self._depths[name] = self._lives[name] = len(self._scopes) - 1
         return name
 
     def pure(self, instruction: str) -> str:
-        """As `let`, but reuse the value if the same instruction is already in scope."""
+        """As `let`, for an instruction that has no effect and can't fail."""
         if (value := self._known.get(instruction)) is None:
-            value = self._known[instruction] = self.let(instruction)
+            depth = max(self._depth_of(instruction), self._scopes[-1].outermost)
+            value = self._remember(instruction, self._let_at(depth, instruction))
+        return value
+
+    def is_invariant(self, text: str) -> bool:
+        """Whether the innermost scope is a loop that changes none of the values in the text."""
+        return max(self._depth_of(text), self._scopes[-1].outermost) < len(self._scopes) - 1
+
+    def before_loop(self, instruction: str) -> str:
+        """Add an instruction that runs once, if the innermost loop runs at all."""
+        return self._let_at(len(self._scopes) - 2, instruction)
+
+    def _depth_of(self, text: str) -> int:
+        depths = self._depths
+        return max([depths.get(name, 0) for name in _VALUES.findall(text)], default=0)
+
+    def _let_at(self, depth: int, instruction: str) -> str:
+        if depth >= len(self._scopes) - 1:
+            return self.let(instruction)
+        name = "%" + self.name()
+        self._scopes[depth + 1].preheader.append(f"  {name} = {instruction}")
+        self._depths[name], self._lives[name] = depth, depth + 1
+        return name
+
+    def _remember(self, key: Hashable, value: str) -> str:
+        self._scopes[min(self._lives.get(value, 0), len(self._scopes) - 1)].keys.append(key)
+        self._known[key] = value
         return value
 
     def local(self, type: str) -> str:
@@ -76,40 +128,45 @@ class Writer:
         self.block = label
 
     @contextmanager
-    def scope(self) -> Generator[None]:
-        """Values made inside do not dominate what follows."""
-        count, outer = len(self._known), (dict(self.extents), dict(self.variables))
-        yield
-        while len(self._known) > count:
-            self._known.popitem()
+    def scope(self, is_loop: bool = False) -> Generator[list[str]]:
+        """Values made inside do not dominate what follows. Gives a loop's preheader."""
+        outer = dict(self.extents), dict(self.variables)
+        self._scopes.append(_Scope(self._scopes[-1].outermost if is_loop else len(self._scopes)))
+        yield self._scopes[-1].preheader
+        for key in self._scopes.pop().keys:
+            self._known.pop(key, None)
         self.extents, self.variables = outer
 
     @contextmanager
     def counting(
         self, hint: str, begin: str, end: str, carried: Sequence[tuple[str, str]] = ()
     ) -> Generator[tuple[str, list[str], list[str]]]:
-        """A loop. Gives its counter, its carried values, and a list for their next values."""
+        """A loop, with its test at the end. Gives its counter, its carried values, and a list for
+        their next values. After the loop, the list of carried values holds its results."""
         head, body, done = (self.name(f"{hint}.{part}") for part in ("head", "body", "done"))
         counter, values = "%" + self.name(hint), ["%" + self.name("carry") for _ in carried]
-        before, following = self.block, list[str]()
-        self.do(f"br label %{head}")
+        type, following = self.unit.index_type, list[str]()
+        always_runs = begin == "0" and end.isdecimal() and int(end) > 0
+        enters = "" if always_runs else self.pure(f"icmp slt {type} {begin}, {end}")
+        self.do(f"br i1 {enters}, label %{head}, label %{done}" if enters else f"br label %{head}")
+        before = self.block
         self.start(head)
-        phis_at = len(self.lines)
-        more = self.let(f"icmp slt {self.unit.index_type} {counter}, {end}")
-        self.do(f"br i1 {more}, label %{body}, label %{done}")
-        self.start(body)
-        with self.scope():
+        self.block, start = body, len(self.lines)
+        with self.scope(is_loop=True) as preheader:
+            for name in (counter, *values):
+                self._depths[name] = self._lives[name] = len(self._scopes) - 1
             yield counter, values, following
-        updates = [self.let(f"add nsw {self.unit.index_type} {counter}, 1"), *following]
-        self.do(f"br label %{head}")
-        rows = zip(
-            [counter, *values], [(self.unit.index_type, begin), *carried], updates, strict=True
-        )
-        self.lines[phis_at:phis_at] = [
-            f"  {name} = phi {type} [{first}, %{before}], [{update}, %{self.block}]"
-            for name, (type, first), update in rows
-        ]
+        updates = [self.let(f"add nsw {type} {counter}, 1"), *following]
+        more, last = self.let(f"icmp slt {type} {updates[0]}, {end}"), self.block
+        self.do(f"br i1 {more}, label %{body}, label %{done}")
+        rows = list(zip([counter, *values], [(type, begin), *carried], updates, strict=True))
+        phis = (f"  {n} = phi {t} [{first}, %{head}], [{x}, %{last}]" for n, (t, first), x in rows)
+        self.lines[start:start] = [*preheader, f"  br label %{body}", f"{body}:", *phis]
         self.start(done)
+        values[:] = [
+            self.let(f"phi {t} [{first}, %{before}], [{x}, %{last}]") if enters else x
+            for _, (t, first), x in rows[1:]
+        ]
 
     def when(
         self, conditions: Conditions, type: str, emit: Callable[[], str | None], otherwise: str = ""
@@ -159,7 +216,7 @@ class Writer:
         # A name may come to stand for another value, as `%0` does in each lane.
         key = (index, type, *map(self.variables.__getitem__, index.names))
         if (value := self._known.get(key)) is None:
-            value = self._known[key] = self._sum(index, type)
+            value = self._remember(key, self._sum(index, type))
         return value
 
     def _sum(self, index: Expr, type: str) -> str:
@@ -205,7 +262,7 @@ class Writer:
             return name if as_is else self.pure(f"sext {self.unit.index_type} {name} to {type}")
         key = (atom, type, *map(self.variables.__getitem__, atom.names))
         if (value := self._known.get(key)) is None:
-            value = self._known[key] = self._call(atom, type)
+            value = self._remember(key, self._call(atom, type))
         return value
 
     def _call(self, atom: Atom, type: str) -> str:

@@ -3,7 +3,7 @@
 
 stair.main(%x: f32[512, 512], %a: f32[96, 64], %b: f32[64, 256], %tall: f32[960, 256], %image: f32[1, 16, 16, 32], %deep: f32[1, 64, 32, 32]) inputs ["x", "a", "b", "tall", "image", "deep"] outputs ["softmax", "product", "cached", "blocked", "window", "transposed", "map", "along", "across", "winograd"] {
   // cpu_rows: the ops share the loop over rows. The sums are split, and the exponentials jammed.
-  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), vectorize([[MAX:\w+]], 8), interleave([[MAX]], 32), vectorize({{\w+}}, 16), vectorize(r, 8), interleave(r, 32), vectorize(j, 8)]
+  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), prefetch(i0, 0), vectorize([[MAX:\w+]], 8), interleave([[MAX]], 32), vectorize({{\w+}}, 16), vectorize(r, 8), interleave(r, 32), vectorize(j, 8)]
   %softmax = graph.softmax %x axes [1] : f32[512, 512]
 
   // cpu_contraction: the kernel packs an operand that is not constant.
@@ -30,7 +30,7 @@ stair.main(%x: f32[512, 512], %a: f32[96, 64], %b: f32[64, 256], %tall: f32[960,
   %window = graph.transpose %pooled order [0, 2, 3, 1] : f32[1, 16, 16, 32]
 
   // cpu_transposition
-  // CHECK: @copy0({{.*}}) schedule [tile(i0, i, 16), tile(j0, j, 64), tile(j1, j, 16), tile(i1, i, 1), parallel(i0), parallel(j0), vectorize(j, 8)]
+  // CHECK: @copy0({{.*}}) schedule [tile(i0, i, 64), tile(j0, j, 16), parallel(i0), parallel(j0), vectorize(i, 8), interleave(j, 8)]
   %transposed = graph.transpose %x order [1, 0] : f32[512, 512]
 
   // cpu_points: contiguous axes are collapsed, and cut into tasks.

@@ -56,7 +56,7 @@ def cpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     stores_vectors = stride_estimate(kernel.root.offset, panels.axis) == 1
     if knobs.decide("anticipate", stores_vectors) and summed and not is_sum_tiled:
         builder.add(Anticipate(summed[0][0]))
-    if summed and (factor := _unroll_factor(kernel, summed[-1][0], knobs)) > 1:
+    if summed and (factor := _unroll_factor(kernel, summed[-1][0], tile, knobs)) > 1:
         builder.add(Unroll(summed[-1][0], factor))
     return builder.schedule()
 
@@ -168,10 +168,11 @@ def _piece_of_sum(summed: Axes, depth: int) -> tuple[str, int] | None:
     return name, even_piece(size_estimate(extent), max(depth // inner, 1))
 
 
-def _unroll_factor(kernel: KernelDescription, axis: str, knobs: Knobs) -> int:
+def _unroll_factor(kernel: KernelDescription, axis: str, tile: RegisterTile, knobs: Knobs) -> int:
     """For the innermost loop of the reduction. A short one is unrolled fully."""
     costs, known = kernel.costs, kernel.extents[axis].constant
-    factor = costs.reduction_unroll
+    is_large = tile.rows * tile.vectors >= costs.min_sums_to_stay_rolled
+    factor = 1 if is_large else costs.reduction_unroll
     while factor > 1 and kernel.size([axis]) < factor * costs.min_unrolled_iterations:
         factor //= 2
     if known and known <= costs.max_fully_unrolled_extent:

@@ -44,7 +44,8 @@ def register_tile(
     rows = math.prod(size_estimate(extents[name]) for name in contraction.own_axes(1 - operand))
 
     def cycles(tile: RegisterTile) -> float:
-        return sum(
+        is_uneven = vectors > tile.vectors and vectors % tile.vectors > 0
+        return (1 + costs.uneven_tile_penalty * is_uneven) * sum(
             down * across * _cycles(height, width, target, costs)
             for height, down in _cut(rows, tile.rows)
             for width, across in _cut(vectors, tile.vectors)
