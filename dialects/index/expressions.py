@@ -14,12 +14,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
 
 from ..core.errors import InputError
+from .memo import remembered
 
 Kind = Literal["variable", "floordiv", "mod", "min", "max"]
 
@@ -42,10 +43,6 @@ Monomial = tuple[Atom, ...]
 Term = tuple[Monomial, int]
 
 _NO_NAMES = frozenset[str]()
-
-# Lowering meets the same few expressions again and again, and they are immutable. A larger cache is
-# slower, since what it holds leaves the processor's caches, and the garbage collector scans it.
-remembered = lru_cache(maxsize=1 << 11)
 
 
 class Expr:

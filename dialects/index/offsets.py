@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .expressions import ZERO, Expr, Shape, product, rejoin, remembered
+from .expressions import ZERO, Expr, Shape, product, rejoin
+from .memo import remembered
 
 
 def linearize(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:

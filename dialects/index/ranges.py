@@ -20,9 +20,9 @@ from .expressions import (
     expr,
     is_symbol,
     rejoin,
-    remembered,
     variable,
 )
+from .memo import remembered
 
 Extents = Mapping[str, Expr]
 Interval = tuple[float, float]

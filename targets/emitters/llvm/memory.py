@@ -25,7 +25,7 @@ from ....dialects.index import (
     simplify,
     simplify_conditions,
 )
-from ....dialects.index.expressions import remembered
+from ....dialects.index.memo import remembered
 from ....dialects.simt import LOCAL_ALIGNMENT
 from ...descriptions.instructions import MAX_SHUFFLED_STRIDE
 from .spelling import literal, memory_type, value_type, vector_of
