@@ -32,6 +32,7 @@ from .bands import EVERYTHING, Band, default_bands
 from .decisions import KINDS, Decision, Scheduling
 from .records import Status
 from .rig import FLAT_SIZE
+from .tile_counts import in_register_tile
 from .timing import QUICK, THOROUGH, alternate
 
 TOLERANCE = 1e-4
@@ -120,11 +121,28 @@ class Bench:
             for spec in signature.inputs
         }
 
-    def lowered(self, choice: str) -> Recorder:
+    def _with(self, choice: str) -> ModuleOp:
         module = self._module.clone()
         for decision in self._kind.all_in(module).values():
             decision.take(choice)
-        return Recorder(module, self._passes, self.subject.threads)
+        return module
+
+    def lowered(self, choice: str) -> Recorder:
+        return Recorder(self._with(choice), self._passes, self.subject.threads)
+
+    def tile_intensity(self, choice: str) -> float | None:
+        """The intensity that the candidate will have in LLVM IR, if its register tile shows it."""
+        names = [each.name for each in self._passes]
+        if self.bands[0] == EVERYTHING or not {"tile", "vectorize"}.issubset(names):
+            return None
+        self._passes[: names.index("tile") + 1].apply(context(), module := self._with(choice))
+        return in_register_tile(kernels_of(module)[self.kernel]).intensity
+
+    def early_rejection(self, choice: str) -> str | None:
+        """As `rejection`, from only the first passes. Those take a tenth as long as the others."""
+        if self.bands[0].admits(found := self.tile_intensity(choice)):
+            return None
+        return f"{found:.2f} multiply-adds for each access in its register tile"
 
     @cached_property
     def kernel(self) -> str:

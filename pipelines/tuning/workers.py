@@ -131,6 +131,9 @@ def serve(descriptor: int) -> None:
         try:
             with collector_paused():
                 bench = bench_for(trial.subject)
+                if rejection := bench.early_rejection(trial.choice):
+                    answer(Outcome(Status.FILTERED, note=rejection))
+                    continue
                 candidate = bench.lowered(trial.choice)
                 if rejection := bench.rejection(candidate):
                     answer(Outcome(Status.FILTERED, note=rejection))

@@ -144,7 +144,10 @@ def test_a_small_space_runs_out():
 def test_the_filter(rows, vectors, stage):
     bench = Bench(subject_of("cpu:x86-64-v3"))
     tile = f"vectorize(n, 8), interleave(n, {8 * vectors}), interleave(m, {rows})"
-    candidate = bench.lowered(f"[tile(m0, m, {rows}), tile(n0, n, {8 * vectors}), {tile}]")
+    choice = f"[tile(m0, m, {rows}), tile(n0, n, {8 * vectors}), {tile}]"
+    candidate = bench.lowered(choice)
+    assert bench.tile_intensity(choice) == rows * vectors / (rows + vectors)
+    assert bool(bench.early_rejection(choice)) == (stage == "LLVM IR")
     assert candidate.llvm_counts(bench.kernel).intensity == rows * vectors / (rows + vectors)
     assert bench.rejection(candidate).endswith(stage) if stage else not bench.rejection(candidate)
 

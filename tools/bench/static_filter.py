@@ -40,11 +40,17 @@ class Sample:
     intensities: tuple[float | None, float | None]
     seconds: tuple[float, float, float]
     """To get the first figure, to get the second, and to build, check and time it."""
+    tile_intensity: float | None = None
+    """The first figure, as the register tile foretells it."""
+    tile_seconds: float = 0
+
+    def fails_early(self, bands: Sequence[Band]) -> bool:
+        return not bands[0].admits(self.tile_intensity)
 
     def passed(self, bands: Sequence[Band]) -> int:
         """How many of the filter's two tests it passes."""
         first, second = (band.admits(x) for band, x in zip(bands, self.intensities, strict=True))
-        return int(first) + int(first and second)
+        return 0 if self.fails_early(bands) else int(first) + int(first and second)
 
 
 def _convolution() -> ModuleOp:
@@ -73,13 +79,14 @@ def measure(module: ModuleOp, count: int, threads: int, seed: int) -> list[Sampl
 
 
 def _sample(bench: Bench, choice: str) -> Sample:
+    earliest, foretold = time.perf_counter(), bench.tile_intensity(choice)
     start, candidate = time.perf_counter(), bench.lowered(choice)
     first, lowered = candidate.llvm_counts(bench.kernel).intensity, time.perf_counter()
     second, generated = candidate.assembly_counts(bench.kernel).intensity, time.perf_counter()
     require(bench.is_right(candidate), f"the schedule {choice} gives a wrong result")
     ratio = bench.timed(candidate, 0).ratio or 1
     seconds = lowered - start, generated - lowered, time.perf_counter() - generated
-    return Sample(choice, ratio, (first, second), seconds)
+    return Sample(choice, ratio, (first, second), seconds, foretold, start - earliest)
 
 
 def summary(samples: Sequence[Sample], bands: Sequence[Band]) -> str:
@@ -90,6 +97,8 @@ def summary(samples: Sequence[Sample], bands: Sequence[Band]) -> str:
     )
     near, kept = ratios <= ratios.min() * _NEAR, passed == 2
     filtered = np.where(np.arange(3) <= passed[:, None], seconds, 0).sum(1)
+    filtered *= [not each.fails_early(bands) for each in samples]
+    filtered = filtered + [each.tile_seconds for each in samples]
     searches = ((seconds[:, 0] + seconds[:, 2], near), (filtered, near & kept))
     without, within = (_time_to_find(costs, hits) for costs, hits in searches)
     gap = ratios.min(where=kept, initial=np.inf) / ratios.min() - 1

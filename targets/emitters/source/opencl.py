@@ -143,21 +143,26 @@ class _Printer(KernelPrinter):
         )
         return uniform and plain and not private and op.offset.stride(LANE) == 1
 
-    def _aligned(self, op: loop.Access, type: Type, offset: str) -> str | None:
-        """The vector as a variable, if it is aligned. GPUs split `vload` into its elements."""
+    def _as_variable(self, op: loop.Access, type: Type, offset: str) -> str | None:
+        """The vector, where it can be named so. Drivers split `vload` into its elements: on a GPU
+        those stay apart, and on a CPU joining them again is most of the time to build."""
         first, lanes = in_lane(op.offset, 0), type.lanes or 1
-        if lanes * type.dtype.size > simt.LOCAL_ALIGNMENT or simplify(first % lanes) != 0:
-            return None
         space = "local" if isinstance(op.memory.owner, simt.AllocOp) else "global"
-        const = "const " * isinstance(op, loop.LoadOp)
-        return f"*({space} {const}{type} *)&{self.values[op.memory]}[{offset}]"
+        space += " const" * isinstance(op, loop.LoadOp)
+        address = f"&{self.values[op.memory]}[{offset}]"
+        if lanes * type.dtype.size <= simt.LOCAL_ALIGNMENT and simplify(first % lanes) == 0:
+            return f"*({space} {type} *){address}"
+        if self.target.is_gpu:
+            return None
+        return f"(({space} {self.arithmetic.unaligned(type)} *){address})->v"
 
     def _load(self, op: loop.LoadOp) -> str:
         type, memory = Type.of(op.result.type), self.values[op.source]
         fill = literal(op.fill_value, shaped(op.source).dtype)
         if self._is_one_vector(op):
             offset, mask = self._locate(op, 0)
-            read = self._aligned(op, type, offset) or f"vload{type.width}(0, &{memory}[{offset}])"
+            read = self._as_variable(op, type, offset)
+            read = read or f"vload{type.width}(0, &{memory}[{offset}])"
             return f"{self.predicate(mask)} ? {read} : {type.assemble([fill])}" if mask else read
         scalars: list[str] = []
         for lane in range(type.lanes or 1):
@@ -178,7 +183,7 @@ class _Printer(KernelPrinter):
             if not whole:
                 part = type.component(value, lane)
                 write = f"{memory}[{offset}] = {part}" + " != 0" * (type.dtype is DType.bool)
-            elif vector := self._aligned(op, type, offset):
+            elif vector := self._as_variable(op, type, offset):
                 write = f"{vector} = {value}"
             else:
                 write = f"vstore{type.width}({value}, 0, &{memory}[{offset}])"

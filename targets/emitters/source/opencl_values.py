@@ -161,6 +161,12 @@ class Arithmetic:
         self.helpers[name] = f"static {type} {name}({type} a, {type} b) {{ return {body}; }}"
         return name
 
+    def unaligned(self, type: Type) -> str:
+        """A type that holds a vector, `v`, and is only as aligned as one element is."""
+        name, layout = f"unaligned_{type}", f"packed, aligned({type.dtype.size})"
+        self.helpers[name] = f"typedef struct __attribute__(({layout})) {{ {type} v; }} {name};"
+        return name
+
     def expression(self, op: Operation, operands: Sequence[str]) -> str | None:
         if not op.results or op.dialect_name() == "graph":
             return None

@@ -59,8 +59,10 @@ def _in_registers(loops: VectorLoops, kernel: KernelDescription) -> Schedule:
     assert loops.inner is not None
     for name in loops.outer[:-1]:
         builder.tile(name, 1)
-    builder.tile(loops.inner, kernel.costs.transposed_lines * line)
-    builder.tile(written, line)
+    # A task reads a few cache lines of each row, and writes a few, in squares of one line.
+    for name in (loops.inner, written):
+        builder.tile(name, kernel.costs.transposed_lines * line)
+    builder.tile(loops.inner, line)
     return loops.finish(Interleave(written, loops.lanes))
 
 
