@@ -26,6 +26,7 @@ from ...targets.runtime.drivers import raw_bytes
 from ...targets.runtime.memory import aligned
 from ..checking.differences import differences
 from ..pipeline import Pipeline
+from ..profiling.intensity import Counts
 from ..profiling.recording import Recorder
 from .applying import passes_from
 from .bands import EVERYTHING, Band, default_bands
@@ -130,19 +131,23 @@ class Bench:
     def lowered(self, choice: str) -> Recorder:
         return Recorder(self._with(choice), self._passes, self.subject.threads)
 
-    def tile_intensity(self, choice: str) -> float | None:
-        """The intensity that the candidate will have in LLVM IR, if its register tile shows it."""
+    def tile_counts(self, choice: str) -> Counts:
+        """Those that the candidate will have in LLVM IR, if its register tile shows them."""
         names = [each.name for each in self._passes]
         if self.bands[0] == EVERYTHING or not {"tile", "vectorize"}.issubset(names):
-            return None
+            return Counts()
         self._passes[: names.index("tile") + 1].apply(context(), module := self._with(choice))
-        return in_register_tile(kernels_of(module)[self.kernel]).intensity
+        return in_register_tile(kernels_of(module)[self.kernel])
 
     def early_rejection(self, choice: str) -> str | None:
         """As `rejection`, from only the first passes. Those take a tenth as long as the others."""
-        if self.bands[0].admits(found := self.tile_intensity(choice)):
-            return None
-        return f"{found:.2f} multiply-adds for each access in its register tile"
+        counts = self.tile_counts(choice)
+        if not self.bands[0].admits(counts.intensity):
+            return f"{counts.intensity:.2f} multiply-adds for each access in its register tile"
+        spills = counts.fmas >= target_of(self._module).registers
+        if spills and self.subject.bands[1] is None:
+            return f"its {counts.fmas} sums leave no register for the operands"
+        return None
 
     @cached_property
     def kernel(self) -> str:

@@ -50,6 +50,8 @@ def _counts(kernel: simt.KernelOp) -> tuple[Expr, ...]:
 class _Planner:
     def __init__(self, module: ModuleOp, outside_arena: Sequence[SSAValue]) -> None:
         self.kernels, self.target = program.kernels_of(module), target_of(module)
+        devices = (each for each in self.kernels.values() if isinstance(each, simt.KernelOp))
+        self.variables = {kernel.symbol: kernel.variables() for kernel in devices}
         self.checked = set(program.main_of(module).preconditions())
         self.numbers = {value: number for number, value in enumerate(outside_arena, 1)}
 
@@ -74,7 +76,7 @@ class _Planner:
                     yield Launch(
                         op.callee_name,
                         tuple(map(self._place, op.operands)),
-                        kernel.variables(),
+                        self.variables[op.callee_name],
                         tuple(count for _, count in kernel.block_axes),
                         tuple(int(count) for _, count in kernel.thread_axes),
                         _counts(kernel),

@@ -146,8 +146,8 @@ def test_the_filter(rows, vectors, stage):
     tile = f"vectorize(n, 8), interleave(n, {8 * vectors}), interleave(m, {rows})"
     choice = f"[tile(m0, m, {rows}), tile(n0, n, {8 * vectors}), {tile}]"
     candidate = bench.lowered(choice)
-    assert bench.tile_intensity(choice) == rows * vectors / (rows + vectors)
-    assert bool(bench.early_rejection(choice)) == (stage == "LLVM IR")
+    assert bench.tile_counts(choice).intensity == rows * vectors / (rows + vectors)
+    assert bool(bench.early_rejection(choice)) == bool(stage)
     assert candidate.llvm_counts(bench.kernel).intensity == rows * vectors / (rows + vectors)
     assert bench.rejection(candidate).endswith(stage) if stage else not bench.rejection(candidate)
 

@@ -40,17 +40,14 @@ class Sample:
     intensities: tuple[float | None, float | None]
     seconds: tuple[float, float, float]
     """To get the first figure, to get the second, and to build, check and time it."""
-    tile_intensity: float | None = None
-    """The first figure, as the register tile foretells it."""
+    fails_early: bool = False
+    """Whether its register tile alone gets it rejected."""
     tile_seconds: float = 0
-
-    def fails_early(self, bands: Sequence[Band]) -> bool:
-        return not bands[0].admits(self.tile_intensity)
 
     def passed(self, bands: Sequence[Band]) -> int:
         """How many of the filter's two tests it passes."""
         first, second = (band.admits(x) for band, x in zip(bands, self.intensities, strict=True))
-        return 0 if self.fails_early(bands) else int(first) + int(first and second)
+        return 0 if self.fails_early else int(first) + int(first and second)
 
 
 def _convolution() -> ModuleOp:
@@ -79,14 +76,14 @@ def measure(module: ModuleOp, count: int, threads: int, seed: int) -> list[Sampl
 
 
 def _sample(bench: Bench, choice: str) -> Sample:
-    earliest, foretold = time.perf_counter(), bench.tile_intensity(choice)
+    earliest, fails_early = time.perf_counter(), bool(bench.early_rejection(choice))
     start, candidate = time.perf_counter(), bench.lowered(choice)
     first, lowered = candidate.llvm_counts(bench.kernel).intensity, time.perf_counter()
     second, generated = candidate.assembly_counts(bench.kernel).intensity, time.perf_counter()
     require(bench.is_right(candidate), f"the schedule {choice} gives a wrong result")
     ratio = bench.timed(candidate, 0).ratio or 1
     seconds = lowered - start, generated - lowered, time.perf_counter() - generated
-    return Sample(choice, ratio, (first, second), seconds, foretold, start - earliest)
+    return Sample(choice, ratio, (first, second), seconds, fails_early, start - earliest)
 
 
 def summary(samples: Sequence[Sample], bands: Sequence[Band]) -> str:
@@ -97,7 +94,7 @@ def summary(samples: Sequence[Sample], bands: Sequence[Band]) -> str:
     )
     near, kept = ratios <= ratios.min() * _NEAR, passed == 2
     filtered = np.where(np.arange(3) <= passed[:, None], seconds, 0).sum(1)
-    filtered *= [not each.fails_early(bands) for each in samples]
+    filtered *= [not each.fails_early for each in samples]
     filtered = filtered + [each.tile_seconds for each in samples]
     searches = ((seconds[:, 0] + seconds[:, 2], near), (filtered, near & kept))
     without, within = (_time_to_find(costs, hits) for costs, hits in searches)
