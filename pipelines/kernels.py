@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Block
 from xdsl.parser import Parser
 
 from ..dialects.core.errors import Error
@@ -65,15 +66,13 @@ class Setting:
     processor: Processor
 
     def compile(self, kernel: Kernel, module: ModuleOp, key: str) -> KernelCode:
-        """The kernel itself is left as it is."""
-        text, summaries = self._lower(kernel.clone(), module, key)
-        free_recent_garbage()
-        return KernelCode(compressed(text), kernel_object(text, key, self.processor), summaries)
-
-    def _lower(self, kernel: Kernel, module: ModuleOp, key: str) -> tuple[str, list[Any]]:
+        """The kernel is left with its name and its arguments, and no body."""
         passes: Any = self.passes
         summaries = [each.apply_to(kernel, module) for each in passes]
-        return emit_kernel(kernel, key, target_of(module), self.frame), summaries
+        text = emit_kernel(kernel, key, target_of(module), self.frame)
+        kernel.body.add_block(Block(arg_types=kernel.body.detach_block(0).arg_types))
+        free_recent_garbage()
+        return KernelCode(compressed(text), kernel_object(text, key, self.processor), summaries)
 
     def compile_text(self, text: str, key: str) -> bytes:
         """A worker's task."""

@@ -57,6 +57,8 @@ TO_KERNELS = (
     PassInfo("graph.fuse", optional=True),
     # After fusion few tensors are left, and only those need a layout.
     PassInfo("graph.assign_layouts", optional=True),
+    # It fuses only what the layouts let run in step, and must know which operands are packed.
+    PassInfo("graph.fuse_tiles", optional=True, only=("cpu", "wasm")),
     # Nothing changes a weight after its packing.
     PassInfo("graph.evaluate_weights"),
     PassInfo("graph.outline_kernels"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -10,7 +10,7 @@ from ...dialects import graph
 from ...dialects.core.attributes import Axes, AxesAttr, IndicesAttr, TextAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import derive_from
-from ...dialects.core.rewriting import emit_before, insert_before, replace
+from ...dialects.core.rewriting import emit_before, insert_before, replace, substitute
 from ...dialects.core.types import TensorType, as_scalar, scalar_type, shaped
 from ...dialects.graph.constants import known_scalar
 from ...dialects.index import ZERO, Conditions, Expr, Shape, variable, within
@@ -96,6 +96,15 @@ def check_in_the_run(op: graph.Named, shape: Shape, fails: Element, message: str
     )
     derive_from(check := CheckOp([failed], message=TextAttr(message)), op)
     insert_before(op, check)
+
+
+def rename_axes(op: graph.ComputeOp, names: Mapping[str, str]) -> None:
+    """`names` has a new name for each axis of the op and of its reductions."""
+    substitute(op, {old: variable(new) for old, new in names.items()})
+    role = op.role and op.role.renamed(names)
+    for scope in (op, *op.reductions()):
+        scope.axes = tuple((names[name], extent) for name, extent in scope.axes)
+    op.role = role
 
 
 def replace_load(old: LoadOp, new: LoadOp) -> None:

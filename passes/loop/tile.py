@@ -1,4 +1,5 @@
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -50,16 +51,34 @@ class Tile(KernelPass):
         levels = schedule.all(directives.Tile)
         tiler = Tiler(packs, {each.axis for each in schedule.all(directives.Vectorize)})
         placed = {nests[each.producer]: each for each in schedule.all(directives.ComputeAt)}
+        outer = _levels_before_placing(levels, placed.values(), nests)
         # The nests on either side of a placed producer share no loop, as it runs between them.
-        for is_placed, neighbours in itertools.groupby(nests, placed.__contains__):
-            if not is_placed:
-                tiler.tile(list(neighbours), levels)
+        runs = itertools.groupby(nests, placed.__contains__)
+        groups = [list(neighbours) for is_placed, neighbours in runs if not is_placed]
+        for neighbours in groups:
+            tiler.tile(neighbours, outer)
         # Consumers are placed first, so that what they read is known when their producers are.
         for nest in filter(placed.__contains__, reversed(nests)):
-            made = [level.loop for level in levels]
+            made = [level.loop for level in outer]
             loop = placed[nest].loop
-            inner_levels = levels[made.index(loop) + 1 :] if loop in made else levels
             for copy in compute_at(nest, placed[nest], kernel):
-                tiler.tile([copy], inner_levels)
+                tiler.tile([copy], outer[made.index(loop) + 1 :] if loop in made else outer)
+                groups.append([copy])
+        for group in groups:
+            for _, neighbours in itertools.groupby(group, lambda nest: nest.parent):
+                tiler.tile(list(neighbours), levels[len(outer) :])
         if nests:
             simplify_indices(kernel)
+
+
+def _levels_before_placing(
+    levels: list[directives.Tile], placed: Iterable[directives.ComputeAt], nests: list[NestOp]
+) -> list[directives.Tile]:
+    """The loops inside the last `compute_at` are best made later, since each blurs the bounds of
+    what is read. But the loops of a reduction must be made together."""
+    made, wanted = [level.loop for level in levels], {each.loop for each in placed}
+    if not (wanted and wanted.issubset(made)):
+        return levels
+    outer = levels[: max(map(made.index, wanted)) + 1]
+    reduced = {name for nest in nests for each in nest.reductions() for name, _ in each.axes}
+    return levels if any(level.axis in reduced for level in outer) else outer

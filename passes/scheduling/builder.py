@@ -29,7 +29,8 @@ class ScheduleBuilder:
         self._directives: list[Directive] = []
         self._iterations: dict[str, int] = {}
         self._left = {name: size_estimate(extent) for name, extent in self._extents.items()}
-        self._taken = set(self._extents)
+        self._is_inner = kernel.is_inner
+        self._taken = kernel.taken if kernel.is_inner else set(self._extents)
         self._levels: dict[str, int] = {}
         self._has_remainder: set[str] = set()
         self._reduced = {
@@ -107,6 +108,8 @@ class ScheduleBuilder:
         `work` is the kernel's number of vector instructions, and `at_most` limits the loops. It
         stops at the first loop that threads can't share, such as a reduction's.
         """
+        if self._is_inner:
+            return
         # A symbolic extent may be far larger than its estimate, or it may well be 1.
         symbolic, enough = any(map(self.is_symbolic, self._extents)), self._costs.parallel_tasks
         usual = enough if work >= self._costs.min_parallel_work or symbolic else 0

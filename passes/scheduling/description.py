@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -32,6 +32,11 @@ class KernelDescription:
     """Its structured ops, in order. There are several only if they share rows, as in softmax."""
     target: Target
     costs: Costs
+    is_inner: bool = False
+    """Whether it is one op of a chain, which runs inside loops that threads share already. Its axes
+    are then not collapsed, since those loops cut them first."""
+    taken: set[str] = field(default_factory=set[str])
+    """The names that other ops of that chain use. The builder adds its own."""
 
     @staticmethod
     def of(kernel: Kernel, module: ModuleOp) -> KernelDescription | None:
@@ -100,13 +105,13 @@ class KernelDescription:
     @cached_property
     def runs(self) -> list[list[str]]:
         """`axes`, in groups that can be collapsed at no cost."""
-        return contiguous_runs(self.root)
+        return [[name] for name in self.axes] if self.is_inner else contiguous_runs(self.root)
 
     def run_ending_in(self, axis: str) -> list[str]:
         """The axes that can be collapsed with this one at no cost, in its op or its reduction."""
         scopes = [scope for op in self.ops for scope in (op, *op.reductions())]
         owners = [scope for scope in scopes if axis in dict(scope.axes)]
-        runs = contiguous_runs(owners[0]) if len(owners) == 1 else []
+        runs = contiguous_runs(owners[0]) if len(owners) == 1 and not self.is_inner else []
         run = next((run for run in runs if run[-1] == axis), [axis])
         return [name for name in run if name not in self.rows or name == axis]
 

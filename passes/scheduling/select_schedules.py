@@ -12,6 +12,7 @@ from ..analysis.estimates import estimates_of
 from ..base import KernelPass
 from .description import KernelDescription
 from .knobs import Knobs
+from .rules.cpu.chain import cpu_chain
 from .rules.cpu.contraction import cpu_contraction
 from .rules.cpu.points import cpu_points
 from .rules.cpu.rows import cpu_rows
@@ -26,8 +27,9 @@ from .rules.gpu.rows import gpu_rows
 Rule = Callable[[KernelDescription, Knobs], Schedule | None]
 """It gives a kernel's schedule, or None to leave the kernel to the next rule."""
 
-# The rule for rows takes every kernel with several ops, so those after it see only single ops.
+# The rule for rows takes every other kernel with several ops, so later ones see only single ops.
 CPU_RULES: Sequence[Rule] = (
+    cpu_chain,
     cpu_rows,
     cpu_contraction,
     cpu_transform,

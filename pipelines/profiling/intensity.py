@@ -35,6 +35,8 @@ def _syntax(*patterns: str) -> _Syntax:
 
 
 _LABEL = re.compile(r"([\w.$]+):")
+_PAIR = re.compile(r"^\s*(ld|st)p\s+[qds]\d")
+"""Arm's instructions that move two registers, and so count twice."""
 _LLVM = _syntax(
     r"define .*@([\w.]+)\(",
     r"\s*br i1 %[\w.]+, label %([\w.]+)",
@@ -79,9 +81,10 @@ def in_assembly(text: str, kernel: str, architecture: str, before: Counts) -> Co
 
 
 def _count(lines: Sequence[str], syntax: _Syntax) -> Counts:
-    return Counts(
-        *(sum(map(bool, map(each.search, lines))) for each in (syntax.fma, syntax.access))
+    fmas, accesses, pairs = (
+        sum(map(bool, map(each.search, lines))) for each in (syntax.fma, syntax.access, _PAIR)
     )
+    return Counts(fmas, accesses + pairs)
 
 
 def _loops(text: str, kernel: str, syntax: _Syntax) -> Iterator[list[str]]:

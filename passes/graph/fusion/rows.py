@@ -8,22 +8,19 @@ from __future__ import annotations
 
 from ....dialects.core.attributes import WordAttr
 from ....dialects.core.remarks import remark
-from ....dialects.core.rewriting import substitute
 from ....dialects.graph import ComputeOp
 from ....dialects.graph.kinds import Place
-from ....dialects.index import variable
-from ....dialects.loop import Scope, enclosing
+from ....dialects.loop import Scope
 from ....dialects.loop.roles import Role
 from ....dialects.program import MainOp
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
-from ...analysis.dataflow import loads_of, ops_of
+from ...analysis.dataflow import ops_of
 from ...analysis.estimates import points, size_estimate
 from ...analysis.kernel_limits import can_read_all
 from ...analysis.names import fresh
-
-RowNames = dict[str, str]
-"""For some axes of a member, the axis of the group's last member that each runs in step with."""
+from ...analysis.rows import RowNames, row_names
+from ..computes import rename_axes
 
 
 def group_rows(main: MainOp, target: Target, costs: Costs) -> None:
@@ -51,7 +48,7 @@ def _grow(
         candidates = [op for op in sources if isinstance(op, ComputeOp) and op in order]
         candidates = [op for op in candidates if op.parent is root.parent]
         for op in sorted(candidates, key=order.__getitem__, reverse=True):
-            names = None if op in members else _row_names(op, members)
+            names = None if op in members or op.place else row_names(op, members)
             if names is None or (
                 op.axes and not names and not root.axes
             ):  # on its own, threads share it
@@ -85,37 +82,12 @@ def _fit_one_kernel(members: dict[ComputeOp, RowNames], target: Target) -> bool:
     return target.can_scatter and can_read_all(members, target, len(members) - 2 + 2 * partial)
 
 
-def _row_names(op: ComputeOp, members: dict[ComputeOp, RowNames]) -> RowNames | None:
-    """The axes along which each member reads only what `op` makes in the same iteration."""
-    assert op.parent is not None
-    loads = loads_of(op.result) or []
-    readers = [enclosing(load, op.parent) for load in loads]
-    if not (loads and op.is_plain and op.place is None and members.keys() >= set(readers)):
-        return None
-    names: RowNames = {}
-    for dim, own in enumerate(op.at.data):
-        rows = {
-            members[reader].get(name) if dict(reader.axes).get(name) == op.type.shape[dim] else None
-            for load, reader in zip(loads, readers, strict=True)
-            if isinstance(reader, ComputeOp)
-            for name in [load.indices[dim].variable or ""]
-        }
-        row = rows.pop()
-        if own.variable and row and not rows and row not in names.values():
-            names[own.variable] = row
-    return names
-
-
 def _mark(root: ComputeOp, members: dict[ComputeOp, RowNames]) -> None:
     taken = set(members[root])
     for op, rows in members.items():
         scopes = [each for each in op.walk() if isinstance(each, Scope)]
         names = [name for scope in scopes for name, _ in scope.axes]
         renamed = {name: rows.get(name) or fresh(name, taken) for name in dict.fromkeys(names)}
-        substitute(op, {old: variable(new) for old, new in renamed.items()})
-        role = op.role and op.role.renamed(renamed)
-        for scope in scopes:
-            scope.axes = tuple((renamed[name], extent) for name, extent in scope.axes)
-        op.role = role
+        rename_axes(op, renamed)
         if op is not root:
             op.place = WordAttr(Place.LOCAL)

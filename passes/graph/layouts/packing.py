@@ -13,17 +13,18 @@ from ....dialects.core.attributes import IntAttr, IntsAttr
 from ....dialects.core.rewriting import emit_before
 from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph import ComputeOp
-from ....dialects.index import Expr, variable
+from ....dialects.index import Expr, ceildiv, expr, variable
 from ....dialects.loop import LoadOp, enclosing
 from ....dialects.loop.contraction import Contraction
 from ....dialects.loop.roles import Packing
+from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import points, size_estimate
 from ...analysis.strides import axes_of, linearized_axes
 from ...scheduling.rules.cpu.register_tile import register_tile
 from ...scheduling.rules.gpu.blocks import panel_columns
-from ..computes import replace_load
+from ..computes import Point, compute, replace_load
 from .dimensions import dims_with, is_last, order_with_last
 from .layers import Layer
 
@@ -81,6 +82,30 @@ class PackWeights(RewritePattern):
         assert layer.op.role is not None
         layer.op.role = layer.op.role.with_packing(Packing(layer.operand, layer.axis, block))
         rewriter.notify_op_modified(op)
+
+
+def pack_in_the_run(contraction: Contraction, target: Target, costs: Costs) -> None:
+    """As `PackWeights`, for a second operand that is data. It must have one axis of its own."""
+    op, load, (axis,) = contraction.op, contraction.operands[1], contraction.own_axes(1)
+    extents, block = contraction.extents, register_tile(contraction, 1, axis, target, costs).columns
+    outer = [name for name in contraction.batch_axes() if name in axes_of(load)]
+    summed = [name for name, _ in contraction.reduction.axes]
+    panels = ceildiv(extents[axis], block)
+
+    def element(body: Body, at: Point) -> Value:
+        *others, lane = at
+        point = dict(zip([*outer, axis, *summed], others, strict=True))
+        point[axis] = point[axis] * block + lane
+        mask = (*load.conditions, extents[axis] - variable(axis) - 1)
+        indices, mask = (tuple(x.substitute(point) for x in each) for each in (load.indices, mask))
+        return body.load(load.source, indices, mask, load.fill_value)
+
+    shape = (*(extents[n] for n in outer), panels, *(extents[n] for n in summed), expr(block))
+    packed, column = compute(op, shaped(load.source).dtype, shape, element), variable(axis)
+    indices = [*map(variable, outer), column // block, *map(variable, summed), column % block]
+    replace_load(load, LoadOp.of(packed, indices))
+    assert op.role is not None
+    op.role = op.role.with_packing(Packing(1, axis, block))
 
 
 @dataclass

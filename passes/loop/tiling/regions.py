@@ -51,11 +51,17 @@ def span_read(loop: ForOp, loads: Sequence[LoadOp], dim: int, length: Expr) -> S
     first = functools.reduce(lambda a, b: simplify(minimum(a, b), outside), firsts)
     last = functools.reduce(lambda a, b: simplify(maximum(a, b), outside), lasts)
 
+    widest = symbolic_bound(last + 1 - first, list(outside), outside, upper=True)
+    size = None if widest is None else largest(widest, outside)
+    # Without a halo, it is just the tile of a reader, and needs no clamping.
+    is_tile = any(last + 1 - first in extents_around(load).values() for load in loads)
+    is_inside = is_nonnegative(first, outside) and is_nonnegative(length - 1 - last, outside)
+    if size is not None and is_tile and is_inside:
+        return Span(first, last + 1 - first, first, expr(max(size, 0)))
+
     # min(last + 1, length) - max(first, 0), spelled out so that the loops' variables cancel.
     ends = [*_arguments_of_min(last + 1), length]
     counts = [end - start for end in ends for start in (first, ZERO)]
-    widest = symbolic_bound(last + 1 - first, list(outside), outside, upper=True)
-    size = None if widest is None else largest(widest, outside)
     if size is None or is_nonnegative(size - length):
         origin, room = ZERO, length
     else:

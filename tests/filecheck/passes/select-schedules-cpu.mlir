@@ -30,7 +30,7 @@ stair.main(%x: f32[512, 512], %a: f32[96, 64], %b: f32[64, 256], %tall: f32[960,
   %window = graph.transpose %pooled order [0, 2, 3, 1] : f32[1, 16, 16, 32]
 
   // cpu_transposition
-  // CHECK: @copy0({{.*}}) schedule [tile(i0, i, 64), tile(j0, j, 16), parallel(i0), parallel(j0), vectorize(i, 8), interleave(j, 8)]
+  // CHECK: @copy0({{.*}}) schedule [tile(i0, i, 64), tile(j0, j, 64), tile(i1, i, 16), parallel(i0), parallel(j0), parallel(i1), vectorize(i, 8), interleave(j, 8)]
   %transposed = graph.transpose %x order [1, 0] : f32[512, 512]
 
   // cpu_points: contiguous axes are collapsed, and cut into tasks.

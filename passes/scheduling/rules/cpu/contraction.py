@@ -89,8 +89,8 @@ def _row_axes(kernel: KernelDescription, panels: Panels) -> list[str]:
     does not hide, and only rows that are known to be neighbours can be stored together.
     """
     axes, costs, offset = kernel.in_order(panels.row_axes), kernel.costs, kernel.root.offset
-    if not axes:
-        return axes
+    if not axes or kernel.is_inner:
+        return axes[-1:]
     run = [name for run in kernel.runs if axes[-1] in run for name in run if name in axes]
     tile = panels.tile(kernel)
     by_symbol = any(kernel.extents[name].names for name in axes[1:])

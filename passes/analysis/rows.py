@@ -1,0 +1,45 @@
+"""The axes along which a producer and its readers can run in step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ...dialects.graph import ComputeOp
+from ...dialects.loop import enclosing
+from .dataflow import loads_of
+
+RowNames = dict[str, str]
+"""For some axes of a member of a group, the axis of the last member that each runs in step with."""
+
+
+def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames | None:
+    """The axes along which each member reads only what `op` makes in the same iteration.
+
+    It is None if something other than the members reads `op`.
+    """
+    assert op.parent is not None
+    loads = loads_of(op.result) or []
+    readers = [enclosing(load, op.parent) for load in loads]
+    if not (loads and op.is_plain and members.keys() >= set(readers)):
+        return None
+    names: RowNames = {}
+    for dim, own in enumerate(op.at.data):
+        rows = {
+            members[reader].get(name) if dict(reader.axes).get(name) == op.type.shape[dim] else None
+            for load, reader in zip(loads, readers, strict=True)
+            if isinstance(reader, ComputeOp)
+            for name in [load.indices[dim].variable or ""]
+        }
+        row = rows.pop()
+        if own.variable and row and not rows and row not in names.values():
+            names[own.variable] = row
+    return names
+
+
+def common_rows(ops: Sequence[ComputeOp]) -> dict[ComputeOp, RowNames]:
+    """For each op, its names of those axes of the last one that all of them run in step with."""
+    members = {ops[-1]: {name: name for name, _ in ops[-1].axes}}
+    for op in reversed(ops[:-1]):
+        members[op] = row_names(op, members) or {}
+    shared = set(members[ops[-1]]).intersection(*(rows.values() for rows in members.values()))
+    return {op: {own: row for own, row in members[op].items() if row in shared} for op in ops}

@@ -1,0 +1,111 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, SSAValue
+from xdsl.rewriter import Rewriter
+
+from ...dialects import graph
+from ...dialects.core.attributes import ConditionsAttr, WordAttr
+from ...dialects.core.ops import derive_from
+from ...dialects.core.remarks import remark
+from ...dialects.core.rewriting import insert_before
+from ...dialects.core.types import TensorType
+from ...dialects.graph import ComputeOp
+from ...dialects.graph.kinds import Place
+from ...dialects.index import Expr, minimum, variable
+from ...dialects.loop import Scope
+from ...dialects.program import MainOp
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import Costs, costs_of
+from ...targets.descriptions.record import Target
+from ..analysis.dataflow import ops_of
+from ..analysis.names import fresh
+from ..base import MainPass
+from .computes import rename_axes
+from .fusion.chains import Chain
+from .layouts.packing import pack_in_the_run
+
+
+@dataclass(frozen=True)
+class FuseTiles(MainPass):
+    """Give a contraction one kernel with the contraction before it, and with all between the two.
+
+    The schedule computes the earlier ones at a loop over bands of the last one's rows, so their
+    results stay in the cache. Attention is such a chain, whatever its scales and masks are, and its
+    memory becomes linear in its lengths. An operand that each band would pack anew is packed once.
+
+        s[m, n] = sum(k) q[m, k] * keys[n, k];  p = softmax(s);  y[m, d] = sum(n) p[m, n] * v[n, d]
+
+    becomes
+
+        a = pack(keys);  b = pack(v)
+        local s[m, n] = sum(k) q[m, k] * a[...];  local p = softmax(s);  y[m, d] = ... b[...]
+    """
+
+    name = "fuse-tiles"
+
+    def rewrite(self, main: MainOp, module: ModuleOp) -> None:
+        target, costs = target_of(module), costs_of(module)
+        computes = ops_of(main, ComputeOp)
+        order = {op: position for position, op in enumerate(computes)}
+        for root in reversed(computes):
+            if root.place is not None or (chain := Chain.ending_in(root, order, costs)) is None:
+                continue
+            if reason := chain.why_unprofitable(target, costs):
+                remark(root, f"is not fused with the contraction before it: {reason}")
+                continue
+            for op in chain.ops:
+                del order[op]
+            _detach_other_producers(chain)
+            if chain.may_have_few_rows():
+                _keep_a_version_for_few_rows(chain, costs)
+            _fuse(chain, target, costs)
+            remark(root, f"computes {len(chain.ops) - 1} of its producers band by band")
+
+
+def _detach_other_producers(chain: Chain) -> None:
+    """One that shared its rows with a member, but is no member, gets a kernel of its own."""
+    for source in (load.source.owner for op in chain.ops for load in op.loads()):
+        if isinstance(source, ComputeOp) and source not in chain.ops:
+            source.place = None
+
+
+def _fuse(chain: Chain, target: Target, costs: Costs) -> None:
+    for contraction in chain.unpacked():
+        pack_in_the_run(contraction, target, costs)
+    # Each op has a schedule of its own, and directives find their op by the names of its axes.
+    taken = _axis_names(chain.root)
+    for op in chain.ops[:-1]:
+        rename_axes(op, {name: fresh(name, taken) for name in sorted(_axis_names(op))})
+        op.place = WordAttr(Place.LOCAL)
+
+
+def _axis_names(op: ComputeOp) -> set[str]:
+    return {name for each in op.walk() if isinstance(each, Scope) for name, _ in each.axes}
+
+
+def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:
+    """Packing the keys would take several times as long as one token's attention does."""
+    root, most, copies = chain.root, costs.max_unfused_rows, dict[SSAValue, SSAValue]()
+    unfused = [op.clone(copies) for op in chain.ops]
+    blocks = [Block([*unfused, graph.YieldOp(unfused[-1].results)]), Block()]
+    for op, copy in zip(chain.ops[:-1], unfused, strict=False):
+        _shorten(copy, chain.band_axis_of(op), minimum(chain.length, most))
+
+    when = ConditionsAttr((most - chain.length,))
+    derive_from(branch := graph.IfOp((), [root.type], blocks, kind=when), root)
+    insert_before(root, branch)
+    root.result.replace_all_uses_with(branch.results[0])
+    for op in chain.ops:
+        op.detach()
+    blocks[1].add_ops([*chain.ops, graph.YieldOp(root.results)])
+
+
+def _shorten(op: ComputeOp, axis: str, extent: Expr) -> None:
+    """Memory is reserved for a branch whether or not it is taken, so its types say how little."""
+    op.axes = tuple((name, extent if name == axis else old) for name, old in op.axes)
+    dims = zip(op.at.data, op.type.shape, strict=True)
+    shape = [extent if index == variable(axis) else old for index, old in dims]
+    Rewriter.replace_value_with_new_type(op.result, TensorType.of(op.type.dtype, shape))
