@@ -13,9 +13,11 @@ from xdsl.passes import ModulePass
 
 from ...dialects.core.errors import Error
 from ...dialects.modules import context
+from ...targets.descriptions.attribute import target_of
+from ...targets.descriptions.costs import override_costs
 from ..pipeline import Pipeline
 from .decisions import KINDS, Decision, Scheduling
-from .records import read_records, target_key, winners
+from .records import Record, costs_for, read_records, target_key, winners
 
 Visitor = Callable[[str, Decision], None]
 
@@ -32,6 +34,19 @@ class _Visit(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for key, decision in self.kind.all_in(op).items():
             self.visitor(key, decision)
+
+
+@dataclass(frozen=True)
+class _Migrate(ModulePass):
+    """Give the module the costs that older records need."""
+
+    name = "migrate-records"
+
+    records: tuple[Record, ...]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        here = target_key(target_of(op))
+        override_costs(op, costs_for(each for each in self.records if each.target == here))
 
 
 def visiting(passes: Pipeline, visitor: Visitor) -> Pipeline:
@@ -73,6 +88,9 @@ class Applier:
         self._met: dict[str, bool] = {}
         """For each decision of the model, whether it was tuned."""
         self.passes = visiting(passes, self._visit)
+        if any(each.name == "assign-layouts" for each in passes):
+            own = tuple(each for each in self._records if each.threads == threads)
+            self.passes = self.passes.before("assign-layouts", _Migrate(own))
 
     def _visit(self, key: str, decision: Decision) -> None:
         here = key, target_key(decision.target), self._threads

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum, auto
 from pathlib import Path
@@ -15,7 +15,10 @@ from ...dialects.core.errors import os_errors
 from ...dialects.core.ops import require
 from ...targets.descriptions.record import Target
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_COSTS_OF_VERSION_1 = {"uneven_tile_penalty": 0, "max_chain_ops": 1}
+"""With these, weights are packed and ops are fused as in the kernels that version 1 has keys for."""
 
 
 class Status(StrEnum):
@@ -48,9 +51,10 @@ class Record:
     """Its time over that of the default, which was timed in alternation with it."""
     seconds: float | None = None
     note: str = ""
+    version: int = FORMAT_VERSION
 
 
-_TYPES = (str, str, int, str, str, int, float | int | None, float | int | None, str)
+_TYPES = (str, str, int, str, str, int, float | int | None, float | int | None, str, int)
 """Of the fields of `Record`, as JSON gives them."""
 
 
@@ -77,7 +81,7 @@ def read_records(path: Path, data: bytes | None = None) -> list[Record]:
 def _parse(line: bytes, path: Path) -> Record | None:
     try:
         entries: dict[str, Any] = {**json.loads(line)}
-        version = entries.pop("version")
+        version = entries["version"]
         newer = f"{path} has format version {version}, but this Stair reads up to {FORMAT_VERSION}"
         require(version <= FORMAT_VERSION, newer)
         entries["status"] = Status(entries["status"])
@@ -86,6 +90,11 @@ def _parse(line: bytes, path: Path) -> Record | None:
         return None
     values = (getattr(record, field.name) for field in fields(record))
     return record if all(map(isinstance, values, _TYPES)) else None
+
+
+def costs_for(records: Iterable[Record]) -> Mapping[str, float]:
+    """The costs under which a model has the kernels that these records were measured on."""
+    return _COSTS_OF_VERSION_1 if any(each.version == 1 for each in records) else {}
 
 
 def winners(records: Iterable[Record]) -> dict[str, str]:

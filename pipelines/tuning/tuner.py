@@ -19,6 +19,7 @@ from ...dialects.core.ops import require
 from ...dialects.program import main_of
 from ...frontends.shapes import Shapes, Values
 from ...targets.descriptions.catalogue import family_of
+from ...targets.descriptions.costs import override_costs
 from ...targets.descriptions.detection import find_target
 from ...targets.runtime.model import Model, thread_count
 from ...targets.runtime.pool import usable_cores
@@ -27,7 +28,7 @@ from ..feeds import random_feeds, tensor_feeds
 from ..progress import Progress
 from .bands import Band
 from .campaign import Campaign, Task
-from .records import Journal, target_key
+from .records import Journal, costs_for, target_key
 from .rounds import Change, Tuner
 from .workers import stop_workers
 
@@ -92,6 +93,7 @@ def tune(
     journal = Journal(
         None if records is None else Path(records), target_key(find_target(target)), count
     )
+    override_costs(module, costs_for(journal))
 
     with ExitStack() as stack:
         jobs = jobs or usable_cores()

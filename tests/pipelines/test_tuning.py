@@ -317,7 +317,7 @@ def test_files_of_records(path):
         assert read_records(path) == read_records(stored)
     assert winners(read_records(stored)) == {decision_of(target="cpu:x86-64-v3")[0]: SCALAR}
     assert read_records(stored)[0].target == target_key(find_target("cpu:x86-64-v3"))
-    for text, cause in {'{"version": 2}': "format version 2", "notes": "not a file of"}.items():
+    for text, cause in {'{"version": 3}': "format version 3", "notes": "not a file of"}.items():
         path.write_text(text)
         with pytest.raises(stair.Error, match=cause):
             stair.tune(MODEL, records=path)

@@ -1,6 +1,7 @@
 """What the first release stored still opens, and what it documented still works.
 
-The files in first/ were written by commit f9d23e8, from network.txt. Never write them again.
+The files in first/ were written by commit f9d23e8, from network.txt and attention.txt. Never write
+them again.
 """
 
 import warnings
@@ -22,7 +23,7 @@ from stair.frontends.onnx.node import OPERATORS, operator
 from stair.frontends.text import parse_text
 from stair.pipelines.checking.differences import difference
 from stair.pipelines.feeds import random_feeds
-from stair.pipelines.tuning.applying import visiting
+from stair.pipelines.tuning.applying import Applier, visiting
 from stair.pipelines.tuning.records import read_records
 from stair.targets.runtime.native import host_processor
 from stair.tools.timing import time_calls
@@ -82,6 +83,14 @@ def test_tuning_records():
     text = (FIRST / "graph.mlir").read_bytes().replace(b"?size2", b"?size1")  # as with pinned sizes
     passes.apply(context(), stair.read(parse_text(context(), text, "graph.mlir", FIRST), shapes))
     assert {record.kernel for record in records} <= keys
+
+
+def test_its_records_still_meet_kernels_that_are_now_packed_and_fused_in_other_ways():
+    path, keys = FIRST / "attention.jsonl", set()
+    model = onnx.parser.parse_model((FIRST / "attention.txt").read_text())
+    passes = Applier(stair.pipeline("cpu:x86-64-v4"), path, threads=1).passes
+    visiting(passes, lambda key, _: keys.add(key)).apply(context(), stair.read(model))
+    assert keys == {record.kernel for record in read_records(path)}
 
 
 def test_the_text_of_its_pipeline():
