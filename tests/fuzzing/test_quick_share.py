@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from fuzz.campaign import FOUND, evidence, replay
 from fuzz.cases import Case
-from fuzz.faults import FAULTS, plant, read_past_the_end
+from fuzz.faults import FAULTS, plant, read_past_the_end, shift_the_panels
 from fuzz.kinds import check
 from fuzz.threads import dependent_threads
 from fuzz.workers import Failure, Worker
 
 SHARE = {"cpu": 90, "passes": 30, "schedules": 60, "indices": 20, "texts": 16, "damage": 10}
-SHARE |= {"mutants": 10, "statistics": 40}
+SHARE |= {"mutants": 10, "statistics": 40, "chains": 24}
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,13 @@ def test_the_share_finds_a_planted_fault_and_shrinks_it(name):
             assert suffix == ".mlir" and text.count(" = graph.") <= 3
             assert worker.call(replay, text)
             replay(text)  # this process has no fault
+
+
+def test_the_chains_find_a_fault_in_fusing_them():
+    with closing(Worker(shift_the_panels)) as worker:
+        results = (worker.call(check, "chains", seed) for seed in range(SHARE["chains"]))
+        failure = next(each for each in results if isinstance(each, Failure))
+        assert failure.kind == "AssertionError in cases.py:assert_close"
 
 
 def test_a_stray_read_ends_the_process():

@@ -51,12 +51,12 @@ class Case:
             return [model.run({k: guards.copy(x) for k, x in feeds.items()}) for feeds in runs]
 
     def check(self, tolerance=1e-4):
-        """Against the interpreter, to a share of each output's largest value."""
+        """Against the interpreter, to a share of each output's largest finite value."""
         runs = self.feeds()
         for got, feeds in zip(self.outputs(runs), runs, strict=True):
             for name, want in stair.interpret(self.module, feeds).items():
-                scale = np.abs(want.astype(float)).max(initial=1) * (want.dtype.kind == "f")
-                assert_close(got[name], want, tolerance * np.nan_to_num(scale), name)
+                largest = np.abs(want[np.isfinite(want)].astype(float)).max(initial=1)
+                assert_close(got[name], want, tolerance * largest * (want.dtype.kind == "f"), name)
 
     def text(self):
         """IR that needs no other file, under a comment that holds the rest."""

@@ -7,6 +7,7 @@ import stair
 from stair.dialects import graph, loop
 from stair.dialects.index import ceildiv
 from stair.passes.graph.assign_layouts import AssignLayouts
+from stair.passes.graph.fuse_tiles import FuseTiles
 from stair.passes.graph.fusion import inline_producer
 from stair.passes.loop import plan_memory
 from stair.passes.loop.tile import Tile
@@ -40,6 +41,17 @@ def _forget_the_padding_value():
 def _read_packed_weights_backwards(op):
     if isinstance(op, loop.LoadOp) and isinstance(op.source.owner, graph.PackOp):
         op.indices = (op.source.type.shape[0] - 1 - op.indices[0], *op.indices[1:])
+
+
+def shift_the_panels():
+    """A fault in `fuse-tiles`, which only the kind `chains` can find."""
+
+    def spoil(op):
+        if isinstance(op, graph.ComputeOp) and op.role and op.role.packing:
+            load = op.factors()[1]
+            load.indices = (*load.indices[:-1], (load.indices[-1] + 1) % op.role.packing.block)
+
+    _after(FuseTiles, spoil)
 
 
 def _drop_the_last_iteration(op):

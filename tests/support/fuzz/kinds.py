@@ -5,6 +5,7 @@ import functools
 import stair
 
 from .cases import GraphCase
+from .chains import chain
 from .damage import check_damage
 from .indices import check_expressions
 from .schedules import chosen_schedules, written_schedule
@@ -21,6 +22,7 @@ TARGETS = ("cpu", "opencl", "opencl-gpu", "wasm", "webgpu")
 MAKERS = {
     **{target: functools.partial(GraphCase, target=target) for target in TARGETS},
     "passes": functools.partial(GraphCase, drops=True),
+    "chains": chain,
     "schedules": functools.partial(_schedule, target="cpu"),
     "gpu-schedules": functools.partial(written_schedule, target="opencl-gpu"),
     "threads": lambda seed: dependent_threads(seed, ("opencl", "opencl-gpu")[seed % 2]),

@@ -1,0 +1,66 @@
+"""Attention and feed-forward blocks, fused band by band."""
+
+import numpy as np
+import pytest
+from checks import assert_compiles_right, assert_same, feeds_for, lowered, onnx_model, up_to
+
+import stair
+from stair.dialects.program import kernels_of, main_of
+from stair.passes.set_target import SetTarget
+
+ATTENTION = """(float[1,2,{m},8] q, float[1,2,{n},8] k, float[1,2,{n},5] v, float[{m},{n}] mask)
+    => (float[] y) {{
+    t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  z = Add(s, mask)
+    p = Softmax(z)  y = MatMul(p, v) }}"""
+
+
+def attention(m, n):
+    return stair.read(onnx_model(ATTENTION.format(m=m, n=n)))
+
+
+@pytest.mark.parametrize("last", ["fuse-tiles", "tile"])
+@pytest.mark.parametrize("m", [2, 13])
+def test_the_interpreter_agrees_after_each_step(last, m):
+    module = attention("m", "n")
+    feeds = feeds_for(module, m=m, n=3)
+    fused = lowered(module, up_to(last))
+    assert_same(stair.interpret(fused, feeds), stair.interpret(module, feeds))
+
+
+def test_one_compilation_serves_any_lengths():
+    sizes = [(0, 4), (1, 1), (1, 70), (12, 5), (13, 1), (48, 64), (101, 131)]
+    assert_compiles_right(attention("m", "n"), *({"m": m, "n": n} for m, n in sizes))
+
+
+def test_rows_that_are_masked_whole_give_the_bits_that_they_give_unfused():
+    module = attention("n", "n")
+    feeds = feeds_for(module, n=60)
+    feeds["mask"][[0, 50]], feeds["mask"][7], feeds["mask"][9, 1:] = -np.inf, -3e38, -np.inf
+    fused = stair.compile(module)(**feeds)
+    assert np.isnan(fused).any(-1)[0, 0].nonzero()[0].tolist() == [0, 50]
+    unfused = stair.compile(module, pipeline=stair.pipeline().without("fuse-tiles"))(**feeds)
+    np.testing.assert_array_equal(fused, unfused)
+
+
+def test_memory_is_linear_in_the_lengths():
+    main = main_of(lowered(attention("m", "n"), stair.pipeline()))
+
+    def memory(length):
+        return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})
+
+    assert memory(100_000) < 11 * memory(10_000)
+
+
+@pytest.mark.parametrize(
+    ("rows", "hidden", "is_fused"), [(3000, 96, True), (60, 96, False), (3000, 4096, False)]
+)
+def test_a_feed_forward_block_is_fused_if_its_rows_are_many_and_its_weights_few(
+    rows, hidden, is_fused
+):
+    graph = f"""(float[{rows},128] x) => (float[] y) {{
+        a = MatMul(x, up)  b = Relu(a)  c = MatMul(b, down)  y = Add(c, x) }}"""
+    module = stair.read(onnx_model(graph, up=(128, hidden), down=(hidden, 128)))
+    passes = stair.Pipeline([SetTarget("cpu", l2_bytes=1 << 18), *stair.pipeline()[1:]])
+    assert ("chain0" in kernels_of(lowered(module, up_to("outline-kernels", passes)))) == is_fused
+    if is_fused:
+        assert_compiles_right(module, pipeline=passes)

@@ -1,0 +1,80 @@
+"""Attention in its many spellings, and chains of layers, under costs that fuse even small ones."""
+
+import math
+import random
+
+import numpy as np
+
+import stair
+from stair.frontends.indexing import iota
+from stair.targets.descriptions.costs import override_costs
+from stair.targets.descriptions.costs.ranges import SMALLEST
+
+from .cases import Case
+
+_SIZES = [2, 3, 5, 8, 16, 17, 24, 33, 50, 67]
+
+
+def chain(seed):
+    rng, builder = random.Random(seed), stair.GraphBuilder()
+    module = builder.build(rng.choice([_attention, _attention, _layers])(rng, builder))
+    costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
+    override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST})
+    sizes = [
+        {name: rng.choice([1, *_SIZES]) for name in ("?m", "?n")} | {"?b": b} for b in (1, 2, 0)
+    ]
+    without = rng.choice([(), (), (), ("assign-layouts",), ("tile",), ("fuse",), ("vectorize",)])
+    return Case(module, without=without, seed=seed, sizes=sizes)
+
+
+def _attention(rng, builder):
+    batch, heads = rng.choice([1, 2, "b"]), rng.choice([1, 2, 3])
+    m = rng.choice(["m", rng.choice(_SIZES)])
+    n = rng.choice([m, "n", rng.choice(_SIZES)])
+    depth, width, shared = rng.choice(_SIZES[:6]), rng.choice(_SIZES), rng.choice([heads, 1])
+
+    def operand(name, heads, length, features):
+        order = rng.choice([[0, 1, 2, 3], [0, 2, 1, 3], [0, 1, 3, 2]])
+        shape = [[batch, heads, length, features][d] for d in order]
+        return builder.input(name, shape).transpose(order)
+
+    q, k = operand("q", heads, m, depth), operand("k", shared, n, depth).transpose([0, 1, 3, 2])
+    scores = rng.choice([lambda: q / 4 @ k, lambda: q @ (k / 4), lambda: q @ k / 4])()
+    shape = [rng.choice([size, 1]) for size in (batch, heads, m)] + [n]
+    mask = rng.choice(["none", "additive", "boolean", "causal"])
+    if mask == "additive":
+        scores += builder.input("bias", shape)
+    elif mask == "boolean":
+        scores = builder.where(builder.input("mask", shape, bool), scores, -math.inf)
+    elif mask == "causal":
+        rows, columns = (iota(builder, scores.shape[d]) for d in (2, 3))
+        scores = builder.where(columns <= rows.along(0, 2), scores, -math.inf)
+    weights = scores.softmax()
+    if rng.random() < 0.4:  # a row that is masked whole gives NaN, which exporters guard against
+        weights = builder.where(weights.equals(weights), weights, 0)
+    y = weights @ operand("v", shared, n, width)
+    y = y.transpose([0, 2, 1, 3]) if rng.random() < 0.5 else y
+    return {"y": y, **({"weights": weights} if rng.random() < 0.1 else {})}
+
+
+def _layers(rng, builder):
+    numbers = np.random.default_rng(rng.randrange(1000))
+
+    def dense(x, columns):
+        return x @ numbers.integers(-2, 3, (int(x.shape[-1]), columns)).astype("f4") / 4
+
+    outer = rng.choice([[], [2], ["b"], ["b", 3]])
+    y = x = builder.input("x", [*outer, rng.choice(["m", *_SIZES]), rng.choice(_SIZES)])
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        hidden = dense(y, width := rng.choice(_SIZES))
+        between = rng.choice(["relu", "gelu", "gate", "softmax", "centre"])
+        if between == "gate":
+            y = hidden.apply("sigmoid") * dense(y, width)
+        elif between == "gelu":
+            y = hidden.apply("gelu")
+        elif between == "centre":
+            y = hidden - hidden.mean(-1, keepdims=True)
+        else:
+            y = getattr(hidden, between)()
+    y = dense(y, int(x.shape[-1]))
+    return y + x if rng.random() < 0.5 else y
