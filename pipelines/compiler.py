@@ -64,7 +64,8 @@ def compile(
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
     tuning = None if records is None else _Tuning.read(records, count)
     job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"), Progress(progress))
-    return _model(job, (pinned_shapes, pinned_values), count, Reading())
+    with collector_paused():
+        return _model(job, (pinned_shapes, pinned_values), count, Reading())
 
 
 def _model(
@@ -223,7 +224,7 @@ class _Job:
                 return found
             stage.note = "the model was not in the cache" if key else "the cache was not used"
 
-        with progress.stage("read"), collector_paused():
+        with progress.stage("read"):
             with no_fork():
                 from .building import build
 
