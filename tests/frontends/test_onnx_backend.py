@@ -74,7 +74,7 @@ def faults(cases, **options):
 
 
 @pytest.mark.parametrize("share", range(SHARES))
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(8)
 def test_suite(share):
     assert faults(all_cases()[share::SHARES]) == {}
 

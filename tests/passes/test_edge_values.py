@@ -141,6 +141,7 @@ WIDE = [dtype for dtype in DType if not dtype.is_narrow]  # test_narrow_types.py
 
 
 @on_devices_in_turn("dtype", WIDE)
+@pytest.mark.sweep(2)
 def test_every_function_cast_and_reduction_in_each_type(target, dtype):
     """Each in a whole vector and in a tail, against the interpreter."""
     limits = [dtype.lowest, dtype.highest, 0, 1]

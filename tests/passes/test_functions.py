@@ -104,6 +104,7 @@ def test_remainders_of_floats_are_exact(target, dtype):
 
 
 @on_devices_in_turn("dtype", [each for each in DType if each.is_integer])
+@pytest.mark.sweep(2)
 def test_integers_agree_with_the_folder_at_their_edges(target, dtype):
     bits = 8 * dtype.size
     edges = [dtype.lowest, dtype.lowest + 1, -7, -2, -1, 0, 1, 2, 3, bits - 1, bits, dtype.highest]

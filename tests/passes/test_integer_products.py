@@ -41,6 +41,7 @@ def integer_product(kind, dtype, zero):
 @pytest.mark.parametrize("zero", [None, "constant", "input"])
 @pytest.mark.parametrize("dtype", NAMES)
 @pytest.mark.parametrize("kind", PRODUCTS)
+@pytest.mark.sweep(3)
 def test_integer_products_are_exact(kind, dtype, zero):
     module, feeds = integer_product(kind, dtype, zero)
     expected = stair.interpret(module, feeds)

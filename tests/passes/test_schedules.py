@@ -55,6 +55,7 @@ def test_illegal_schedule(schedule, words):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.sweep(2)
 def test_any_position_of_the_knobs_is_legal_and_right(seed):
     rng = random.Random(seed)
     module = product(*(rng.choice([name, 37, 150, 300]) for name in "mnk"))
