@@ -16,7 +16,7 @@ from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import derive_from
 from ...dialects.core.types import TensorType, shaped
 from ...dialects.graph.kinds import ElementwiseKind, ProductKind
-from ...dialects.index import ONE, ZERO, Expr, Index, ceildiv
+from ...dialects.index import ONE, ZERO, Expr, Index, Shape, ceildiv
 from ...dialects.interpreter.folding import fold
 from ...dialects.program import ConstantOp
 from ..analysis.estimates import size_estimate
@@ -69,6 +69,9 @@ class Emitter:
     def constant(self, value: int) -> SSAValue:
         return self(ConstantOp.of(np.array(value, np.int32)))
 
+    def ones(self, shape: Sequence[Index]) -> SSAValue:
+        return self(graph.BroadcastOp.of(self.constant(1), type=TensorType.of(DType.i32, shape)))
+
     def reshape(self, x: SSAValue, shape: Sequence[Index]) -> SSAValue:
         return self(graph.ReshapeOp.of(x, type=TensorType.of(shaped(x).dtype, shape)))
 
@@ -104,12 +107,12 @@ class DotProduct:
         operands = self._packed(x, operand=0, depth=2), self._packed(y, operand=1, depth=2)
         return self._product(*operands, product=WordAttr(ProductKind.PAIRS))
 
-    def in_quads(self, a: graph.DequantizeOp, b: graph.DequantizeOp) -> SSAValue:
-        emit, quads, (x, zero_point) = self._emit, WordAttr(ProductKind.QUADS), self._centered(a)
+    def in_quads(self, a: graph.DequantizeOp, b: graph.DequantizeOp, columns: Shape) -> SSAValue:
+        """`columns` is the shape in which the zero point of `b` applies to the result."""
+        emit, (x, zero_point) = self._emit, self._centered(a)
         offset = self._offset(a.stored_type, zero_point)
-        weights = self._packed(b.integers, operand=1, depth=4)
         if offset is None:
-            return self._product(self._packed(x, operand=0, depth=4), weights, product=quads)
+            return self._times_bytes(self._packed(x, operand=0, depth=4), b, columns)
 
         # Padding needs the offset too, so it is added before the packing and not by the product.
         pads = self._op.pads.data if isinstance(self._op, graph.ConvOp) else ()
@@ -118,11 +121,30 @@ class DotProduct:
             rank = len(pads) // 2
             x = emit.pad(x, (ZERO, ZERO, *pads[:rank], ZERO, ZERO, *pads[rank:]))
         data = self._packed(x, operand=0, depth=4, offset=offset)
-        total = self._product(data, weights, product=quads, **unpadded)
-        type = TensorType.of(DType.i32, self._shape_for_one_row())
-        ones = emit(graph.BroadcastOp.of(emit.constant(1), type=type))
-        sums = self._product(ones, b.result, **unpadded)
+        total = self._times_bytes(data, b, columns, **unpadded)
+        sums = self._product(emit.ones(self._shape_for_one_row()), b.result, **unpadded)
         return emit.apply(ElementwiseKind.SUB, total, emit.apply(ElementwiseKind.MUL, sums, offset))
+
+    def _times_bytes(
+        self, data: SSAValue, b: graph.DequantizeOp, columns: Shape, **changed: Attribute
+    ) -> SSAValue:
+        """data @ (b - z) is data @ (b - s) - (data @ 1) * (z - s), where s makes b signed."""
+        emit, shift = self._emit, _SIGN_OFFSET * (b.stored_type is DType.u8)
+
+        def times(signed: SSAValue) -> SSAValue:
+            weights = self._packed(signed, operand=1, depth=4)
+            return self._product(data, weights, product=WordAttr(ProductKind.QUADS), **changed)
+
+        def shifted(x: SSAValue) -> SSAValue:
+            return emit.apply(ElementwiseKind.SUB, emit.cast(x, DType.i32), shift)
+
+        total = times(shifted(b.integers) if shift else b.integers)
+        if b.zero_point is None and not shift:
+            return total
+        zero = emit.constant(0) if b.zero_point is None else emit.reshape(b.zero_point, columns)
+        sums = times(emit.ones(self._shape_for_one_column()))
+        excess = emit.apply(ElementwiseKind.MUL, sums, shifted(zero))
+        return emit.apply(ElementwiseKind.SUB, total, excess)
 
     def _centered(self, op: graph.DequantizeOp) -> tuple[SSAValue, SSAValue | None]:
         """The integers less their zero point, and that zero point, in a type that holds both."""
@@ -159,6 +181,11 @@ class DotProduct:
             window = zip(op.window_shape, op.dilations.data, strict=True)
             return [ONE, shape[1], *((taps - 1) * dilation + 1 for taps, dilation in window)]
         own, _, result = op.letters
+        return [ONE if letter in result else size for letter, size in zip(own, shape, strict=True)]
+
+    def _shape_for_one_column(self) -> list[Expr]:
+        """The same for the second operand, and one column or filter."""
+        (_, own, result), shape = subscripts(self._op), self._op.types(2)[1].shape
         return [ONE if letter in result else size for letter, size in zip(own, shape, strict=True)]
 
     def _product(self, a: SSAValue, b: SSAValue, **changed: Attribute) -> SSAValue:

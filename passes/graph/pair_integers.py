@@ -141,7 +141,7 @@ class ScaleAfterProduct(RewritePattern):
         if op in self.left_to_winograd:
             return remark(op, "it stays in floats: Winograd is estimated to be faster than pairs")
         (a, b), (*own, result) = operands, subscripts(op)
-        s, t = (_scale_shape(x, letters, result) for x, letters in zip(operands, own, strict=True))
+        s, t = _shape_in_result(a.scale, own[0], result), _shape_in_result(b.scale, own[1], result)
         if a.scale is None or b.scale is None or s is None or t is None:
             remark(op, "it stays in floats: a scale varies along the sum, or along several axes")
             return
@@ -163,8 +163,9 @@ class ScaleAfterProduct(RewritePattern):
 class UseByteDotProduct(RewritePattern):
     """x @ w -> quads(x + o) @ quads(w) - o * (1 @ w), with x = dequantize(a, z), w = dequantize(b)
 
-    The instruction multiplies unsigned bytes by signed ones. So `b` must be i8 with no zero point,
-    and `a` must be bytes with at most one, from which follows the offset `o` that makes x unsigned.
+    The instruction multiplies unsigned bytes by signed ones. `a` must be bytes with at most one
+    zero point, from which follows the offset `o` that makes x unsigned. If `b` is unsigned, or has
+    a zero point for each column, the sum of each row of x corrects for that in the same way.
     """
 
     shared: Shared
@@ -177,8 +178,17 @@ class UseByteDotProduct(RewritePattern):
         has_one_offset = a.zero_point is None or shaped(a.zero_point).size == 1
         pads = op.pads.data if isinstance(op, graph.ConvOp) else ()
         fits = a.stored_type.size == 1 and has_one_offset and all(map(is_nonnegative, pads))
-        if fits and b.stored_type is DType.i8 and b.zero_point is None:
-            rewriter.replace(op, [], [DotProduct(op, rewriter, self.shared).in_quads(a, b)])
+        is_plain = b.stored_type is DType.i8 and b.zero_point is None
+        has_groups = isinstance(op, graph.ConvOp) and op.groups.data > 1
+        columns = _shape_in_result(b.zero_point, *subscripts(op)[1:])
+        if (
+            fits
+            and b.stored_type.size == 1
+            and columns is not None
+            and (is_plain or not has_groups)
+        ):
+            quads = DotProduct(op, rewriter, self.shared).in_quads(a, b, columns)
+            rewriter.replace(op, [], [quads])
 
 
 @dataclass
@@ -241,9 +251,9 @@ def _with_rank(shape: Shape, rank: int) -> Shape:
     return (ONE,) * (rank - len(shape)) + shape
 
 
-def _scale_shape(op: graph.DequantizeOp, letters: str, result: str) -> Shape | None:
-    """The shape in which an operand's scale applies to the product's result, if there is one."""
-    shape = _with_rank(() if op.scale is None else shaped(op.scale).shape, len(letters))
+def _shape_in_result(parameter: SSAValue | None, letters: str, result: str) -> Shape | None:
+    """The shape in which an operand's scale or zero point applies to the result, if it has one."""
+    shape = _with_rank(() if parameter is None else shaped(parameter).shape, len(letters))
     varying = {letter: extent for letter, extent in zip(letters, shape, strict=True) if extent != 1}
     if len(varying) > 1 or not varying.keys() <= set(result):
         return None

@@ -53,6 +53,22 @@ def test_integer_products_are_exact(kind, dtype, zero):
         assert_same(stair.compile(packed).run(feeds), expected)
 
 
+@pytest.mark.parametrize(("dtype", "zeros"), [("u1", None), ("u1", "one"), ("i1", "each")])
+@pytest.mark.parametrize("kind", PRODUCTS)
+@pytest.mark.sweep(2)
+def test_weights_of_any_sign_and_zero_point_are_exact_in_quads(kind, dtype, zeros):
+    random, (operator, shape, weights) = np.random.default_rng(0), PRODUCTS[kind]
+    count = {"matrix": 19, "vector": 3, "padded": 17}.get(kind, ()) if zeros == "each" else ()
+    graph = f"""(int8[{",".join(map(str, shape))}] x) => (int32[] y) {{
+        y = {operator}(x, w, z{", zeros" * bool(zeros)}) }}"""
+    constants = {"w": extremes(random, dtype, weights), "zeros": extremes(random, dtype, count)}
+    module = stair.read(onnx_model(graph, z=np.int8(-9), **constants))
+    feeds = {"x": extremes(random, "i1", [5 if each == "n" else each for each in shape])}
+    packed = lowered(module, 'set-target{target="cpu:x86-64-v2" quad-lanes=16},pair-integers')
+    assert f"product {'pairs' if kind == 'grouped' else 'quads'}" in str(packed)
+    assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))
+
+
 def test_quads_are_right_at_each_level_and_on_each_target(target):
     module, feeds = integer_product("padded", "i1", "input")
     packed = lowered(module, 'set-target{target="cpu:x86-64-v2" quad-lanes=4},pair-integers')
@@ -62,8 +78,8 @@ def test_quads_are_right_at_each_level_and_on_each_target(target):
         assert_same(stair.compile(packed, pipeline=passes).run(feeds), expected)
 
 
-@pytest.mark.parametrize(("zeros", "name"), [(0, "quads"), (1, "pairs")])
-def test_a_dequantised_product_takes_quads_only_if_its_weights_have_no_zero_point(zeros, name):
+@pytest.mark.parametrize("zeros", [0, 1])
+def test_a_dequantised_product_sums_its_rows_only_if_its_weights_have_zero_points(zeros):
     random = np.random.default_rng(0)
     module = stair.read(
         onnx_model(
@@ -82,7 +98,7 @@ def test_a_dequantised_product_takes_quads_only_if_its_weights_have_no_zero_poin
         lowered(module, start + ",pair-integers"),
         {"x": extremes(random, "i1", (33, 7))},
     )
-    assert f"product {name}" in str(packed)
+    assert str(packed).count("product quads") == 1 + zeros
     assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))
 
 

@@ -28,12 +28,13 @@ stair.main(%a: u8[3, 7], %b: i8[7, 4], %c: i32[7, 4], %zero: u8[], %zeros: i8[4]
   %x = graph.dequantize %a, %zero : i32[3, 7]
   %offset = graph.contract "mk,kn->mn" %x, %q : i32[3, 4]
 
-  // Weights with a zero point go in pairs. `%x` is packed for those only once.
+  // `%x` is packed only once. In quads, the weights' zero points need the sums of its rows too.
   // CHECK-NOT: i16[3, 1, 8]
   // CHECK: graph.elementwise sub {{.*}} : i16[7, 4]
   // CHECK-NOT: i16[3, 1, 8]
   // CHECK: product pairs
-  // QUADS: product pairs
+  // QUADS: product quads : i32[3, 4]
+  // QUADS: product quads : i32[3, 1]
   %w = graph.dequantize %b, %zeros : i32[7, 4]
   %columns = graph.contract "mk,kn->mn" %x, %w : i32[3, 4]
   stair.return %cast, %wide, %offset, %columns
