@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ...dialects.graph import ComputeOp
 from ...dialects.loop import enclosing
+from ...dialects.loop.roles import AxisRole, Role
 from .dataflow import loads_of
+from .strides import by_stride
 
 RowNames = dict[str, str]
 """For some axes of a member of a group, the axis of the last member that each runs in step with."""
@@ -34,6 +36,14 @@ def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames 
         if own.variable and row and not rows and row not in names.values():
             names[own.variable] = row
     return names
+
+
+def band_axis(op: ComputeOp, shared: Collection[str]) -> str | None:
+    """The axis to cut into bands: of those that are shared, the innermost that counts rows. A
+    transform's rows are its tiles."""
+    role = AxisRole.BATCH if op.has_role(Role.TRANSFORM) else AxisRole.ROW
+    rows = by_stride(op.offset, (name for name in op.axes_with_role(role) if name in shared))
+    return rows[-1] if rows else None
 
 
 def common_rows(ops: Sequence[ComputeOp]) -> dict[ComputeOp, RowNames]:

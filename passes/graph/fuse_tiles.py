@@ -30,11 +30,12 @@ from .layouts.packing import pack_in_the_run
 
 @dataclass(frozen=True)
 class FuseTiles(MainPass):
-    """Give a contraction one kernel with the contraction before it, and with all between the two.
+    """Give a chain of layers one kernel, so that the results between them stay in the cache.
 
-    The schedule computes the earlier ones at a loop over bands of the last one's rows, so their
-    results stay in the cache. Attention is such a chain, whatever its scales and masks are, and its
-    memory becomes linear in its lengths. An operand that each band would pack anew is packed once.
+    A chain is a matrix product with the layer before it and all between the two, or the three steps
+    of Winograd's algorithm. Its schedule computes the earlier ops at a loop over bands of the last
+    one's rows. Attention is a chain, whatever its scales and masks are, and its memory becomes
+    linear in its lengths. An operand that each band would pack anew is packed once.
 
         s[m, n] = sum(k) q[m, k] * keys[n, k];  p = softmax(s);  y[m, d] = sum(n) p[m, n] * v[n, d]
 
@@ -54,7 +55,7 @@ class FuseTiles(MainPass):
             if root.place is not None or (chain := Chain.ending_in(root, order, costs)) is None:
                 continue
             if reason := chain.why_unprofitable(target, costs):
-                remark(root, f"is not fused with the contraction before it: {reason}")
+                remark(root, f"is not fused by tiles with its producers: {reason}")
                 continue
             for op in chain.ops:
                 del order[op]

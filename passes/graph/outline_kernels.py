@@ -80,7 +80,7 @@ _KERNEL_NAMES = {
 def _kind(members: list[ComputeOp]) -> str:
     root = members[-1]
     if len(members) > 1:
-        return "chain" if root.has_role(Role.CONTRACTION) else "rows"
+        return "chain" if root.has_role(Role.CONTRACTION, Role.TRANSFORM) else "rows"
     if root.role is not None:
         return _KERNEL_NAMES[root.role.role]
     return "copy" if moved_load(root) else "map"

@@ -18,7 +18,7 @@ from ...targets.descriptions.record import Target
 FORMAT_VERSION = 2
 
 _COSTS_OF_VERSION_1 = {"uneven_tile_penalty": 0, "max_chain_ops": 1}
-"""With these, weights are packed and ops are fused as in the kernels that version 1 has keys for."""
+"""With these, weights are packed and ops are fused as in the kernels of version 1."""
 
 
 class Status(StrEnum):

@@ -1,8 +1,8 @@
-"""Attention and feed-forward blocks, fused band by band."""
+"""Attention, feed-forward blocks and convolutions, fused band by band."""
 
 import numpy as np
 import pytest
-from checks import assert_compiles_right, assert_same, feeds_for, lowered, onnx_model, up_to
+from checks import assert_compiles_right, assert_same, count, feeds_for, lowered, onnx_model, up_to
 
 import stair
 from stair.dialects.program import kernels_of, main_of
@@ -49,6 +49,24 @@ def test_memory_is_linear_in_the_lengths():
         return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})
 
     assert memory(100_000) < 11 * memory(10_000)
+
+
+@pytest.mark.parametrize(
+    ("body", "weights", "ops"),
+    [
+        ("y = Conv<pads=[1,1,1,1]>(x, w)", {"w": (32, 32, 3, 3)}, 3),
+        ("d = Conv<group=32>(x, w)  y = Conv(d, v)", {"w": (32, 1, 3, 3), "v": (9, 32, 1, 1)}, 2),
+        ("d = MaxPool<kernel_shape=[2,2]>(x)  y = Conv(d, v)", {"v": (9, 32, 1, 1)}, 2),
+    ],
+    ids=["winograd", "depthwise", "pool"],
+)
+def test_convolutions(body, weights, ops):
+    graph = f"(float[1,32,60,203] x) => (float[] y) {{ {body} }}"
+    module = stair.read(onnx_model(graph, **weights))
+    passes = stair.Pipeline([SetTarget("cpu", l2_bytes=1 << 18), *stair.pipeline()[1:]])
+    kernel = kernels_of(lowered(module, up_to("outline-kernels", passes)))["chain0"]
+    assert count(kernel, "graph.compute") == ops
+    assert_compiles_right(module, pipeline=passes)
 
 
 @pytest.mark.parametrize(

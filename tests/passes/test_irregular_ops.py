@@ -196,6 +196,13 @@ def test_suppression_with_nan_and_no_threshold():
     assert_right(suppression(center=1, threshold=""), [feeds])
 
 
+def test_a_scan_on_threads_gives_each_zero_its_sign():
+    source = onnx_model("(float[a,n,w] x) => (float[] y) { y = CumSum(x, one) }", one=np.array(1))
+    x = np.full((3, 1100, 1), -0.0, "f4")
+    x[1, 0], x[2, :2, 0] = 0, (1, -1)
+    assert_right(source, [{"x": x}])
+
+
 def test_scans(anywhere):
     source = onnx_model("(float[a,n,w] x) => (float[] y) { y = CumSum(x, one) }", one=np.array(1))
     shapes = [(2, 0, 1), (9, 3, 1), (1, 1100, 1), (2, 300, 3), (1, 5, 270)]

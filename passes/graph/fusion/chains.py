@@ -1,6 +1,6 @@
-"""Finding the contractions that can run band by band in one kernel, and whether that pays.
+"""Finding the layers that can run band by band in one kernel, and whether that pays.
 
-A *band* is a few rows of the last contraction's result, at one point of its outer axes.
+A *band* is a few rows of the last op's result, at one point of its outer axes.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import size_estimate
-from ...analysis.rows import RowNames, common_rows, row_names
-from ...analysis.strides import axes_of, by_stride
+from ...analysis.rows import RowNames, band_axis, common_rows, row_names
+from ...analysis.strides import axes_of
 from .rows import works_by_rows
 
 
@@ -32,20 +32,20 @@ class Chain:
     @staticmethod
     def ending_in(root: ComputeOp, order: Mapping[ComputeOp, int], costs: Costs) -> Chain | None:
         """`order` has the position of each compute that may be a member."""
-        if not _is_matrix_product(root):
+        if not (_is_matrix_product(root) or root.has_role(Role.TRANSFORM)):
             return None
         outer = root.axes_with_role(AxisRole.BATCH, AxisRole.ROW)
         members = {root: {name: name for name in outer}}
         while len(members) < costs.max_chain_ops and (found := _next_member(root, members, order)):
             members[found[0]] = found[1]
         ops = sorted(members, key=order.__getitem__)
-        if not any(op.has_role(Role.CONTRACTION) for op in ops[:-1]):
-            return None
         rows = common_rows(ops)
-        axis = by_stride(root.offset, root.axes_with_role(AxisRole.ROW))[-1]
+        axis = band_axis(root, rows[root])
+        if axis is None or set(rows[root]) != set(outer) or all(map(works_by_rows, ops[:-1])):
+            return None
         chain = Chain(ops, rows, axis)
         own = (chain.band_axis_of(c.op) in c.own_axes(0) for c in chain.contractions())
-        return chain if set(rows[root]) == set(outer) and all(own) else None
+        return chain if all(own) else None
 
     @property
     def root(self) -> ComputeOp:
@@ -60,7 +60,8 @@ class Chain:
         return next(own for own, row in self.rows[op].items() if row == self.band_axis)
 
     def contractions(self) -> list[Contraction]:
-        return [each for op in self.ops if (each := Contraction.of(op))]
+        """The matrix products. A depthwise convolution is none."""
+        return [each for op in self.ops if _is_matrix_product(op) and (each := Contraction.of(op))]
 
     def unpacked(self) -> list[Contraction]:
         """Those whose second operand is data, such as attention's keys, and not weights."""
@@ -68,7 +69,7 @@ class Chain:
 
     def may_have_few_rows(self) -> bool:
         """Whether a run may have few rows and yet much to pack, as in decoding with a cache."""
-        lengths = (n for each in self.unpacked() for n in _panel_extents(each))
+        lengths = (n for each in self.unpacked() for n in self._panel_extents(each))
         return bool(self.length.names and self.unpacked()) and self.length not in lengths
 
     def why_unprofitable(self, target: Target, costs: Costs) -> str | None:
@@ -80,11 +81,11 @@ class Chain:
         total = sum(size_estimate(op.type.size) * op.type.dtype.size for op in self.ops[:-1])
         if total < costs.min_fused_bytes_per_l2 * target.l2_bytes:
             return "the results in between stay in the cache as it is"
-        if size_estimate(self.length) < costs.band_rows:
+        if (height := min(size_estimate(self.length), costs.band_rows)) <= costs.max_unfused_rows:
             return "it has too few rows for a band"
-        saved = 2 * costs.band_rows * sum(map(size_estimate, widths))
+        saved = 2 * height * sum(map(size_estimate, widths))
         read = sum(
-            size_estimate(product(_panel_extents(each)))
+            size_estimate(product(self._panel_extents(each)))
             * shaped(each.operands[1].source).dtype.size
             for each in self.contractions()
         )
@@ -96,11 +97,10 @@ class Chain:
         own = (extent for name, extent in op.axes if name not in self.rows[op])
         return product(own) * op.type.dtype.size
 
-
-def _panel_extents(contraction: Contraction) -> list[Expr]:
-    """Of the columns and the sum: what one band reads of the second operand."""
-    columns = (contraction.extents[name] for name in contraction.own_axes(1))
-    return [*columns, *(extent for _, extent in contraction.reduction.axes)]
+    def _panel_extents(self, contraction: Contraction) -> list[Expr]:
+        """Of the part of the second operand that one band reads."""
+        read = axes_of(contraction.operands[1]) - self.rows[contraction.op].keys()
+        return [extent for name, extent in contraction.extents.items() if name in read]
 
 
 def _is_matrix_product(op: ComputeOp) -> bool:
@@ -115,17 +115,32 @@ def _is_matrix_product(op: ComputeOp) -> bool:
     return is_plain and (packing.operand == 1 if packing else can_pack)
 
 
+def _can_join(op: ComputeOp) -> bool:
+    """A convolution with a window and many filters can't: it needs taller tiles than a band has."""
+    if contraction := Contraction.of(op):
+        return _is_matrix_product(op) or not contraction.own_axes(1)
+    return works_by_rows(op) or op.has_role(Role.WINDOW, Role.TRANSFORM)
+
+
 def _next_member(
     root: ComputeOp, members: Mapping[ComputeOp, RowNames], order: Mapping[ComputeOp, int]
 ) -> tuple[ComputeOp, RowNames] | None:
-    """The latest producer that makes whole rows. The chain starts at any contraction."""
-    readers = (op for op in members if op is root or not op.has_role(Role.CONTRACTION))
+    """The latest producer that makes whole rows. The chain starts at the first layer that it meets,
+    and a layer in Winograd's form starts with the transform of its input."""
+    is_winograd = root.has_role(Role.TRANSFORM)
+    readers = (
+        op
+        for op in members
+        if op is root or works_by_rows(op) or (is_winograd and op.has_role(Role.CONTRACTION))
+    )
     sources = {load.source.owner for op in readers for load in op.loads()}
     candidates = [op for op in sources if isinstance(op, ComputeOp) and op in order]
     for op in sorted(candidates, key=order.__getitem__, reverse=True):
         if op in members or op.parent is not root.parent:
             continue
-        names = row_names(op, members) if works_by_rows(op) or _is_matrix_product(op) else None
-        if names is not None and len(names) == len(members[root]):
+        names = row_names(op, members) if _can_join(op) else None
+        if names is None or len(names) != len(members[root]):
+            continue
+        if names.keys().isdisjoint(op.axes_with_role(AxisRole.OUTPUT)):  # those share their work
             return op, names
     return None

@@ -29,15 +29,15 @@ class GraphCosts:
     max_chain_ops: int = 16
     """So many ops may share a kernel band by band. An attention has six, or more with its masks."""
 
-    min_fused_bytes_per_l2: float = 4
-    """Contractions are fused if the results between them would fill so many L2 caches."""
+    min_fused_bytes_per_l2: float = 2
+    """Layers are fused by tiles if the results between them would fill so many L2 caches."""
 
     band_rows: int = 48
     """A band is a whole number of register tiles of any usual height. Its rows use each panel often
     enough to pay for fetching it, and a few thousand scores for each still fit in the L2 cache."""
 
     max_unfused_rows: int = 12
-    """With so few rows, packing an operand takes longer than fusion saves."""
+    """With so few rows, packing an operand, or reading it for each band, does not pay."""
 
     max_concat_parts: int = 16
     """Each element of a concatenation tests every part, so longer ones are joined in rounds."""

@@ -17,7 +17,9 @@ _SIZES = [2, 3, 5, 8, 16, 17, 24, 33, 50, 67]
 
 def chain(seed):
     rng, builder = random.Random(seed), stair.GraphBuilder()
-    module = builder.build(rng.choice([_attention, _attention, _layers])(rng, builder))
+    module = builder.build(
+        rng.choice([_attention, _attention, _layers, _convolutions])(rng, builder)
+    )
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
     override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST})
     sizes = [
@@ -78,3 +80,25 @@ def _layers(rng, builder):
             y = getattr(hidden, between)()
     y = dense(y, int(x.shape[-1]))
     return y + x if rng.random() < 0.5 else y
+
+
+def _convolutions(rng, builder):
+    numbers, channels = np.random.default_rng(rng.randrange(1000)), rng.choice([16, 24, 33])
+
+    def filters(*shape):
+        return numbers.integers(-2, 3, shape).astype("f4") / 8
+
+    height, width = rng.choice([4, 7]), rng.choice(["n", 20, 57, 64])
+    x = builder.input("x", [rng.choice([1, 2, "b"]), channels, height, width])
+    for kind in rng.choices(["winograd", "depthwise", "pool"], k=rng.choice([1, 2])):
+        count, stride = rng.choice([16, 24, 33]), rng.choice([1, 2])
+        if kind == "winograd":
+            x = x.conv(filters(count, channels, 3, 3), filters(count), padding=1)
+        else:
+            if kind == "pool":
+                x = x.pool("max", 3, strides=stride, padding=1)
+            else:
+                x = x.conv(filters(channels, 1, 3, 3), strides=stride, padding=1, groups=channels)
+            x = x.relu().conv(filters(count, channels, 1, 1))
+        x, channels = x.relu() if rng.random() < 0.5 else x, count
+    return x

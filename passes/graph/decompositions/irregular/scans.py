@@ -8,7 +8,8 @@ from .....dialects import graph
 from .....dialects.core.dtypes import DType
 from .....dialects.graph.elementwise import reducer
 from .....dialects.index import ONE, ZERO, Expr, ceildiv, maximum, minimum
-from .....dialects.loop.kinds import Combiner
+from .....dialects.loop.floats import FORMATS
+from .....dialects.loop.kinds import CastKind, Combiner
 from .....dialects.loop.scalar import Value, identity
 from .....dialects.loop.summation import BLOCK, LONG_SUM
 from .loops import Buffer, Loops, Parts, strip_columns, strips
@@ -55,12 +56,24 @@ def _add_with_threads(loops: Loops, x: Buffer, y: Buffer, c: Expr, parts: Parts)
     totals = loops.argument(dtype, [batch, parts.count])
     with loops.parallel("b", batch) as b, loops.parallel("part", parts.count - 1) as part:
         first, count = parts.span(part)
-        with loops.nest():  # a reduction starts from 0.0, so the negations keep a sum of -0.0
-            totals[b, part] = -loops.reduction(add, count, lambda i: -x[b, first + i, c], dtype)
+        with loops.nest():
+            totals[b, part] = _sum(loops, count, lambda i: x[b, first + i, c], dtype)
     with loops.parallel("b", batch) as b, loops.parallel("part", parts.count) as part:
         nothing = loops.number(_neutral(add, dtype), dtype)
         before = loops.fold("other", part, nothing, lambda i, total: total + totals[b, i])
         _scan_column(loops, add, x.part(b), y.part(b), c, parts.span(part), before)
+
+
+def _sum(loops: Loops, count: Expr, term: Callable[[Expr], Value], dtype: DType) -> Value:
+    """A reduction starts from 0.0, but a sum of zeros that are all negative is -0.0."""
+    total = loops.reduction(Combiner.ADD, count, term, dtype)
+    if not dtype.is_float:
+        return total
+    integer = FORMATS[dtype].integer
+    largest = loops.reduction(
+        Combiner.MAX, count, lambda i: term(i).cast(integer, CastKind.BITS), integer
+    )
+    return total.where(largest.equals(integer.lowest), -0.0)
 
 
 def _scan_column(

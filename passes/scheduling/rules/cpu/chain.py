@@ -1,4 +1,4 @@
-"""The rule for a chain of contractions, such as attention, which `fuse-tiles` has joined."""
+"""The rule for a chain of layers, such as attention, which `fuse-tiles` has joined."""
 
 from __future__ import annotations
 
@@ -7,14 +7,18 @@ from dataclasses import replace
 from .....dialects.core.rewriting import substitute
 from .....dialects.graph import ComputeOp
 from .....dialects.index import ZERO, minimum
-from .....dialects.loop.roles import AxisRole, Role
+from .....dialects.loop.roles import Role
 from .....dialects.program.schedule import ComputeAt, Parallel, Schedule, Tile
 from ....analysis.names import fresh
-from ....analysis.rows import RowNames, common_rows
+from ....analysis.rows import RowNames, band_axis, common_rows
 from ...description import KernelDescription
 from ...knobs import Knobs
 from .contraction import cpu_contraction
 from .points import cpu_points
+from .transform import cpu_transform
+from .window import cpu_window
+
+_RULES_FOR_ONE_OP = (cpu_contraction, cpu_transform, cpu_window, cpu_points)
 
 
 def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
@@ -27,15 +31,15 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     """
     root, scopes = kernel.root, [each for op in kernel.ops for each in (op, *op.reductions())]
     shares_names = sum(len(each.axes) for each in scopes) != len(kernel.extents)
-    if len(kernel.ops) == 1 or shares_names or not root.has_role(Role.CONTRACTION):
+    if len(kernel.ops) == 1 or shares_names or not root.has_role(Role.CONTRACTION, Role.TRANSFORM):
         return None
     rows = common_rows(kernel.ops)
-    if not (bands := kernel.in_order(rows[root].keys() & root.axes_with_role(AxisRole.ROW))):
+    if (axis := band_axis(root, rows[root])) is None:
         return None
     height = knobs.pick("band_rows", kernel.costs.band_rows, (24, 48, 96, 192))
     # Neighbouring bands read the same panels, so theirs is the innermost loop.
-    sizes = {name: 1 for name in kernel.in_order(rows[root]) if name != bands[-1]}
-    sizes[bands[-1]] = height
+    sizes = {name: 1 for name in kernel.in_order(rows[root]) if name != axis}
+    sizes[axis] = height
 
     taken = set(kernel.extents)
     loops = [Tile(fresh(f"{name}_band", taken), name, size) for name, size in sizes.items()]
@@ -44,7 +48,8 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     for op in kernel.ops:
         shown = _on_one_band(op, rows[op], sizes)
         alone = replace(kernel, ops=[shown], is_inner=True, taken=taken)
-        directives += (cpu_contraction(alone, Knobs()) or cpu_points(alone, Knobs())).data
+        schedules = (rule(alone, Knobs()) for rule in _RULES_FOR_ONE_OP)
+        directives += next(each for each in schedules if each is not None).data
         shown.drop_all_references()
     return Schedule.of(directives)
 
