@@ -58,7 +58,7 @@ def scores(queries: Tensor, keys: Tensor, scale: float | None = None) -> Tensor:
 
     With fewer heads of keys than of queries, neighbouring heads of queries share one.
     """
-    batch, _, _, head_size = queries.shape
+    batch, head_size = queries.dim(0), queries.dim(-1)
     keys = keys.assume([batch, keys.dim(1), keys.dim(2), head_size])
     products = _by_groups("d", "td", "t", queries, keys)
     if scale is None:
@@ -68,7 +68,7 @@ def scores(queries: Tensor, keys: Tensor, scale: float | None = None) -> Tensor:
 
 def weigh(weights: Tensor, values: Tensor) -> Tensor:
     """For each query, the weighted sum of the values. Heads are shared as in `scores`."""
-    values = values.assume([weights.dim(0), values.dim(1), weights.dim(3), values.dim(3)])
+    values = values.assume([weights.dim(0), values.dim(1), weights.dim(-1), values.dim(3)])
     return _by_groups("t", "td", "d", weights, values)
 
 
@@ -77,13 +77,22 @@ def _by_groups(left: str, right: str, result: str, x: Tensor, shared: Tensor) ->
 
     The heads that share an operand are more rows of one product, so that operand is read once.
     """
-    batch, heads, length, features = x.shape
-    groups = shared.dim(1)
+    if x.rank == 4 and x.dim(1) == shared.dim(1):
+        return einsum(f"bhs{left},bh{right}->bhs{result}", x, shared)
+    rows = x if x.rank == 5 else in_groups(x, shared.dim(1))
+    total = einsum(f"bhgs{left},bh{right}->bhgs{result}", rows, shared)
+    return total if x.rank == 5 else total.respell(1, [x.dim(1)], 2)
+
+
+def in_groups(x: Tensor, groups: Index) -> Tensor:
+    """From [batch, heads, ...] to [batch, groups, heads in a group, ...].
+
+    `scores` and `weigh` keep that form. If all between them has it too, the three can be fused.
+    """
+    heads = x.dim(1)
     members = heads // groups
     x.builder.require([members * groups - heads], f"{groups} heads don't divide {heads}")
-    rows = x.with_shape([batch, groups, members * length, features])
-    total = einsum(f"bhs{left},bh{right}->bhs{result}", rows, shared)
-    return total.with_shape([batch, heads, length, total.dim(3)])
+    return x.with_shape([x.dim(0), groups, members, *x.shape[2:]])
 
 
 def soft_cap(x: Tensor, cap: float) -> Tensor:
@@ -104,8 +113,8 @@ def causal_mask(x: Tensor, first: Tensor, window: int | None = None) -> Tensor:
     `first` is the position among the keys of the first query. With a `window`, a query sees only
     that many keys, its own included.
     """
-    own = iota(x.builder, x.dim(2), DType.i32).along(2, 4) + first.cast(DType.i32)
-    keys = iota(x.builder, x.dim(3), DType.i32)
+    own = iota(x.builder, x.dim(-2), DType.i32).along(x.rank - 2, x.rank) + first.cast(DType.i32)
+    keys = iota(x.builder, x.dim(-1), DType.i32)
     return keys <= own if window is None else (keys <= own) & (keys > own - window)
 
 

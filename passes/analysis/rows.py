@@ -8,6 +8,7 @@ from ...dialects.graph import ComputeOp
 from ...dialects.loop import enclosing
 from ...dialects.loop.roles import AxisRole, Role
 from .dataflow import loads_of
+from .estimates import LEAST_ESTIMATE, symbol_estimate
 from .strides import by_stride
 
 RowNames = dict[str, str]
@@ -39,11 +40,16 @@ def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames 
 
 
 def band_axis(op: ComputeOp, shared: Collection[str]) -> str | None:
-    """The axis to cut into bands: of those that are shared, the innermost that counts rows. A
-    transform's rows are its tiles."""
+    """The axis to cut into bands: of those that are shared, the innermost long one that counts
+    rows. A transform's rows are its tiles."""
+
+    def length(name: str) -> int:
+        extent = dict(op.axes)[name]  # unlike in `size_estimate`, a batch counts as 1
+        return min(extent.evaluate({n: symbol_estimate(n) for n in extent.names}), LEAST_ESTIMATE)
+
     role = AxisRole.BATCH if op.has_role(Role.TRANSFORM) else AxisRole.ROW
     rows = by_stride(op.offset, (name for name in op.axes_with_role(role) if name in shared))
-    return rows[-1] if rows else None
+    return max(reversed(rows), key=length, default=None)
 
 
 def common_rows(ops: Sequence[ComputeOp]) -> dict[ComputeOp, RowNames]:

@@ -22,9 +22,11 @@ from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import ops_of
 from ..analysis.names import fresh
+from ..analysis.strides import axes_of
 from ..base import MainPass
 from .computes import rename_axes
 from .fusion.chains import Chain
+from .fusion.inline_producer import inline, why_not_inlinable
 from .layouts.packing import pack_in_the_run
 
 
@@ -60,6 +62,7 @@ class FuseTiles(MainPass):
             for op in chain.ops:
                 del order[op]
             _detach_other_producers(chain)
+            _inline_masks(chain, target, costs)
             if chain.may_have_few_rows():
                 _keep_a_version_for_few_rows(chain, costs)
             _fuse(chain, target, costs)
@@ -71,6 +74,26 @@ def _detach_other_producers(chain: Chain) -> None:
     for source in (load.source.owner for op in chain.ops for load in op.loads()):
         if isinstance(source, ComputeOp) and source not in chain.ops:
             source.place = None
+
+
+def _inline_masks(chain: Chain, target: Target, costs: Costs) -> None:
+    """A causal mask is as large as one head's scores, though it is made of two ranges."""
+    for op in chain.ops:
+        role, operands = op.role, op.factors() or ()
+        for load in [each for each in op.loads() if each not in operands]:
+            source = load.source.owner
+            if not isinstance(source, ComputeOp) or source in chain.ops:
+                continue
+            if not why_not_inlinable(source, op, load, target) and _expands(source, costs):
+                inline(source, op, load)
+        op.role = role  # with its packing
+
+
+def _expands(op: ComputeOp, costs: Costs) -> bool:
+    """Whether a few plain operations make it of tensors that each lack one of its axes."""
+    ops, axes = list(op.block.ops), dict(op.axes).keys()
+    is_cheap = len(ops) <= costs.max_mask_ops and all(x.dialect_name() != "math" for x in ops)
+    return is_cheap and all(not x.bound and axes - axes_of(x) for x in op.loads())
 
 
 def _fuse(chain: Chain, target: Target, costs: Costs) -> None:

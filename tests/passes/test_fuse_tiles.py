@@ -6,6 +6,7 @@ from checks import assert_compiles_right, assert_same, count, feeds_for, lowered
 
 import stair
 from stair.dialects.program import kernels_of, main_of
+from stair.frontends.operators import attention as layers
 from stair.passes.set_target import SetTarget
 
 ATTENTION = """(float[1,2,{m},8] q, float[1,2,{n},8] k, float[1,2,{n},5] v, float[{m},{n}] mask)
@@ -16,6 +17,19 @@ ATTENTION = """(float[1,2,{m},8] q, float[1,2,{n},8] k, float[1,2,{n},5] v, floa
 
 def attention(m, n):
     return stair.read(onnx_model(ATTENTION.format(m=m, n=n)))
+
+
+def grouped_and_causal():
+    builder = stair.GraphBuilder()
+    q = layers.in_groups(builder.input("q", [1, 6, "m", 8]), 2)
+    scores = layers.scores(q, builder.input("k", [1, 2, "n", 8]))
+    seen = layers.causal_mask(scores, builder.constant(np.int32(3)))
+    weights = builder.where(seen, scores, -np.inf).softmax()
+    return builder.build(layers.weigh(weights, builder.input("v", [1, 2, "n", 5])))
+
+
+def test_grouped_heads_under_a_causal_mask():
+    assert_compiles_right(grouped_and_causal(), {"m": 1, "n": 4}, {"m": 50, "n": 53})
 
 
 @pytest.mark.parametrize("last", ["fuse-tiles", "tile"])
@@ -42,8 +56,10 @@ def test_rows_that_are_masked_whole_give_the_bits_that_they_give_unfused():
     np.testing.assert_array_equal(fused, unfused)
 
 
-def test_memory_is_linear_in_the_lengths():
-    main = main_of(lowered(attention("m", "n"), stair.pipeline()))
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_memory_is_linear_in_the_lengths(is_causal):
+    module = grouped_and_causal() if is_causal else attention("m", "n")
+    main = main_of(lowered(module, stair.pipeline()))
 
     def memory(length):
         return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})

@@ -29,6 +29,9 @@ class GraphCosts:
     max_chain_ops: int = 16
     """So many ops may share a kernel band by band. An attention has six, or more with its masks."""
 
+    max_mask_ops: int = 12
+    """A mask of so few scalar ops is computed anew for each head, and not stored."""
+
     min_fused_bytes_per_l2: float = 2
     """Layers are fused by tiles if the results between them would fill so many L2 caches."""
 

@@ -77,24 +77,26 @@ def _heads(node: Node) -> list[Tensor]:
 
 
 def _weights(node: Node, scores: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-    """The softmax of the scores that each query may see."""
+    """The softmax of the scores that each query may see. Their heads are in groups."""
+    batch, groups, members, length, keys = scores.shape
     if (cap := node.attribute("softcap")) > 0:
         scores = attention.soft_cap(scores, cap)
     if (bias := node.named("attention_bias")) is not None:
-        keys = scores.dim(3)
         node.builder.require([bias.dim(3) - keys], f"its attention_bias is not for {keys} keys")
-        scores += bias.part(3, 0, keys).broadcast(scores.shape).assume(scores.shape)
-    is_seen = iota(node.builder, scores.dim(3), DType.i32) < ends.along(0, 4)
+        shape = [batch, groups * members, length, keys]
+        scores += attention.in_groups(bias.part(3, 0, keys).broadcast(shape).assume(shape), groups)
+    is_seen = iota(node.builder, keys, DType.i32) < ends.along(0, 5)
     window = node.attribute("local_window_size")
     if node.flag("causal"):
         require(window == -1 or window > 0, f"its local_window_size can't be {window}")
-        is_seen &= attention.causal_mask(scores, starts.along(0, 4), window if window > 0 else None)
+        is_seen &= attention.causal_mask(scores, starts.along(0, 5), window if window > 0 else None)
     else:
         require(window == -1, "it can have a local_window_size only if it is causal")
     # A row of padding may see nothing. With -inf its NaN would reach the next layer's cache.
     scores = where(is_seen, scores, float(np.finfo(np.float32).min))
     if (sink := node.named("head_sink")) is not None:
-        return attention.softmax_with_sink(scores, sink.assume([scores.dim(1)]).along(1, 4))
+        sink = sink.assume([groups * members]).with_shape([groups, members, 1, 1])
+        return attention.softmax_with_sink(scores, sink)
     if node.attribute("smooth_softmax") == 1:
         return attention.softmax_with_sink(scores, full(node.builder, [], 0, scores.element))
     return scores.softmax()
@@ -156,5 +158,7 @@ def _group_query_attention(node: Node) -> list[Tensor]:
         for old, new in zip(past, (keys, values), strict=True)
     ]
     keys, values = (x.part(2, 0, total) for x in present)
-    scores = attention.scores(queries, keys, node.attribute("scale") or None)
-    return [merge_heads(attention.weigh(_weights(node, scores, starts, ends), values)), *present]
+    grouped = attention.in_groups(queries, keys.dim(1))
+    scores = attention.scores(grouped, keys, node.attribute("scale") or None)
+    result = attention.weigh(_weights(node, scores, starts, ends), values)
+    return [merge_heads(result.respell(1, [queries.dim(1)], 2)), *present]
