@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ....dialects.core.types import shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import Expr, product
+from ....dialects.loop import Computation
 from ....dialects.loop.contraction import Contraction
 from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
@@ -25,7 +26,7 @@ from .rows import works_by_rows
 class Chain:
     ops: list[ComputeOp]
     """In their order. Only the last one's result is used outside."""
-    rows: dict[ComputeOp, RowNames]
+    rows: dict[Computation, RowNames]
     band_axis: str
     """Of the last op."""
 
@@ -43,7 +44,7 @@ class Chain:
         axis = band_axis(root, rows[root])
         if axis is None or set(rows[root]) != set(outer) or all(map(works_by_rows, ops[:-1])):
             return None
-        chain = Chain(ops, rows, axis)
+        chain = Chain(ops, {**rows}, axis)
         own = (chain.band_axis_of(c.op) in c.own_axes(0) for c in chain.contractions())
         return chain if all(own) else None
 
@@ -56,7 +57,7 @@ class Chain:
         """Of the axis that is cut into bands."""
         return dict(self.root.axes)[self.band_axis]
 
-    def band_axis_of(self, op: ComputeOp) -> str:
+    def band_axis_of(self, op: Computation) -> str:
         return next(own for own, row in self.rows[op].items() if row == self.band_axis)
 
     def contractions(self) -> list[Contraction]:

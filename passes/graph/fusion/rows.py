@@ -70,7 +70,7 @@ def _grow(
 def _spans(op: ComputeOp, root: ComputeOp) -> bool:
     """Whether it reduces about as many elements as the root has. The reduction of a mask that all
     heads share does not, and its rows would leave the heads inside each."""
-    terms = [size_estimate(points([*op.axes, *each.axes])) for each in op.reductions()]
+    terms = [size_estimate(points(op.axes + each.axes)) for each in op.reductions()]
     return bool(terms) and 2 * max(terms) > size_estimate(points(root.axes))
 
 

@@ -82,7 +82,7 @@ def _columns(rows: Sequence[Value]) -> Iterator[Value]:
     After the last, every `side` lanes of a vector are one column.
     """
     lanes, side = rows[0].lanes or 1, 1 << (len(rows) - 1).bit_length()
-    vectors, block = [*rows, *rows[-1:] * (side - len(rows))], side // 2
+    vectors, block = [*rows, *[rows[-1]] * (side - len(rows))], side // 2
     while block:
         left = [lanes + lane - block if lane & block else lane for lane in range(lanes)]
         for top in (row for row in range(side) if not row & block):

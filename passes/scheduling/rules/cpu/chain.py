@@ -8,7 +8,7 @@ from .....dialects.core.rewriting import substitute
 from .....dialects.graph import ComputeOp
 from .....dialects.index import ZERO, minimum
 from .....dialects.loop.roles import Role
-from .....dialects.program.schedule import ComputeAt, Parallel, Schedule, Tile
+from .....dialects.program.schedule import ComputeAt, Directive, Parallel, Schedule, Tile
 from ....analysis.names import fresh
 from ....analysis.rows import RowNames, band_axis, common_rows
 from ...description import KernelDescription
@@ -44,7 +44,7 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     taken = set(kernel.extents)
     loops = [Tile(fresh(f"{name}_band", taken), name, size) for name, size in sizes.items()]
     placed = [ComputeAt(loops[-1].loop, number) for number in range(len(kernel.ops) - 1)]
-    directives = [*loops, *(Parallel(each.loop) for each in loops), *placed]
+    directives: list[Directive] = [*loops, *(Parallel(each.loop) for each in loops), *placed]
     for op in kernel.ops:
         shown = _on_one_band(op, rows[op], sizes)
         alone = replace(kernel, ops=[shown], is_inner=True, taken=taken)
