@@ -40,11 +40,16 @@ def symbol_estimate(name: str) -> int:
     return _current.get({}).get(name, SYMBOL_ESTIMATE)
 
 
+def likely_size(size: Expr) -> int:
+    """With the estimate of each symbol, however small. It is for counting tasks, not for tiles."""
+    return int(size.evaluate({name: symbol_estimate(name) for name in size.names}))
+
+
 def size_estimate(size: Expr) -> int:
     """With a batch of 1, `?batch * 49` is 49, and `?batch` alone is `LEAST_ESTIMATE`."""
     if size.constant is not None:
         return size.constant
-    value = int(size.evaluate({name: symbol_estimate(name) for name in size.names}))
+    value = likely_size(size)
     return value if value >= LEAST_ESTIMATE else int(min(LEAST_ESTIMATE, bounds(size)[1]))
 
 

@@ -8,7 +8,7 @@ from ...dialects.graph import ComputeOp
 from ...dialects.loop import enclosing
 from ...dialects.loop.roles import AxisRole, Role
 from .dataflow import loads_of
-from .estimates import LEAST_ESTIMATE, symbol_estimate
+from .estimates import LEAST_ESTIMATE, likely_size
 from .strides import by_stride
 
 RowNames = dict[str, str]
@@ -42,14 +42,10 @@ def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames 
 def band_axis(op: ComputeOp, shared: Collection[str]) -> str | None:
     """The axis to cut into bands: of those that are shared, the innermost long one that counts
     rows. A transform's rows are its tiles."""
-
-    def length(name: str) -> int:
-        extent = dict(op.axes)[name]  # unlike in `size_estimate`, a batch counts as 1
-        return min(extent.evaluate({n: symbol_estimate(n) for n in extent.names}), LEAST_ESTIMATE)
-
+    lengths = {name: min(likely_size(extent), LEAST_ESTIMATE) for name, extent in op.axes}
     role = AxisRole.BATCH if op.has_role(Role.TRANSFORM) else AxisRole.ROW
     rows = by_stride(op.offset, (name for name in op.axes_with_role(role) if name in shared))
-    return max(reversed(rows), key=length, default=None)
+    return max(reversed(rows), key=lengths.__getitem__, default=None)
 
 
 def common_rows(ops: Sequence[ComputeOp]) -> dict[ComputeOp, RowNames]:

@@ -112,7 +112,7 @@ def _axis_names(op: ComputeOp) -> set[str]:
 
 def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:
     """Packing the keys would take several times as long as one token's attention does."""
-    root, most, copies = chain.root, costs.max_unfused_rows, dict[SSAValue, SSAValue]()
+    root, most, copies = chain.root, chain.too_few_rows(costs), dict[SSAValue, SSAValue]()
     unfused = [op.clone(copies) for op in chain.ops]
     blocks = [Block([*unfused, graph.YieldOp(unfused[-1].results)]), Block()]
     for op, copy in zip(chain.ops[:-1], unfused, strict=False):

@@ -33,7 +33,7 @@ def test_grouped_heads_under_a_causal_mask():
 
 
 @pytest.mark.parametrize("last", ["fuse-tiles", "tile"])
-@pytest.mark.parametrize("m", [2, 13])
+@pytest.mark.parametrize("m", [2, 73])
 def test_the_interpreter_agrees_after_each_step(last, m):
     module = attention("m", "n")
     feeds = feeds_for(module, m=m, n=3)
@@ -42,7 +42,7 @@ def test_the_interpreter_agrees_after_each_step(last, m):
 
 
 def test_one_compilation_serves_any_lengths():
-    sizes = [(0, 4), (1, 1), (1, 70), (12, 5), (13, 1), (48, 64), (101, 131)]
+    sizes = [(0, 4), (1, 1), (1, 70), (72, 5), (73, 1), (96, 64), (101, 131)]
     assert_compiles_right(attention("m", "n"), *({"m": m, "n": n} for m, n in sizes))
 
 

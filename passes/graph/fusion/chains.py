@@ -16,7 +16,7 @@ from ....dialects.loop.contraction import Contraction
 from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
-from ...analysis.estimates import size_estimate
+from ...analysis.estimates import likely_size, size_estimate
 from ...analysis.rows import RowNames, band_axis, common_rows, row_names
 from ...analysis.strides import axes_of
 from .rows import works_by_rows
@@ -73,6 +73,13 @@ class Chain:
         lengths = (n for each in self.unpacked() for n in self._panel_extents(each))
         return bool(self.length.names and self.unpacked()) and self.length not in lengths
 
+    def too_few_rows(self, costs: Costs) -> int:
+        """Up to this length, bands are too low to pay for packing, or too few to share."""
+        extents = dict(self.root.axes)
+        outer = product(extents[name] for name in self.rows[self.root] if name != self.band_axis)
+        to_share = (costs.min_bands - 1) * costs.band_rows // max(likely_size(outer), 1)
+        return max(costs.max_unfused_rows, to_share)
+
     def why_unprofitable(self, target: Target, costs: Costs) -> str | None:
         """Fusion saves writing the results in between and reading them again. In return, each band
         reads the second operands from end to end."""
@@ -82,9 +89,9 @@ class Chain:
         total = sum(size_estimate(op.type.size) * op.type.dtype.size for op in self.ops[:-1])
         if total < costs.min_fused_bytes_per_l2 * target.l2_bytes:
             return "the results in between stay in the cache as it is"
-        if (height := min(size_estimate(self.length), costs.band_rows)) <= costs.max_unfused_rows:
-            return "it has too few rows for a band"
-        saved = 2 * height * sum(map(size_estimate, widths))
+        if (rows := size_estimate(self.length)) <= self.too_few_rows(costs):
+            return "it has too few rows"
+        saved = 2 * min(rows, costs.band_rows) * sum(map(size_estimate, widths))
         read = sum(
             size_estimate(product(self._panel_extents(each)))
             * shaped(each.operands[1].source).dtype.size

@@ -39,6 +39,9 @@ class GraphCosts:
     """A band is a whole number of register tiles of any usual height. Its rows use each panel often
     enough to pay for fetching it, and a few thousand scores for each still fit in the L2 cache."""
 
+    min_bands: int = 4
+    """Threads share a chain by its bands. With fewer, they do better to share each op's columns."""
+
     max_unfused_rows: int = 12
     """With so few rows, packing an operand, or reading it for each band, does not pay."""
 

@@ -19,14 +19,14 @@ stair.main(%q: f32[?n, 8], %k: f32[?n, 8], %v: f32[?n, 16]) inputs ["q", "k", "v
 // TILED-NEXT: loop.alloc : buffer f32[48, ?n]
 
 // -----
-// A single token may meet many keys, and then packing them would not pay.
+// A few tokens may meet many keys. Then packing those would not pay, and threads would be idle.
 stair.main(%q: f32[?m, 8], %k: f32[?n, 8], %v: f32[?n, 16]) inputs ["q", "k", "v"] outputs ["y"] {
   %s = graph.contract "md,td->mt" %q, %k : f32[?m, ?n]
   %y = graph.contract "mt,td->md" %s, %v : f32[?m, 16]
   stair.return %y
 }
-// CHECK:      graph.if ?m <= 12
-// CHECK-NEXT: graph.compute {{.*}} : f32[min(?m, 12), ?n]
+// CHECK:      graph.if ?m <= 144
+// CHECK-NEXT: graph.compute {{.*}} : f32[min(?m, 144), ?n]
 // CHECK:      graph.yield
 // CHECK:      place local
 

@@ -21,7 +21,7 @@ def chain(seed):
         rng.choice([_attention, _attention, _layers, _convolutions])(rng, builder)
     )
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
-    override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST})
+    override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST, "min_bands": 1})
     sizes = [
         {name: rng.choice([1, *_SIZES]) for name in ("?m", "?n")} | {"?b": b} for b in (1, 2, 0)
     ]
