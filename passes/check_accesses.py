@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import loop
 from ..dialects.core.attributes import TextsAttr
 from ..dialects.core.diagnostics import blame
-from ..dialects.core.ops import around
+from ..dialects.core.ops import around, extents_around
 from ..dialects.core.patterns import rewrite_ops
 from ..dialects.graph import ComputeOp
-from ..dialects.index import Conditions
+from ..dialects.index import Conditions, follows, maximum
 from ..dialects.program import Function, Kernel, MainOp, kernels_of
 from .base import MainPass
 from .checks.buffers import require_invariant_size, require_safe_writes, require_unchanged_tensors
@@ -64,6 +64,9 @@ def _check_function(function: Function, main: MainOp, known: Conditions, defer_n
     ops, checks = list(function.walk()), RunTimeChecks(function, main, where)
     if any(isinstance(op, loop.StoreOp | ComputeOp) for op in ops):
         require_no_race(function, known, where)
+    for op in ops:
+        if isinstance(op, loop.NestOp | loop.Reduction | loop.ForOp | loop.ParallelOp):
+            _clamp_extents(op, known)
     rewrite_ops((op for op in ops if type(op) in PARTIAL_OPS), [GuardPartialOp()])
     for op in (
         op for op in ops if isinstance(op, loop.AllocOp | loop.ViewOp | loop.Access | ComputeOp)
@@ -76,3 +79,12 @@ def _check_function(function: Function, main: MainOp, known: Conditions, defer_n
                 is_deferred = defer_nests and any(isinstance(x, loop.NestOp) for x in around(op))
                 if (doubts := site.unproved_bounds(where)) and not is_deferred:
                     checks.add(site, doubts)
+
+
+def _clamp_extents(scope: loop.Scope, known: Conditions) -> None:
+    """A negative extent means no iterations, but its remainder by a tile's size would be some."""
+    outer = extents_around(scope)
+    scope.axes = tuple(
+        (name, extent if follows(extent, known, outer) else maximum(extent, 0))
+        for name, extent in scope.axes
+    )

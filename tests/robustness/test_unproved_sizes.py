@@ -204,3 +204,22 @@ def test_threads_see_one_anothers_writes_to_global_memory(opencl, oclgrind, vulk
             d[t] = c[t]
     assert stair.compile(k.build(), device)()[1].tolist() == [1, 1] + [2] * 30
     assert oclgrind() == ""
+
+
+@pytest.mark.parametrize("extent", ["4 - b * 9", "?n - 6"])
+def test_a_negative_extent_has_no_remainder(extent):
+    module = parse(f"""
+        stair.kernel @k(%x: buffer f32[?n], %y: buffer f32[2, 32]) schedule [vectorize(i, 2)] {{
+          loop.for [b: 2] {{
+            loop.nest over [i: min({extent}, 8)] {{
+              %one = arith.constant 1.0 : f32
+              loop.store %one, %y[b, i + 16]
+            }}
+          }}
+          stair.return
+        }}
+        stair.main(%x: buffer f32[?n], %y: buffer f32[2, 32]) inputs ["x"] outputs ["y"] {{
+          stair.call @k(%x, %y)
+          stair.return
+        }}""")
+    assert stair.compile(module)(np.zeros(1, "f4")).sum() == (4 if "b" in extent else 0)
