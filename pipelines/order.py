@@ -58,7 +58,9 @@ TO_KERNELS = (
     # After fusion few tensors are left, and only those need a layout.
     PassInfo("graph.assign_layouts", optional=True),
     # It fuses only what the layouts let run in step, and must know which operands are packed.
-    PassInfo("graph.fuse_tiles", optional=True, only=("cpu", "wasm")),
+    PassInfo("graph.fuse_tiles", optional=True, not_for=("webgpu", "webgl")),
+    # Blocks of keys pay only where the scores stay in one kernel.
+    PassInfo("graph.online_softmax", optional=True, not_for=("webgpu", "webgl")),
     # Nothing changes a weight after its packing.
     PassInfo("graph.evaluate_weights"),
     PassInfo("graph.outline_kernels"),

@@ -28,6 +28,9 @@ class Role(StrEnum):
     """A reduction over a sliding window that is no contraction: a pooling."""
     ROW_REDUCTION = auto()
     """Any other reduction. Its rows can share a kernel with the ops that use them."""
+    MERGE = auto()
+    """It merges the partial results that other ops of its kernel make block by block. Its axes
+    keep the roles that they have in the product which it finishes."""
 
 
 class AxisRole(StrEnum):

@@ -130,6 +130,12 @@ class Body:
         return self.emit(ReduceOp((), types, blocks, kind=WordAttr(kind), over=AxesAttr(axes)))
 
 
+def number_of(value: SSAValue) -> float | None:
+    """The value of a scalar constant."""
+    attribute = value.owner.value if isinstance(value.owner, arith.ConstantOp) else None
+    return attribute.value.data if isa(attribute, FloatAttr | IntegerAttr) else None
+
+
 def identity(kind: str, dtype: DType) -> float:
     """The result of reducing no values, as a signless scalar."""
     if dtype is DType.bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from ...dialects.graph import ComputeOp
+from ...dialects.index import Expr, bounds, expr, minimum
 from ...dialects.loop import enclosing
 from ...dialects.loop.roles import AxisRole, Role
 from .dataflow import loads_of
@@ -55,3 +57,32 @@ def common_rows(ops: Sequence[ComputeOp]) -> dict[ComputeOp, RowNames]:
         members[op] = row_names(op, members) or {}
     shared = set(members[ops[-1]]).intersection(*(rows.values() for rows in members.values()))
     return {op: {own: row for own, row in members[op].items() if row in shared} for op in ops}
+
+
+def extents_in_a_band(
+    ops: Sequence[ComputeOp], band: Mapping[str, int]
+) -> dict[ComputeOp, dict[str, Expr]]:
+    """How much of each axis of each op is needed for a band of the last one, halos included.
+
+    It is an estimate, for costs and schedules. `tile` works out the exact regions.
+    """
+    found: dict[ComputeOp, dict[str, Expr]] = {}
+    for op in reversed(ops):
+        limits: dict[str, float] = dict(band) if op is ops[-1] else {}
+        for reader, extents in found.items():
+            for load in (load for load in reader.loads() if load.source is op.result):
+                for own, index in zip(op.at.data, load.indices, strict=True):
+                    low, high = bounds(index, extents)
+                    limits[str(own)] = max(limits.get(str(own), 1), high - low + 1)
+        found[op] = {
+            name: _at_most(extent, limits.get(name, math.inf))
+            for scope in (op, *op.reductions())
+            for name, extent in scope.axes
+        }
+    return found
+
+
+def _at_most(extent: Expr, limit: float) -> Expr:
+    if limit == 1:  # an empty axis needs no schedule
+        return expr(1)
+    return minimum(extent, int(limit)) if math.isfinite(limit) else extent

@@ -21,6 +21,8 @@ from ...dialects.loop.kinds import Combiner
 from ...dialects.loop.roles import RoleAttr
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import CheckOp
+from ..analysis.names import fresh
+from ..loop.nests import index_names
 
 Point = tuple[Expr, ...]
 Element = Callable[[Body, Point], Value]
@@ -105,6 +107,13 @@ def rename_axes(op: graph.ComputeOp, names: Mapping[str, str]) -> None:
     for scope in (op, *op.reductions()):
         scope.axes = tuple((names[name], extent) for name, extent in scope.axes)
     op.role = role
+
+
+def rename_apart(ops: Sequence[graph.ComputeOp]) -> None:
+    """Give each op but the last names of its own, since directives find an op by its axes."""
+    taken = index_names(ops[-1])
+    for op in ops[:-1]:
+        rename_axes(op, {name: fresh(name, taken) for name in sorted(index_names(op))})
 
 
 def replace_load(old: LoadOp, new: LoadOp) -> None:

@@ -15,16 +15,16 @@ from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
 from ...dialects.graph.kinds import Place
 from ...dialects.index import Expr, minimum, variable
-from ...dialects.loop import Scope
+from ...dialects.loop.roles import Role
 from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
-from ..analysis.dataflow import ops_of
-from ..analysis.names import fresh
+from ..analysis.dataflow import ops_of, users
+from ..loop.nests import set_extent
 from ..analysis.strides import axes_of
 from ..base import MainPass
-from .computes import rename_axes
+from .computes import rename_apart
 from .fusion.chains import Chain
 from .fusion.inline_producer import inline, why_not_inlinable
 from .layouts.packing import pack_in_the_run
@@ -63,7 +63,7 @@ class FuseTiles(MainPass):
                 del order[op]
             _detach_other_producers(chain)
             _inline_masks(chain, target, costs)
-            if chain.may_have_few_rows():
+            if chain.may_have_few_rows() and not target.is_gpu:
                 _keep_a_version_for_few_rows(chain, costs)
             _fuse(chain, target, costs)
             remark(root, f"computes {len(chain.ops) - 1} of its producers band by band")
@@ -77,15 +77,20 @@ def _detach_other_producers(chain: Chain) -> None:
 
 
 def _inline_masks(chain: Chain, target: Target, costs: Costs) -> None:
-    """A causal mask is as large as one head's scores, though it is made of two ranges."""
-    for op in chain.ops:
+    """A causal mask is as large as one head's scores, though it is made of two ranges. A search for
+    the rows that it hides whole need not read it from memory either."""
+    waiting = list(chain.ops)
+    while waiting:
+        op = waiting.pop()
         role, operands = op.role, op.factors() or ()
         for load in [each for each in op.loads() if each not in operands]:
-            source = load.source.owner
-            if not isinstance(source, ComputeOp) or source in chain.ops:
+            mask = load.source.owner
+            if not isinstance(mask, ComputeOp) or mask in chain.ops or not _expands(mask, costs):
                 continue
-            if not why_not_inlinable(source, op, load, target) and _expands(source, costs):
-                inline(source, op, load)
+            if not why_not_inlinable(mask, op, load, target):
+                inline(mask, op, load)
+                others = (each for each in users(mask) if isinstance(each, ComputeOp))
+                waiting += [op, *(x for x in others if x.has_role(Role.ROW_REDUCTION))]
         op.role = role  # with its packing
 
 
@@ -97,17 +102,11 @@ def _expands(op: ComputeOp, costs: Costs) -> bool:
 
 
 def _fuse(chain: Chain, target: Target, costs: Costs) -> None:
-    for contraction in chain.unpacked():
+    for contraction in () if target.is_gpu else chain.unpacked():
         pack_in_the_run(contraction, target, costs)
-    # Each op has a schedule of its own, and directives find their op by the names of its axes.
-    taken = _axis_names(chain.root)
+    rename_apart(chain.ops)
     for op in chain.ops[:-1]:
-        rename_axes(op, {name: fresh(name, taken) for name in sorted(_axis_names(op))})
         op.place = WordAttr(Place.LOCAL)
-
-
-def _axis_names(op: ComputeOp) -> set[str]:
-    return {name for each in op.walk() if isinstance(each, Scope) for name, _ in each.axes}
 
 
 def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:
@@ -129,7 +128,7 @@ def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:
 
 def _shorten(op: ComputeOp, axis: str, extent: Expr) -> None:
     """Memory is reserved for a branch whether or not it is taken, so its types say how little."""
-    op.axes = tuple((name, extent if name == axis else old) for name, old in op.axes)
+    set_extent(op, axis, extent)
     dims = zip(op.at.data, op.type.shape, strict=True)
     shape = [extent if index == variable(axis) else old for index, old in dims]
     Rewriter.replace_value_with_new_type(op.result, TensorType.of(op.type.dtype, shape))

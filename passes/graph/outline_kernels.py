@@ -74,13 +74,14 @@ _KERNEL_NAMES = {
     Role.TRANSFORM: "transform",
     Role.WINDOW: "window",
     Role.ROW_REDUCTION: "reduce",
+    Role.MERGE: "merge",
 }
 
 
 def _kind(members: list[ComputeOp]) -> str:
     root = members[-1]
     if len(members) > 1:
-        return "chain" if root.has_role(Role.CONTRACTION, Role.TRANSFORM) else "rows"
+        return "rows" if root.role is None or root.has_role(Role.ROW_REDUCTION) else "chain"
     if root.role is not None:
         return _KERNEL_NAMES[root.role.role]
     return "copy" if moved_load(root) else "map"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -82,8 +82,9 @@ def copy_up_to(nest: NestOp, reduction: Reduction) -> tuple[NestOp, Reduction]:
     return partial, copy
 
 
-def require_independent(kernel: Operation, names: Sequence[str]) -> None:
-    """The loops with these names are to be shared between threads."""
+def require_independent(kernel: Operation, names: Sequence[str], threads: Set[str]) -> None:
+    """The loops with these names are to be shared. `threads` are those for the threads of a block,
+    which may be inside a `loop.let` if it gives them all the same value."""
     for op in kernel.walk():
         if isinstance(op, ForOp) and op.variable in names:
             require(
@@ -91,8 +92,9 @@ def require_independent(kernel: Operation, names: Sequence[str]) -> None:
                 f"the loop {op.variable} is a reduction, so its iterations can't run at the same "
                 "time",
             )
+            lets = [each for each in around(op) if isinstance(each, LetOp)]
             require(
-                not any(isinstance(each, LetOp) for each in around(op)),
+                not lets or (op.variable in threads and threads.isdisjoint(extents_around(lets[-1]))),
                 f"the loop {op.variable} is inside a loop.let, so threads can't share it",
             )
 
@@ -130,11 +132,11 @@ def strip_mine(
 
 
 def read_results_from(
-    buffers: Sequence[SSAValue], nest: NestOp, reduction: Reduction, point: Sequence[Expr]
+    places: Sequence[tuple[SSAValue, Sequence[Expr]]], nest: NestOp, reduction: Reduction
 ) -> None:
     """Replace a reduction of the nest by loads of its results, which another nest has stored."""
     body = Body(before=reduction)
-    for result, buffer in zip(reduction.results, buffers, strict=True):
+    for result, (buffer, point) in zip(reduction.results, places, strict=True):
         result.replace_all_uses_with(body.load(buffer, point).ssa)
     reduction.forget_role()
     erase(reduction)

@@ -34,7 +34,8 @@ class Parallelize(KernelPass):
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
         schedule = kernel.take(Parallel)
         names = [directive.loop for directive in schedule.all(Parallel)]
-        require_independent(kernel, names + [directive.loop for directive in schedule.all(Bind)])
+        bound = [directive.loop for directive in schedule.all(Bind)]
+        require_independent(kernel, names + bound, schedule.bound(threads=True).keys())
         blocks = schedule.bound(threads=False)
         if blocks and target_of(module).max_threads:
             blocks = {}

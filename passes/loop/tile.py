@@ -10,10 +10,12 @@ from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
 from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
+from .nests import index_names, nests_of
 from .tiling.collapsing import collapse_axes
 from .tiling.loops import Tiler
 from .tiling.packing import divide_packing
 from .tiling.placement import compute_at
+from .tiling.trimming import trim_reductions
 from .tiling.validation import check_schedule
 
 
@@ -23,7 +25,8 @@ class Tile(KernelPass):
 
     Neighbouring nests that have the same axis share its loop, and a buffer that only they use
     shrinks to what one iteration needs. Tiling a reduction's axis keeps partial results in a
-    buffer, and places the epilogue after the loop. With `tile(i0, i, 6)`,
+    buffer, and places the epilogue after the loop. A reduction ends where a mask leaves it nothing
+    more to combine. With `tile(i0, i, 6)`,
 
         loop.nest over [i: 20] { ... %x[i] ... }
 
@@ -62,6 +65,8 @@ class Tile(KernelPass):
             made = [level.loop for level in outer]
             loop = placed[nest].loop
             for copy in compute_at(nest, placed[nest], kernel):
+                simplify_indices(copy)
+                trim_reductions(copy)
                 tiler.tile([copy], outer[made.index(loop) + 1 :] if loop in made else outer)
                 groups.append([copy])
         for group in groups:
@@ -69,6 +74,8 @@ class Tile(KernelPass):
                 tiler.tile(list(neighbours), levels[len(outer) :])
         if nests:
             simplify_indices(kernel)
+        for nest in nests_of(kernel):
+            trim_reductions(nest)
 
 
 def _levels_before_placing(
@@ -80,5 +87,9 @@ def _levels_before_placing(
     if not (wanted and wanted.issubset(made)):
         return levels
     outer = levels[: max(map(made.index, wanted)) + 1]
-    reduced = {name for nest in nests for each in nest.reductions() for name, _ in each.axes}
-    return levels if any(level.axis in reduced for level in outer) else outer
+    for nest in nests:
+        reduced = {name for each in nest.reductions() for name, _ in each.axes}
+        if any(level.axis in reduced for level in outer):
+            own = [number for number, level in enumerate(levels) if level.axis in index_names(nest)]
+            outer = levels[: max(len(outer), own[-1] + 1)]
+    return outer

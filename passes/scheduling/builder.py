@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from itertools import takewhile
 
+from ...dialects.index import bounds
 from ...dialects.program.schedule import Collapse, Directive, Parallel, Schedule, Spread, Tile
 from ..analysis.estimates import size_estimate
 from ..analysis.names import fresh
@@ -54,7 +55,8 @@ class ScheduleBuilder:
 
     def may_exceed(self, axis: str, size: int) -> bool:
         """Whether tiles of this size could cut what is left of the axis."""
-        return self.size(axis) > size or self.is_symbolic(axis)
+        is_open = self.is_symbolic(axis) and bounds(self._extents[axis])[1] > size
+        return self.size(axis) > size or is_open
 
     @property
     def iterations(self) -> int:
@@ -100,7 +102,8 @@ class ScheduleBuilder:
 
     def parallelize_all(self) -> None:
         """Mark every loop so far as parallel, as a GPU's grid needs."""
-        self.add(*map(Parallel, self.loops))
+        if not self._is_inner:
+            self.add(*map(Parallel, self.loops))
 
     def parallelize(self, knobs: Knobs, work: float, at_most: int | None = None) -> None:
         """Share the fewest outer loops that give a CPU's threads enough tasks.

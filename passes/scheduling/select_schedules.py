@@ -19,6 +19,7 @@ from .rules.cpu.rows import cpu_rows
 from .rules.cpu.transform import cpu_transform
 from .rules.cpu.transposition import cpu_transposition
 from .rules.cpu.window import cpu_window
+from .rules.gpu.chain import gpu_chain
 from .rules.gpu.contraction import gpu_contraction
 from .rules.gpu.points import gpu_points
 from .rules.gpu.reduction import gpu_reduction
@@ -38,6 +39,7 @@ CPU_RULES: Sequence[Rule] = (
     cpu_points,
 )
 GPU_RULES: Sequence[Rule] = (
+    gpu_chain,
     gpu_rows,
     gpu_contraction,
     gpu_reduction,

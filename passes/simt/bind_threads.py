@@ -52,7 +52,7 @@ class BindThreads(DevicePass):
             return
         schedule, target, costs = kernel.take(Bind), target_of(module), costs_of(module)
         ids = {directive.loop: directive.id for directive in schedule.all(Bind)}
-        require_independent(kernel, list(ids))
+        require_independent(kernel, list(ids), schedule.bound(threads=True).keys())
         grid = _Grid(kernel, ids, target, costs)
         grid.bind_blocks()
         grid.bind_threads(kernel.block, [])

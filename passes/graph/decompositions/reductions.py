@@ -68,22 +68,28 @@ def decompose_reduce(op: graph.ReduceOp) -> SSAValue:
     return _along(op, axes, kind, _reader(rows), over=rows)
 
 
-def decompose_softmax(op: graph.SoftmaxOp) -> SSAValue:
-    x = _reader(op.inputs[0])
-    dtype, integer = op.type.dtype, FORMATS[op.type.dtype].integer
+def to_ordered(x: Value) -> Value:
+    """Map a float to an integer of the same order. Integers compare faster, and in a softmax a NaN
+    reaches the sum in any case."""
+    return _flip_if_negative(x.cast(FORMATS[x.dtype].integer, CastKind.BITS))
 
-    def ordered(bits: Value) -> Value:
-        """Map a float's bits to an integer of the same order, or back. Integers compare faster, and
-        a NaN reaches the sum in any case."""
-        return bits ^ (bits >> (8 * integer.size - 1)).shift_in_zeros(1)
+
+def from_ordered(key: Value, dtype: DType) -> Value:
+    return _flip_if_negative(key).cast(dtype, CastKind.BITS)
+
+
+def _flip_if_negative(bits: Value) -> Value:
+    return bits ^ (bits >> (8 * bits.dtype.size - 1)).shift_in_zeros(1)
+
+
+def decompose_softmax(op: graph.SoftmaxOp) -> SSAValue:
+    x, dtype = _reader(op.inputs[0]), op.type.dtype
 
     def key(body: Body, at: Point) -> Value:
-        return ordered(x(body, at).cast(integer, CastKind.BITS))
+        return to_ordered(x(body, at))
 
     largest = _reader(
-        _along(
-            op, op.axes.data, ReduceKind.MAX, key, lambda k: ordered(k).cast(dtype, CastKind.BITS)
-        )
+        _along(op, op.axes.data, ReduceKind.MAX, key, lambda k: from_ordered(k, dtype))
     )
     powers = _reader(
         compute_result(op, lambda b, at: (x(b, at) - largest(b, at)).apply(math.ExpOp))

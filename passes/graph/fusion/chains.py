@@ -17,8 +17,11 @@ from ....dialects.loop.roles import AxisRole, Role
 from ....targets.descriptions.costs import Costs
 from ....targets.descriptions.record import Target
 from ...analysis.estimates import likely_size, size_estimate
+from ...analysis.kernel_limits import can_read_all
 from ...analysis.rows import RowNames, band_axis, common_rows, row_names
 from ...analysis.strides import axes_of
+from ...scheduling.rules.gpu.blocks import local_band_rows
+from ..online.attention import Attention
 from .rows import works_by_rows
 
 
@@ -83,6 +86,8 @@ class Chain:
     def why_unprofitable(self, target: Target, costs: Costs) -> str | None:
         """Fusion saves writing the results in between and reading them again. In return, each band
         reads the second operands from end to end."""
+        if not target.runs_on_host:
+            return self._why_not_on_a_device(target, costs)
         widths = [self._bytes_in_a_row(op) for op in self.ops[:-1]]
         if self.length.names and self.unpacked() and any(each.names for each in widths):
             return None  # the results in between grow with the product of two sizes
@@ -101,6 +106,18 @@ class Chain:
             return f"each band would read {read:,} bytes to save {saved:,}"
         return None
 
+    def _why_not_on_a_device(self, target: Target, costs: Costs) -> str | None:
+        """Only local memory is worth the trouble, and only an online softmax makes rows so short."""
+        if not target.is_gpu or Attention.ending_in(self.root, self.ops) is None:
+            return "on a device, only an attention is, and only with a GPU's schedules"
+        if size_estimate(self.length) <= costs.max_unfused_rows:
+            return "it has too few rows"
+        if local_band_rows(self.root, len(self.ops), target, costs) is None:
+            return "a band's results would not fit in local memory"
+        if not can_read_all(self.ops, target, spare=2 * len(self.ops)):
+            return "the kernel would take more buffers than the target allows"
+        return None
+
     def _bytes_in_a_row(self, op: ComputeOp) -> Expr:
         own = (extent for name, extent in op.axes if name not in self.rows[op])
         return product(own) * op.type.dtype.size
@@ -109,6 +126,20 @@ class Chain:
         """Of the part of the second operand that one band reads."""
         read = axes_of(contraction.operands[1]) - self.rows[contraction.op].keys()
         return [extent for name, extent in contraction.extents.items() if name in read]
+
+
+def members_of(root: ComputeOp) -> list[ComputeOp]:
+    """The `local` computes that will share its kernel, each after those that it reads, and itself."""
+    found: dict[ComputeOp, None] = {}
+
+    def visit(op: ComputeOp) -> None:
+        for source in (load.source.owner for load in op.loads()):
+            if isinstance(source, ComputeOp) and source.place is not None and source not in found:
+                visit(source)
+        found[op] = None
+
+    visit(root)
+    return list(found)
 
 
 def _is_matrix_product(op: ComputeOp) -> bool:

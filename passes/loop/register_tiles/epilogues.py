@@ -51,7 +51,7 @@ def with_rolled_epilogue(tile: RegisterTile, vectors: Vectors, costs: Costs) -> 
     summing.block.add_op(StoreOp.of(copy.results[0], sums.result, point))
     erase_unused(summing.block)
 
-    read_results_from([sums.result], nest, reduction, point)
+    read_results_from([(sums.result, point)], nest, reduction)
     return [
         RegisterTile(summing, tile.is_remainder),
         *cut_to_tiles(nest, dict.fromkeys(rows, 1), costs),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from ....dialects.core.ops import extents_around, require
 from ....dialects.loop import NestOp, Reduction
 from ....dialects.loop.kinds import LoopKind
 from ....dialects.program.schedule import Pack, Tile
-from ..nests import strip_mine
-from .accumulators import accumulate_in_buffers, block_of_long_sum, sum_block_by_block
+from ..nests import index_names, strip_mine
+from .accumulators import accumulate_in_buffers, block_of_long_sum, inline_single_point, sum_block_by_block
 from .packing import pack_operand
 from .sharing import buffers_between, shrink_into
+from .trimming import trim_by_data
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,19 @@ class Tiler:
     vector_axes: Set[str]
 
     def tile(
-        self, nests: Sequence[NestOp], levels: Sequence[Tile], running: Reduction | None = None
+        self,
+        nests: Sequence[NestOp],
+        levels: Sequence[Tile],
+        running: Mapping[NestOp, Reduction] | None = None,
     ) -> None:
         """Apply the first level to neighbouring nests, and then the other levels inside it.
 
-        `running` is the reduction of the only nest, if that already accumulates in buffers.
+        `running` has the reduction of each nest, if they already accumulate in buffers.
         """
         if not levels:
+            for nest in nests:
+                if running is not None:
+                    inline_single_point(nest, running[nest])
             return
         level = levels[0]
         groups = _groups_that_share(nests, level.axis)
@@ -41,11 +48,13 @@ class Tiler:
             _tile_parallel_axis(nests, level)
         elif found := [each for each in nests[0].reductions() if level.axis in dict(each.axes)]:
             if running is None:
-                nest, running = self._start_accumulating(nests[0], found[0], levels)
-                nests = [nest]
-            has_axis = level.axis in dict(running.axes)
+                running = self._start_accumulating(nests[0], found[0], levels)
+                nests = list(running)
+                trim_by_data(running, level.axis)
+            scopes = [running[nest] for nest in nests]
+            has_axis = level.axis in dict(scopes[0].axes)
             require(has_axis, f"{level} can't cut a reduction inside another")
-            strip_mine(nests, [running], level.axis, level.step, level.loop, LoopKind.REDUCTION)
+            strip_mine(nests, scopes, level.axis, level.step, level.loop, LoopKind.REDUCTION)
         for pack in self.packs:
             if pack.loop == level.loop and level.loop in extents_around(nests[-1]):
                 pack_operand(nests[-1], pack.operand, self.vector_axes)
@@ -53,21 +62,22 @@ class Tiler:
 
     def _start_accumulating(
         self, nest: NestOp, reduction: Reduction, levels: Sequence[Tile]
-    ) -> tuple[NestOp, Reduction]:
+    ) -> dict[NestOp, Reduction]:
         """A long sum gets two levels of buffers: one for the total, and one for a block."""
         if block := block_of_long_sum(reduction, levels[0]):
-            nest, reduction = self._take_out(nest, reduction, levels)
+            ((nest, reduction),) = self._take_out(nest, reduction, levels).items()
             sum_block_by_block(nest, reduction, levels[0], block)
         return self._take_out(nest, reduction, levels)
 
     def _take_out(
         self, nest: NestOp, reduction: Reduction, levels: Sequence[Tile]
-    ) -> tuple[NestOp, Reduction]:
+    ) -> dict[NestOp, Reduction]:
         """Give the reduction a nest of its own, and tile what comes before and after that."""
-        start, update, running = accumulate_in_buffers(nest, reduction, levels[0])
-        self.tile([start], levels[1:])
-        self.tile([nest], levels[1:])
-        return update, running
+        is_last = index_names(nest).isdisjoint(level.axis for level in levels[1:])
+        starts, updates = accumulate_in_buffers(nest, reduction, levels[0], may_divide=is_last)
+        for each in (*starts, nest):
+            self.tile([each], levels[1:])
+        return updates
 
 
 def _groups_that_share(nests: Sequence[NestOp], axis: str) -> list[list[NestOp]]:

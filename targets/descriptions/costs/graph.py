@@ -39,6 +39,13 @@ class GraphCosts:
     """A band is a whole number of register tiles of any usual height. Its rows use each panel often
     enough to pay for fetching it, and a few thousand scores for each still fit in the L2 cache."""
 
+    key_block: int = 256
+    """An online softmax takes about so many keys at a time. A band's scores then stay near the
+    first cache, and merging a block's results costs a few percent of computing them."""
+
+    min_key_blocks: float = 2
+    """A softmax whose keys are known to fill fewer blocks stays in one piece, which needs no merge."""
+
     min_bands: int = 4
     """Threads share a chain by its bands. With fewer, they do better to share each op's columns."""
 

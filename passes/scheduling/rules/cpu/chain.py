@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from .....dialects.core.rewriting import substitute
-from .....dialects.graph import ComputeOp
-from .....dialects.index import ZERO, minimum
-from .....dialects.loop.roles import Role
-from .....dialects.program.schedule import ComputeAt, Directive, Parallel, Schedule, Tile
-from ....analysis.names import fresh
-from ....analysis.rows import RowNames, band_axis, common_rows
+from .....dialects.loop.roles import AxisRole, Role
+from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
+from ....analysis.rows import band_axis, common_rows
 from ...description import KernelDescription
 from ...knobs import Knobs
+from ..chains import chain_schedule, is_chain
 from .contraction import cpu_contraction
 from .points import cpu_points
 from .transform import cpu_transform
@@ -29,38 +26,25 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         tile(i0, i, 6), tile(j0, j, 16), vectorize(j, 8), ...
         tile(m0, m, 6), tile(n0, n, 16), vectorize(n, 8), ...
     """
-    root, scopes = kernel.root, [each for op in kernel.ops for each in (op, *op.reductions())]
-    shares_names = sum(len(each.axes) for each in scopes) != len(kernel.extents)
-    if len(kernel.ops) == 1 or shares_names or not root.has_role(Role.CONTRACTION, Role.TRANSFORM):
+    rows = common_rows(kernel.ops)[kernel.root] if is_chain(kernel) else {}
+    if (axis := band_axis(kernel.root, rows)) is None:
         return None
-    rows = common_rows(kernel.ops)
-    if (axis := band_axis(root, rows[root])) is None:
-        return None
-    height = knobs.pick("band_rows", kernel.costs.band_rows, (24, 48, 96, 192))
     # Neighbouring bands read the same panels, so theirs is the innermost loop.
-    sizes = {name: 1 for name in kernel.in_order(rows[root]) if name != axis}
-    sizes[axis] = height
-
-    taken = set(kernel.extents)
-    loops = [Tile(fresh(f"{name}_band", taken), name, size) for name, size in sizes.items()]
-    placed = [ComputeAt(loops[-1].loop, number) for number in range(len(kernel.ops) - 1)]
-    directives: list[Directive] = [*loops, *(Parallel(each.loop) for each in loops), *placed]
-    for op in kernel.ops:
-        shown = _on_one_band(op, rows[op], sizes)
-        alone = replace(kernel, ops=[shown], is_inner=True, taken=taken)
-        schedules = (rule(alone, Knobs()) for rule in _RULES_FOR_ONE_OP)
-        directives += next(each for each in schedules if each is not None).data
-        shown.drop_all_references()
-    return Schedule.of(directives)
+    band = {name: 1 for name in kernel.in_order(rows) if name != axis}
+    band[axis] = knobs.pick("band_rows", kernel.costs.band_rows, (24, 48, 96, 192))
+    return chain_schedule(kernel, band, _one_op)
 
 
-def _on_one_band(op: ComputeOp, rows: RowNames, sizes: dict[str, int]) -> ComputeOp:
-    """A copy of the op with the extents that it will have inside the loops."""
-    shown, limits = op.clone(), {own: sizes[row] for own, row in rows.items()}
-    substitute(shown, {name: ZERO for name, size in limits.items() if size == 1})
-    shown.axes = tuple(
-        (name, minimum(extent, limits[name]) if name in limits else extent)
-        for name, extent in op.axes
-        if limits.get(name) != 1
-    )
-    return shown
+def _one_op(kernel: KernelDescription) -> Sequence[Directive]:
+    if kernel.has_role(Role.MERGE):
+        return _merge(kernel)
+    schedules = (rule(kernel, Knobs()) for rule in _RULES_FOR_ONE_OP)
+    return next(each for each in schedules if each is not None).data
+
+
+def _merge(kernel: KernelDescription) -> list[Directive]:
+    """A row's vectors share its factor. What is the same for a whole row has vectors along the rows."""
+    columns, rows = (kernel.axes_with_role(role)[-1:] for role in (AxisRole.COLUMN, AxisRole.ROW))
+    directives: list[Directive] = [Vectorize(name, kernel.lanes) for name in (*columns, *rows)]
+    width = kernel.costs.partial_sums * kernel.lanes
+    return [*directives, *(Interleave(name, width) for name in columns)]

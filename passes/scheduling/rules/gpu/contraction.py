@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .....dialects.graph import ComputeOp
 from .....dialects.loop.contraction import Contraction
 from .....dialects.program.schedule import Bind, Interleave, Pack, Schedule, Unroll, Vectorize
 from ....analysis.strides import stride_estimate
@@ -47,7 +48,10 @@ def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     usual = even_piece(terms, depth) if terms < 2 * depth else depth
     depth = knobs.pick("depth", usual, (4, 8, 16, 32, 64))
     loop = builder.tile(summed, depth)
-    builder.add(*(Pack(loop, n) for n in (0, 1) if knobs.decide(f"pack_{n}", True)))
+    for number, load in enumerate(contraction.operands):
+        is_local = isinstance(load.source.owner, ComputeOp)  # the same kernel has made it
+        if knobs.decide(f"pack_{number}", not is_local):
+            builder.add(Pack(loop, number))
     builder.add(
         Vectorize(columns, min(kernel.target.lanes(contraction.dtype), block.thread_columns)),
         Interleave(columns, block.thread_columns),

@@ -1,0 +1,1 @@
+"""Reductions that feed reductions, computed in one pass by carrying several values."""

@@ -1,0 +1,58 @@
+"""How the partial results of a softmax, or of a variance, are merged: as tuple reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects import math
+from xdsl.ir import Attribute, Block
+
+from ....dialects.core.attributes import Axes, AxesAttr
+from ....dialects.core.dtypes import DType
+from ....dialects.loop import ReduceTupleOp, YieldOp
+from ....dialects.loop.scalar import Body, Value
+
+Partial = Sequence[Value]
+"""What is known of some of a row's elements."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    empty: tuple[float, ...]
+    """The partial result of no elements."""
+    combine: Callable[[Partial, Partial], Partial]
+
+    def reduce(self, body: Body, axes: Axes, terms: Partial) -> list[Value]:
+        """Merge the terms, whose own body becomes that of the reduction."""
+        types: list[Attribute] = [term.type for term in terms]
+        terms[0].body.insert(YieldOp([term.ssa for term in terms]))
+        combiner = Body(Block(arg_types=types * 2))
+        both = [*map(combiner, combiner.block.args)]
+        combined = self.combine(both[: len(types)], both[len(types) :])
+        combiner.insert(YieldOp([value.ssa for value in combined]))
+        initial = [body.constant(*each).ssa for each in zip(self.empty, types, strict=True)]
+        blocks = [terms[0].body.block, combiner.block]
+        body.insert(op := ReduceTupleOp(initial, types, blocks, over=AxesAttr(axes)))
+        return [*map(body, op.results)]
+
+
+def lowest_finite(dtype: DType) -> float:
+    """The shift of scores that are all -inf. Their powers are then 0, and not NaN."""
+    return float(np.finfo(dtype.numpy).min)
+
+
+def softmax_merge(dtype: DType, sums: int) -> Merge:
+    """For a largest score m, and sums whose terms are weighted by exp(score - m).
+
+    The side with the smaller m is rescaled to the larger (Milakov and Gimelshein, 2018).
+    """
+
+    def combine(a: Partial, b: Partial) -> Partial:
+        swaps, factor = a[0] < b[0], (-abs(a[0] - b[0])).apply(math.ExpOp)
+        pairs = zip(a[1:], b[1:], strict=True)
+        totals = (y.where(swaps, x).fma(factor, x.where(swaps, y)) for x, y in pairs)
+        return a[0].where(swaps, b[0]), *totals
+
+    return Merge((lowest_finite(dtype), *[0] * sums), combine)
