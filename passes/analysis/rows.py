@@ -18,7 +18,8 @@ RowNames = dict[str, str]
 
 
 def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames | None:
-    """The axes along which each member reads only what `op` makes in the same iteration.
+    """The axes along which each member reads only what `op` makes in the same iteration, or, if
+    the member has a sliding window, that and a halo. A product's columns are never among them.
 
     It is None if something other than the members reads `op`.
     """
@@ -30,15 +31,22 @@ def row_names(op: ComputeOp, members: Mapping[ComputeOp, RowNames]) -> RowNames 
     names: RowNames = {}
     for dim, own in enumerate(op.at.data):
         rows = {
-            members[reader].get(name) if dict(reader.axes).get(name) == op.type.shape[dim] else None
+            members[reader].get(_axis_in_step(reader, load.indices[dim], op.type.shape[dim]))
             for load, reader in zip(loads, readers, strict=True)
             if isinstance(reader, ComputeOp)
-            for name in [load.indices[dim].variable or ""]
         }
         row = rows.pop()
         if own.variable and row and not rows and row not in names.values():
             names[own.variable] = row
-    return names
+    columns = op.axes_with_role(AxisRole.COLUMN)
+    return {own: row for own, row in names.items() if own not in columns}
+
+
+def _axis_in_step(reader: ComputeOp, index: Expr, length: Expr) -> str:
+    own = [name for name, _ in reader.axes if name in index.names]
+    if len(own) == 1 and own[0] in reader.axes_with_role(AxisRole.SLIDING):
+        return own[0] if index.stride(own[0]) is not None else ""
+    return index.variable or "" if dict(reader.axes).get(index.variable or "") == length else ""
 
 
 def band_axis(op: ComputeOp, shared: Collection[str]) -> str | None:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -27,7 +28,11 @@ from ..base import MainPass
 from .computes import rename_apart
 from .fusion.chains import Chain
 from .fusion.inline_producer import inline, why_not_inlinable
+from .fusion.windows import layer_before_window, why_halo_is_unprofitable
 from .layouts.packing import pack_in_the_run
+
+Order = dict[ComputeOp, int]
+"""The position of each compute that is in no chain yet."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,11 @@ class FuseTiles(MainPass):
     """Give a chain of layers one kernel, so that the results between them stay in the cache.
 
     A chain is a matrix product with the layer before it and all between the two, or the three steps
-    of Winograd's algorithm. Its schedule computes the earlier ops at a loop over bands of the last
-    one's rows. Attention is a chain, whatever its scales and masks are, and its memory becomes
-    linear in its lengths. An operand that each band would pack anew is packed once.
+    of Winograd's algorithm. A pooling or a depthwise convolution also takes in the layer before it,
+    if the traffic that this saves outweighs the halo that is computed twice. A chain's
+    schedule computes the earlier ops at a loop over bands of the last one's rows. Attention is a
+    chain, whatever its scales and masks are, and its memory becomes linear in its lengths. On a
+    CPU, an operand that each band would pack anew is packed once. A GPU fuses only attention.
 
         s[m, n] = sum(k) q[m, k] * keys[n, k];  p = softmax(s);  y[m, d] = sum(n) p[m, n] * v[n, d]
 
@@ -54,25 +61,51 @@ class FuseTiles(MainPass):
         computes = ops_of(main, ComputeOp)
         order = {op: position for position, op in enumerate(computes)}
         for root in reversed(computes):
-            if root.place is not None or (chain := Chain.ending_in(root, order, costs)) is None:
+            if root.place is not None:
+                continue
+            chain = Chain.ending_in(root, order, costs)
+            if target.runs_on_host and (ops := _with_a_halo(root, chain, order, target, costs)):
+                _join(ops, order)
+                continue
+            if chain is None:
                 continue
             if reason := chain.why_unprofitable(target, costs):
                 remark(root, f"is not fused by tiles with its producers: {reason}")
                 continue
-            for op in chain.ops:
-                del order[op]
-            _detach_other_producers(chain)
+            _detach_other_producers(chain.ops)
             _inline_masks(chain, target, costs)
             if chain.may_have_few_rows() and not target.is_gpu:
                 _keep_a_version_for_few_rows(chain, costs)
-            _fuse(chain, target, costs)
-            remark(root, f"computes {len(chain.ops) - 1} of its producers band by band")
+            for contraction in () if target.is_gpu else chain.unpacked():
+                pack_in_the_run(contraction, target, costs)
+            _join(chain.ops, order)
 
 
-def _detach_other_producers(chain: Chain) -> None:
+def _with_a_halo(
+    root: ComputeOp, chain: Chain | None, order: Order, target: Target, costs: Costs
+) -> list[ComputeOp] | None:
+    """The chain, or the window that is the root, and the layer before it, if that pays."""
+    ops = layer_before_window(chain.ops if chain else [root], order, costs)
+    if ops is None:
+        return None
+    if reason := why_halo_is_unprofitable(ops, target, costs):
+        return remark(ops[0], f"is not computed at the tiles of its window: {reason}")
+    _detach_other_producers(ops)
+    return ops
+
+
+def _join(ops: Sequence[ComputeOp], order: Order) -> None:
+    rename_apart(ops)
+    for op in ops:
+        op.place = None if op is ops[-1] else WordAttr(Place.LOCAL)
+        del order[op]
+    remark(ops[-1], f"computes {len(ops) - 1} of its producers band by band")
+
+
+def _detach_other_producers(ops: Sequence[ComputeOp]) -> None:
     """One that shared its rows with a member, but is no member, gets a kernel of its own."""
-    for source in (load.source.owner for op in chain.ops for load in op.loads()):
-        if isinstance(source, ComputeOp) and source not in chain.ops:
+    for source in (load.source.owner for op in ops for load in op.loads()):
+        if isinstance(source, ComputeOp) and source not in ops:
             source.place = None
 
 
@@ -99,14 +132,6 @@ def _expands(op: ComputeOp, costs: Costs) -> bool:
     ops, axes = list(op.block.ops), dict(op.axes).keys()
     is_cheap = len(ops) <= costs.max_mask_ops and all(x.dialect_name() != "math" for x in ops)
     return is_cheap and all(not x.bound and axes - axes_of(x) for x in op.loads())
-
-
-def _fuse(chain: Chain, target: Target, costs: Costs) -> None:
-    for contraction in () if target.is_gpu else chain.unpacked():
-        pack_in_the_run(contraction, target, costs)
-    rename_apart(chain.ops)
-    for op in chain.ops[:-1]:
-        op.place = WordAttr(Place.LOCAL)
 
 
 def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:

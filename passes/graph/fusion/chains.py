@@ -156,9 +156,13 @@ def _is_matrix_product(op: ComputeOp) -> bool:
 
 def _can_join(op: ComputeOp) -> bool:
     """A convolution with a window and many filters can't: it needs taller tiles than a band has."""
-    if contraction := Contraction.of(op):
-        return _is_matrix_product(op) or not contraction.own_axes(1)
-    return works_by_rows(op) or op.has_role(Role.WINDOW, Role.TRANSFORM)
+    is_simple = works_by_rows(op) or op.has_role(Role.TRANSFORM)
+    return is_simple or is_window(op) or _is_matrix_product(op)
+
+
+def is_window(op: ComputeOp) -> bool:
+    """A pooling or a depthwise convolution."""
+    return bool(op.axes_with_role(AxisRole.SLIDING)) and not op.axes_with_role(AxisRole.COLUMN)
 
 
 def _next_member(

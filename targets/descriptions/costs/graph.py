@@ -39,6 +39,18 @@ class GraphCosts:
     """A band is a whole number of register tiles of any usual height. Its rows use each panel often
     enough to pay for fetching it, and a few thousand scores for each still fit in the L2 cache."""
 
+    band_share_of_l2: float = 1 / 2
+    """For a patch of the results between the layers of a chain with a sliding window."""
+
+    min_patches: int = 8
+    """An image is cut into at least so many, for threads to share. More would have more halo."""
+
+    patch_aspect: int = 8
+    """A patch is about so many times as wide as it is high, since each row has a remainder."""
+
+    cached_bytes_per_cycle: int = 16
+    """What one core writes to the last cache, or reads from it."""
+
     key_block: int = 256
     """An online softmax takes about so many keys at a time. A band's scores then stay near the
     first cache, and merging a block's results costs a few percent of computing them."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .....dialects.loop.roles import AxisRole, Role
 from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
+from ....analysis.halos import patch, with_halo
 from ....analysis.rows import band_axis, common_rows
 from ...description import KernelDescription
 from ...knobs import Knobs
@@ -26,7 +27,14 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         tile(i0, i, 6), tile(j0, j, 16), vectorize(j, 8), ...
         tile(m0, m, 6), tile(n0, n, 16), vectorize(n, 8), ...
     """
-    rows = common_rows(kernel.ops)[kernel.root] if is_chain(kernel) else {}
+    if not is_chain(kernel):
+        return None
+    shared = common_rows(kernel.ops)
+    rows = shared[kernel.root]
+    if rows and with_halo(kernel.ops):
+        kernel = kernel.varying(knobs, "band_share_of_l2", "min_patches")
+        band = patch(kernel.ops, shared, kernel.target, kernel.costs)
+        return chain_schedule(kernel, band, _one_op)
     if (axis := band_axis(kernel.root, rows)) is None:
         return None
     # Neighbouring bands read the same panels, so theirs is the innermost loop.
