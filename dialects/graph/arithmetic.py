@@ -151,7 +151,7 @@ class ContractOp(Named):
     """A sum of products of two tensors, in Einstein's notation. Dimensions that are 1 broadcast.
 
     With `product`, each element is an i32 that holds two 16-bit integers (`pairs`) or four bytes
-    (`quads`), and a widening dot product takes the place of the multiplication.
+    (`quads`, `signed_quads`), and a widening dot product takes the place of the multiplication.
     """
 
     name = "graph.contract"

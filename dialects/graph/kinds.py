@@ -66,10 +66,12 @@ class ReduceKind(StrEnum):
 
 
 class ProductKind(StrEnum):
-    """A widening dot product: of pairs of 16-bit integers, or of four bytes."""
+    """A widening dot product: of pairs of 16-bit integers, or of four bytes. Those of the first
+    operand are unsigned in `quads`."""
 
     PAIRS = auto()
     QUADS = auto()
+    SIGNED_QUADS = auto()
 
 
 class Place(StrEnum):

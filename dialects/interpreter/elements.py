@@ -91,7 +91,8 @@ def factors(product: str, a: Array, b: Array) -> list[tuple[Array, Array]]:
     """The narrow factors of a widening dot product, unpacked from the i32s that hold them."""
     if product == "pairs":
         return [(a << shift >> 16, b << shift >> 16) for shift in (16, 0)]
-    return [(a << shift >> 24 & 255, b << shift >> 24) for shift in (24, 16, 8, 0)]
+    mask = 255 if product == "quads" else -1
+    return [(a << shift >> 24 & mask, b << shift >> 24) for shift in (24, 16, 8, 0)]
 
 
 def _dot(product: str) -> Function:
@@ -166,7 +167,7 @@ SCALAR_OPS: dict[str, Function] = {
     **{f"math.{name}": FUNCTIONS[name] for name in _TRANSCENDENTAL},
     "math.roundeven": np.rint,
     "arith.shrui": _unsigned(np.right_shift),
-    **{f"loop.dot_{product}": _dot(product) for product in ("pairs", "quads")},
+    **{f"loop.dot_{product}": _dot(product) for product in ("pairs", "quads", "signed_quads")},
     "arith.negf": np.negative,
     "arith.divf": _divide,
     "arith.divsi": _divide,

@@ -188,12 +188,8 @@ class DotPairsOp(IRDLOperation):
     assembly_format = "$lhs `,` $rhs `:` type($result) attr-dict"
 
 
-@irdl_op_definition
-class DotQuadsOp(IRDLOperation):
-    """A widening dot product: `lhs` holds four unsigned bytes and `rhs` four signed ones, and the
-    result is addend + lhs[0] * rhs[0] + ... + lhs[3] * rhs[3]."""
-
-    name = "loop.dot_quads"
+class ByteDotOp(IRDLOperation):
+    """A widening dot product of four bytes in each i32, which is added to a third operand."""
 
     T: ClassVar = VarConstraint("T", _WORDS)
     lhs = operand_def(T)
@@ -203,6 +199,21 @@ class DotQuadsOp(IRDLOperation):
 
     traits = traits_def(Pure())
     assembly_format = "$lhs `,` $rhs `,` $addend `:` type($result) attr-dict"
+
+
+@irdl_op_definition
+class DotQuadsOp(ByteDotOp):
+    """A widening dot product: `lhs` holds four unsigned bytes and `rhs` four signed ones, and the
+    result is addend + lhs[0] * rhs[0] + ... + lhs[3] * rhs[3]."""
+
+    name = "loop.dot_quads"
+
+
+@irdl_op_definition
+class DotSignedQuadsOp(ByteDotOp):
+    """As `loop.dot_quads`, but the bytes of `lhs` are signed too."""
+
+    name = "loop.dot_signed_quads"
 
 
 @irdl_op_definition

@@ -39,7 +39,7 @@ from ..core.ops import Op, indices_of, parse_arguments, print_arguments, print_b
 from ..core.syntax import parse_operand
 from ..core.types import Shaped, dtype_of, lanes_of
 from .kinds import Combiner
-from .lanes import CastOp, DotPairsOp, DotQuadsOp
+from .lanes import ByteDotOp, CastOp, DotPairsOp
 from .memory import LoadOp, StoreOp
 from .roles import AxisRole, Role, RoleAttr
 from .scopes import Scope, yielded_by
@@ -94,7 +94,7 @@ class Computation(Structured, ABC):
         if len(reductions) != 1 or not reductions[0].is_sum:
             return None
         term = reductions[0].yielded[0].owner
-        if not isinstance(term, arith.MulfOp | arith.MuliOp | DotPairsOp | DotQuadsOp):
+        if not isinstance(term, arith.MulfOp | arith.MuliOp | DotPairsOp | ByteDotOp):
             return None
         a, b = map(_before_casts, term.operands[:2])
         if not (isinstance(a, LoadOp) and isinstance(b, LoadOp)) or a.bound or b.bound:

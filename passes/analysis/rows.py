@@ -76,12 +76,12 @@ def extents_in_a_band(
     """
     found: dict[ComputeOp, dict[str, Expr]] = {}
     for op in reversed(ops):
-        limits: dict[str, float] = dict(band) if op is ops[-1] else {}
+        ends: dict[str, list[float]] = {}
         for reader, extents in found.items():
             for load in (load for load in reader.loads() if load.source is op.result):
                 for own, index in zip(op.at.data, load.indices, strict=True):
-                    low, high = bounds(index, extents)
-                    limits[str(own)] = max(limits.get(str(own), 1), high - low + 1)
+                    ends.setdefault(str(own), []).extend(bounds(index, extents))
+        limits = {name: max(each) - min(each) + 1 for name, each in ends.items()} if found else band
         found[op] = {
             name: _at_most(extent, limits.get(name, math.inf))
             for scope in (op, *op.reductions())

@@ -97,9 +97,13 @@ class Emitter:
 class DotProduct:
     """Builds a product in i32 again, with two or four of its operands' elements in each i32."""
 
-    def __init__(self, op: Product, rewriter: PatternRewriter, shared: Shared) -> None:
+    def __init__(
+        self, op: Product, rewriter: PatternRewriter, shared: Shared, left: DType = DType.u8
+    ) -> None:
+        """`left` is what the instruction for quads takes the first operand's bytes to be."""
         axes = summed_axes(op)
         assert axes is not None
+        self._left = left
         self._op, self._axes, self._emit, self._shared = op, axes, Emitter(rewriter), shared
 
     def in_pairs(self, a: graph.DequantizeOp, b: graph.DequantizeOp) -> SSAValue:
@@ -131,9 +135,11 @@ class DotProduct:
         """data @ (b - z) is data @ (b - s) - (data @ 1) * (z - s), where s makes b signed."""
         emit, shift = self._emit, _SIGN_OFFSET * (b.stored_type is DType.u8)
 
+        kind = ProductKind.SIGNED_QUADS if self._left.is_signed else ProductKind.QUADS
+
         def times(signed: SSAValue) -> SSAValue:
             weights = self._packed(signed, operand=1, depth=4)
-            return self._product(data, weights, product=WordAttr(ProductKind.QUADS), **changed)
+            return self._product(data, weights, product=WordAttr(kind), **changed)
 
         def shifted(x: SSAValue) -> SSAValue:
             return emit.apply(ElementwiseKind.SUB, emit.cast(x, DType.i32), shift)
@@ -142,7 +148,7 @@ class DotProduct:
         if b.zero_point is None and not shift:
             return total
         zero = emit.constant(0) if b.zero_point is None else emit.reshape(b.zero_point, columns)
-        sums = times(emit.ones(self._shape_for_one_column()))
+        sums = times(emit.ones(self._summed_shape(operand=1)))
         excess = emit.apply(ElementwiseKind.MUL, sums, shifted(zero))
         return emit.apply(ElementwiseKind.SUB, total, excess)
 
@@ -165,14 +171,12 @@ class DotProduct:
         return self._shared[key]
 
     def _offset(self, stored: DType, zero_point: SSAValue | None) -> SSAValue | None:
-        """What to add to bytes less their zero point, to bring them into the range of a u8."""
-        emit = self._emit
+        """What to add to bytes less their zero point, to bring them into the range of `left`."""
+        emit, shift = self._emit, int(self._left.lowest - stored.lowest)
         if zero_point is None:
-            return emit.constant(_SIGN_OFFSET) if stored is DType.i8 else None
+            return emit.constant(shift) if shift else None
         offset = emit.cast(emit.reshape(zero_point, []), DType.i32)
-        return (
-            emit.apply(ElementwiseKind.ADD, offset, _SIGN_OFFSET) if stored is DType.i8 else offset
-        )
+        return emit.apply(ElementwiseKind.ADD, offset, shift) if shift else offset
 
     def _shape_for_one_row(self) -> list[Expr]:
         """The shape of as much of the first operand as one row or pixel of the result reads."""
@@ -180,12 +184,12 @@ class DotProduct:
         if isinstance(op, graph.ConvOp):
             window = zip(op.window_shape, op.dilations.data, strict=True)
             return [ONE, shape[1], *((taps - 1) * dilation + 1 for taps, dilation in window)]
-        own, _, result = op.letters
-        return [ONE if letter in result else size for letter, size in zip(own, shape, strict=True)]
+        return self._summed_shape(operand=0)
 
-    def _shape_for_one_column(self) -> list[Expr]:
-        """The same for the second operand, and one column or filter."""
-        (_, own, result), shape = subscripts(self._op), self._op.types(2)[1].shape
+    def _summed_shape(self, operand: int) -> list[Expr]:
+        """The operand's shape, with 1 for each axis that the result has."""
+        letters, shape = subscripts(self._op), self._op.types(2)[operand].shape
+        own, result = letters[operand], letters[-1]
         return [ONE if letter in result else size for letter, size in zip(own, shape, strict=True)]
 
     def _product(self, a: SSAValue, b: SSAValue, **changed: Attribute) -> SSAValue:
@@ -221,7 +225,8 @@ class DotProduct:
             value = emit.cast(value, DType.i32)
             if offset is not None:
                 value = emit.apply(ElementwiseKind.ADD, value, offset)
-            elif part < depth - 1:  # a negative number's high bits would cover the next fields
+            # A negative number's high bits would cover the next fields.
+            if part < depth - 1 and (offset is None or self._left.is_signed):
                 value = emit.apply(ElementwiseKind.AND, value, 2**bits - 1)
             return emit.apply(ElementwiseKind.MUL, value, 2 ** (bits * part)) if part else value
 

@@ -22,9 +22,9 @@ from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
 from ..analysis.dataflow import ops_of, users
-from ..loop.nests import set_extent
 from ..analysis.strides import axes_of
 from ..base import MainPass
+from ..loop.nests import set_extent
 from .computes import rename_apart
 from .fusion.chains import Chain
 from .fusion.inline_producer import inline, why_not_inlinable

@@ -58,10 +58,10 @@ class OnlineSoftmax(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         for root in ops_of(main, ComputeOp):
-            if root.place is None and (found := Attention.ending_in(root, members_of(root))):
-                if block := _block_size(found, costs_of(module)):
-                    remark(root, f"takes its keys {block} at a time, with an online softmax")
-                    _Blocks(found, block).build()
+            found = None if root.place else Attention.ending_in(root, members_of(root))
+            if found and (block := _block_size(found, costs_of(module))):
+                remark(root, f"takes its keys {block} at a time, with an online softmax")
+                _Blocks(found, block).build()
 
 
 def _block_size(attention: Attention, costs: Costs) -> int | None:
@@ -80,7 +80,8 @@ class _Blocks:
     """Builds the new ops. Their first dimensions are the rows: the axes that the weights have."""
 
     def __init__(self, attention: Attention, size: int) -> None:
-        assert isinstance(root := attention.product.op, ComputeOp)
+        root = attention.product.op
+        assert isinstance(root, ComputeOp)
         self.attention, self.root, self.size = attention, root, size
         weights = attention.product.operands[0]
         self.rows = [(name, extent) for name, extent in root.axes if name in axes_of(weights)]
@@ -104,10 +105,10 @@ class _Blocks:
 
         powers = self._local(self.attention.length, power)
         merged = self._merged(tops, self._local(self.count, total), self._products(powers))
-        assert isinstance(merged.owner, ComputeOp) and (block := self.root.parent) is not None
+        assert isinstance(merged.owner, ComputeOp) and merged.owner.parent is not None
         derive_from(merged.owner, *members)
         replace(self.root, merged)
-        erase_unused(block)
+        erase_unused(merged.owner.parent)
         rename_apart(members_of(merged.owner))
 
     def _local(self, last: Expr, element: Element) -> SSAValue:

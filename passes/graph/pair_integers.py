@@ -60,16 +60,18 @@ class PairIntegers(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         target, shared = target_of(module), Shared()
-        if not target.has_dot(DType.i16, DType.i16):
+        if not target.dot_instructions:
             return
         patterns: list[RewritePattern] = [
             CastAsDequantize(),
             TransposeBeforeDequantize(),
-            ScaleAfterProduct(_faster_as_winograd(main, target, costs_of(module))),
+            ScaleAfterProduct(target, _faster_as_winograd(main, target, costs_of(module))),
         ]
-        if target.has_dot(DType.u8, DType.i8):
-            patterns.append(UseByteDotProduct(shared))
-        rewrite_ops(ops_of(main, graph.Named), [*patterns, UseHalfwordDotProduct(shared)])
+        if target.dot_bytes:
+            patterns.append(UseByteDotProduct(shared, target.dot_bytes))
+        if target.has_dot(DType.i16, DType.i16):
+            patterns.append(UseHalfwordDotProduct(shared))
+        rewrite_ops(ops_of(main, graph.Named), patterns)
         rewrite_ops(ops_of(main, graph.DequantizeOp), [ReuseDifference(shared)])
 
 
@@ -118,7 +120,7 @@ class TransposeBeforeDequantize(RewritePattern):
 
 def _faster_as_winograd(main: MainOp, target: Target, costs: Costs) -> set[Operation]:
     """Pairs are only a little faster than floats, so fewer multiplications can be worth more."""
-    if target.has_dot(DType.u8, DType.i8):
+    if target.dot_bytes:
         return set()
     constants = constant_values(main)
     suitable = (op for op in ops_of(main, graph.ConvOp) if winograd.applies(op, constants))
@@ -132,6 +134,7 @@ class ScaleAfterProduct(RewritePattern):
     Each scale must be the same all along the sum, and the sum of integers must fit in an i32.
     """
 
+    target: Target
     left_to_winograd: set[Operation]
 
     @op_type_rewrite_pattern
@@ -140,6 +143,8 @@ class ScaleAfterProduct(RewritePattern):
             return
         if op in self.left_to_winograd:
             return remark(op, "it stays in floats: Winograd is estimated to be faster than pairs")
+        if not (self.target.has_dot(DType.i16, DType.i16) or _fit_in_bytes(op, *operands)):
+            return remark(op, "it stays in floats: the target's dot products take only bytes")
         (a, b), (*own, result) = operands, subscripts(op)
         s, t = _shape_in_result(a.scale, own[0], result), _shape_in_result(b.scale, own[1], result)
         if a.scale is None or b.scale is None or s is None or t is None:
@@ -163,32 +168,35 @@ class ScaleAfterProduct(RewritePattern):
 class UseByteDotProduct(RewritePattern):
     """x @ w -> quads(x + o) @ quads(w) - o * (1 @ w), with x = dequantize(a, z), w = dequantize(b)
 
-    The instruction multiplies unsigned bytes by signed ones. `a` must be bytes with at most one
-    zero point, from which follows the offset `o` that makes x unsigned. If `b` is unsigned, or has
-    a zero point for each column, the sum of each row of x corrects for that in the same way.
+    The instruction multiplies bytes of the type `left` by signed ones. From the zero point of `a`
+    follows the offset `o` that brings x into their range. If `b` is unsigned, or has a zero point
+    for each column, the sum of each row of x corrects for that in the same way.
     """
 
     shared: Shared
+    left: DType = DType.u8
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Product, rewriter: PatternRewriter) -> None:
         if op.type.dtype is not DType.i32 or not (operands := _narrow_operands(op)):
             return
         a, b = operands
-        has_one_offset = a.zero_point is None or shaped(a.zero_point).size == 1
-        pads = op.pads.data if isinstance(op, graph.ConvOp) else ()
-        fits = a.stored_type.size == 1 and has_one_offset and all(map(is_nonnegative, pads))
-        is_plain = b.stored_type is DType.i8 and b.zero_point is None
-        has_groups = isinstance(op, graph.ConvOp) and op.groups.data > 1
         columns = _shape_in_result(b.zero_point, *subscripts(op)[1:])
-        if (
-            fits
-            and b.stored_type.size == 1
-            and columns is not None
-            and (is_plain or not has_groups)
-        ):
-            quads = DotProduct(op, rewriter, self.shared).in_quads(a, b, columns)
+        if columns is not None and _fit_in_bytes(op, a, b):
+            quads = DotProduct(op, rewriter, self.shared, self.left).in_quads(a, b, columns)
             rewriter.replace(op, [], [quads])
+
+
+def _fit_in_bytes(op: Product, a: graph.DequantizeOp, b: graph.DequantizeOp) -> bool:
+    """Whether both are bytes, with zero points that sums of rows and of columns can correct for."""
+    pads, groups = (op.pads.data, op.groups.data) if isinstance(op, graph.ConvOp) else ((), 1)
+    return (
+        a.stored_type.size == b.stored_type.size == 1
+        and (a.zero_point is None or shaped(a.zero_point).size == 1)
+        and all(map(is_nonnegative, pads))
+        and _shape_in_result(b.zero_point, *subscripts(op)[1:]) is not None
+        and (groups == 1 or (b.stored_type is DType.i8 and b.zero_point is None))
+    )
 
 
 @dataclass

@@ -94,7 +94,8 @@ def require_independent(kernel: Operation, names: Sequence[str], threads: Set[st
             )
             lets = [each for each in around(op) if isinstance(each, LetOp)]
             require(
-                not lets or (op.variable in threads and threads.isdisjoint(extents_around(lets[-1]))),
+                not lets
+                or (op.variable in threads and threads.isdisjoint(extents_around(lets[-1]))),
                 f"the loop {op.variable} is inside a loop.let, so threads can't share it",
             )
 

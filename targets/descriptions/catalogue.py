@@ -47,6 +47,18 @@ def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int, dot: str) -
     )
 
 
+def _arm(*dots: str) -> Target:
+    rows = dot_instructions_named(*dots)
+    return Target(
+        "aarch64-unknown-linux-gnu",
+        "generic",
+        ",".join(f"+{row.feature}" for row in rows),
+        registers=32,
+        l2_bytes=1024 * KIB,
+        dot_instructions=rows,
+    )
+
+
 def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: int) -> Target:
     return Target(
         TRIPLES[family],
@@ -75,9 +87,9 @@ _BUILT_IN = {
     "cpu:x86-64-v2": _x86("x86-64-v2", 16, 16, 256 * KIB, "pmaddwd.128"),
     "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB, "pmaddwd.256"),
     "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB, "pmaddwd.512"),
-    "cpu:aarch64": Target(
-        "aarch64-unknown-linux-gnu", "generic", registers=32, l2_bytes=1024 * KIB
-    ),
+    "cpu:aarch64": _arm(),
+    "cpu:aarch64-dotprod": _arm("sdot.128"),
+    "cpu:aarch64-i8mm": _arm("sdot.128", "usdot.128"),
     WASM: Target(
         TRIPLES[WASM],
         "generic",

@@ -30,6 +30,7 @@ class DotInstruction:
 
 _i8, _u8, _i16, _i32 = DType.i8, DType.u8, DType.i16, DType.i32
 _VNNI = "llvm.x86.avx512.vpdpbusd"
+_NEON = "llvm.aarch64.neon"
 
 DOT_INSTRUCTIONS = [
     # name, architecture, feature, lanes, depth, left, right, sum, intrinsic
@@ -38,6 +39,8 @@ DOT_INSTRUCTIONS = [
     DotInstruction("pmaddwd.512", "x86_64", "avx512bw", 16, 2, _i16, _i16, _i32),
     DotInstruction("vpdpbusd.256", "x86_64", "avxvnni", 8, 4, _u8, _i8, _i32, f"{_VNNI}.256"),
     DotInstruction("vpdpbusd.512", "x86_64", "avx512vnni", 16, 4, _u8, _i8, _i32, f"{_VNNI}.512"),
+    DotInstruction("sdot.128", "aarch64", "dotprod", 4, 4, _i8, _i8, _i32, f"{_NEON}.sdot"),
+    DotInstruction("usdot.128", "aarch64", "i8mm", 4, 4, _u8, _i8, _i32, f"{_NEON}.usdot"),
     DotInstruction("i32x4.dot_i16x8_s", "wasm32", "simd128", 4, 2, _i16, _i16, _i32),
 ]
 

@@ -134,6 +134,11 @@ class Target:
         """Whether it has a widening dot product of these types."""
         return any((row.left, row.right) == (left, right) for row in self.dot_instructions)
 
+    @property
+    def dot_bytes(self) -> DType | None:
+        """The bytes that its dot products multiply by signed ones, if it has such a product."""
+        return next((left for left in (DType.u8, DType.i8) if self.has_dot(left, DType.i8)), None)
+
     def enables(self, row: DotInstruction) -> bool:
         """Whether its triple, features and vectors bear out that it has the instruction."""
         return (

@@ -69,9 +69,23 @@ def test_weights_of_any_sign_and_zero_point_are_exact_in_quads(kind, dtype, zero
     assert_same(stair.compile(packed).run(feeds), stair.interpret(module, feeds))
 
 
-def test_quads_are_right_at_each_level_and_on_each_target(target):
+@pytest.mark.parametrize("zero", [None, "constant", "input"])
+@pytest.mark.parametrize("dtype", NAMES)
+@pytest.mark.parametrize("kind", PRODUCTS)
+@pytest.mark.sweep(3)
+def test_signed_quads_are_exact(kind, dtype, zero):
+    module, feeds = integer_product(kind, dtype, zero)
+    expected = stair.interpret(module, feeds)
+    packed = lowered(module, 'set-target{target="cpu:aarch64-dotprod"},pair-integers')
+    assert "product signed_quads" in str(packed)
+    assert_same(stair.interpret(packed, feeds), expected)
+    assert_same(stair.compile(packed, pipeline=stair.pipeline()).run(feeds), expected)
+
+
+@pytest.mark.parametrize("start", ['"cpu:x86-64-v2" quad-lanes=4', '"cpu:aarch64-dotprod"'])
+def test_quads_are_right_at_each_level_and_on_each_target(target, start):
     module, feeds = integer_product("padded", "i1", "input")
-    packed = lowered(module, 'set-target{target="cpu:x86-64-v2" quad-lanes=4},pair-integers')
+    packed = lowered(module, f"set-target{{target={start}}},pair-integers")
     expected = stair.interpret(module, feeds)
     assert_same(stair.interpret(lowered(packed, stair.pipeline(target)), feeds), expected)
     for passes in (stair.pipeline(target), stair.pipeline(target).without("vectorize")):

@@ -47,6 +47,25 @@ def test_the_example(program, lld, network, target, tmp_path):
     assert_same(run_example(folder, [*runner, "./a.out"], feeds, expected), expected)
 
 
+@pytest.mark.parametrize(("extension", "instruction"), [("dotprod", "sdot"), ("i8mm", "usdot")])
+def test_arms_dot_products_are_exact(program, lld, extension, instruction, tmp_path):
+    random, target = np.random.default_rng(0), f"cpu:aarch64-{extension}"
+    model = onnx_model(
+        "(uint8[13,67] x) => (int32[] y) { y = MatMulInteger(x, w, z, zeros) }",
+        w=random.choice([-128, 127, 3], (67, 35)).astype("i1"),
+        z=np.uint8(201),
+        zeros=random.integers(-128, 128, 35).astype("i1"),
+    )
+    source = stair.read(model)
+    assert f"\t{instruction}\t" in stair.compile(source, target).source("asm")
+    folder = export(source, tmp_path / "model", target)
+    compiler = [program("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"), "-static"]
+    subprocess.run([*compiler, "main.c", "model.o", "-lm", "-lpthread"], cwd=folder, check=True)
+    feeds = {"x": random.choice([0, 255, 77], (13, 67)).astype("u1")}
+    expected, command = stair.interpret(source, feeds), [program("qemu-aarch64", "qemu-user")]
+    assert_same(run_example(folder, [*command, "./a.out"], feeds, expected), expected)
+
+
 TWO = r"""
 #include <stdio.h>
 #include "a/model.h"

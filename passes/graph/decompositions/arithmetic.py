@@ -13,7 +13,7 @@ from ....dialects.graph.constants import known_scalar
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
 from ....dialects.graph.kinds import ProductKind, ReduceKind
 from ....dialects.index import ONE, Expr
-from ....dialects.loop import DotPairsOp, DotQuadsOp
+from ....dialects.loop import DotPairsOp, DotQuadsOp, DotSignedQuadsOp
 from ....dialects.loop.kinds import CastKind, Combiner
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import costs_of
@@ -61,11 +61,9 @@ def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
 def _times(op: graph.ContractOp | graph.ConvOp, a: Value, b: Value) -> Value:
     if op.product is None:
         return a * b
-    return (
-        a.apply(DotPairsOp, b)
-        if op.product.data == ProductKind.PAIRS
-        else a.apply(DotQuadsOp, b, 0)
-    )
+    if op.product.data == ProductKind.PAIRS:
+        return a.apply(DotPairsOp, b)
+    return a.apply(DotQuadsOp if op.product.data == ProductKind.QUADS else DotSignedQuadsOp, b, 0)
 
 
 def decompose_contract(op: graph.ContractOp) -> SSAValue:

@@ -107,7 +107,7 @@ class Chain:
         return None
 
     def _why_not_on_a_device(self, target: Target, costs: Costs) -> str | None:
-        """Only local memory is worth the trouble, and only an online softmax makes rows so short."""
+        """Only local memory is worth it, and only an online softmax makes rows so short."""
         if not target.is_gpu or Attention.ending_in(self.root, self.ops) is None:
             return "on a device, only an attention is, and only with a GPU's schedules"
         if size_estimate(self.length) <= costs.max_unfused_rows:
@@ -129,7 +129,7 @@ class Chain:
 
 
 def members_of(root: ComputeOp) -> list[ComputeOp]:
-    """The `local` computes that will share its kernel, each after those that it reads, and itself."""
+    """The `local` computes of its kernel, each after those that it reads, and itself."""
     found: dict[ComputeOp, None] = {}
 
     def visit(op: ComputeOp) -> None:

@@ -57,7 +57,10 @@ class Attention:
         if key is None or len(loads) != 2 or len(keyed) != 1 or keyed[0] not in loads:
             return None
         total, power = sorted(loads, key=keyed.__contains__)
-        (quotient, guards), powers_key = _without_guards(weights.yielded[0]), _key_behind(power, key)
+        (quotient, guards), powers_key = (
+            _without_guards(weights.yielded[0]),
+            _key_behind(power, key),
+        )
         if powers_key is None or not _divides(quotient, power, total, key):
             return None
         if not all(_is_same_for_a_row(guard.condition, quotient, loads) for guard in guards):
@@ -78,8 +81,8 @@ class Attention:
 
 
 def _producer(load: LoadOp) -> ComputeOp:
-    assert isinstance(op := load.source.owner, ComputeOp)
-    return op
+    assert isinstance(load.source.owner, ComputeOp)
+    return load.source.owner
 
 
 def _key_behind(load: LoadOp, key: str) -> str | None:

@@ -27,7 +27,8 @@ class Copier:
 
     def __call__(self, value: SSAValue) -> Value:
         if value not in self.copies:
-            assert isinstance(op := value.owner, Operation)
+            op = value.owner
+            assert isinstance(op, Operation)
             copy = op.clone({operand: self(operand).ssa for operand in _scalars(op)})
             substitute(copy, self.point)
             if isinstance(copy, LoadOp):
@@ -37,7 +38,8 @@ class Copier:
 
     def behind(self, load: LoadOp) -> Copier:
         """The one for the plain compute that gives the element which `load` reads."""
-        assert isinstance(producer := load.source.owner, ComputeOp)
+        producer = load.source.owner
+        assert isinstance(producer, ComputeOp)
         point = {name: x.substitute(self.point) for name, x in axes_at(producer, load).items()}
         return Copier(self.body, point, self.mask)
 

@@ -22,7 +22,7 @@ from ....dialects.index import (
     simplify_conditions,
     variable,
 )
-from ....dialects.loop import DotQuadsOp, ForOp, ReduceLanesOp, ReduceOp, Reduction, YieldOp
+from ....dialects.loop import ByteDotOp, ForOp, ReduceLanesOp, ReduceOp, Reduction, YieldOp
 from ....dialects.loop.combiners import combine, counted_once, start_values
 from ....dialects.loop.kinds import LoopKind
 from ....dialects.loop.roles import Role
@@ -134,9 +134,9 @@ class _Loops:
         if op.is_sum and isinstance(term, arith.MulfOp):
             a, b = (copy(value).broadcast(lanes) for value in term.operands)
             return [a.fma(b, totals[0])]
-        if op.is_sum and isinstance(term, DotQuadsOp):
+        if op.is_sum and isinstance(term, ByteDotOp):
             a, b, addend = (copy(value).broadcast(lanes) for value in term.operands)
-            return [a.apply(DotQuadsOp, b, totals[0] + addend)]
+            return [a.apply(type(term), b, totals[0] + addend)]
         return combine(op, totals, [copy(value).broadcast(lanes) for value in op.yielded], copy)
 
 

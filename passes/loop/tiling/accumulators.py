@@ -92,7 +92,9 @@ def _axes_of_results(nest: NestOp, reduction: Reduction) -> list[Axes]:
         for op in reduction.combiner.block.ops:
             inputs = (known.get(value, ()) for value in op.operands)
             known |= dict.fromkeys(op.results, set[str]().union(*inputs))
-        names = [old.union(known.get(x, ())) for old, x in zip(names, reduction.combined, strict=True)]
+        names = [
+            old.union(known.get(x, ())) for old, x in zip(names, reduction.combined, strict=True)
+        ]
     return [tuple(axis for axis in nest.axes if axis[0] in own) for own in names]
 
 

@@ -11,7 +11,12 @@ from ....dialects.loop import NestOp, Reduction
 from ....dialects.loop.kinds import LoopKind
 from ....dialects.program.schedule import Pack, Tile
 from ..nests import index_names, strip_mine
-from .accumulators import accumulate_in_buffers, block_of_long_sum, inline_single_point, sum_block_by_block
+from .accumulators import (
+    accumulate_in_buffers,
+    block_of_long_sum,
+    inline_single_point,
+    sum_block_by_block,
+)
 from .packing import pack_operand
 from .sharing import buffers_between, shrink_into
 from .trimming import trim_by_data

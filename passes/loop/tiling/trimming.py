@@ -1,4 +1,4 @@
-"""Ending a reduction where a mask leaves it nothing more to combine, as Halide's `trim_no_ops` does.
+"""Ending a reduction where a mask leaves nothing more to combine, as Halide's `trim_no_ops` does.
 
     sum(j: 256) x[b0 * 256 + j] if b0 * 256 + j < ?n    ->    sum(j: min(256, ?n - b0 * 256)) x[...]
 
@@ -16,7 +16,17 @@ from ....dialects.core.attributes import AxesAttr
 from ....dialects.core.ops import extents_around
 from ....dialects.core.rewriting import insert_before, replace, substitute
 from ....dialects.core.types import dtype_of
-from ....dialects.index import ZERO, Expr, Extents, ceildiv, is_nonnegative, maximum, minimum, variable
+from ....dialects.index import (
+    ZERO,
+    Conditions,
+    Expr,
+    Extents,
+    ceildiv,
+    is_nonnegative,
+    maximum,
+    minimum,
+    variable,
+)
 from ....dialects.loop import (
     Computation,
     ForOp,
@@ -116,9 +126,9 @@ def _needed_to_differ(value: SSAValue, neutral: float | None) -> set[Expr]:
     op = value.owner
     if isinstance(op, LoadOp) and op.fill_value == neutral:
         return set(op.conditions)
-    if isinstance(op, SelectOp) and isinstance(test := op.condition.owner, PredicateOp):
+    if isinstance(op, SelectOp):
         is_neutral = neutral is not None and number_of(op.if_false) == neutral
-        return set(test.kind.data if is_neutral else ())
+        return set(_predicate_of(op) if is_neutral else ())
     if isinstance(op, arith.MulfOp) and neutral == 0:  # one 0 is not enough: the other may be NaN
         return _needed_to_differ(op.lhs, 0) & _needed_to_differ(op.rhs, 0)
     return set()
@@ -128,6 +138,9 @@ def _assume(reduction: Reduction, condition: Expr) -> None:
     for op in list(reduction.block.ops):
         if isinstance(op, LoadOp):
             op.conditions = tuple(each for each in op.conditions if each != condition)
-        elif isinstance(op, SelectOp) and isinstance(test := op.condition.owner, PredicateOp):
-            if test.kind.data == (condition,):
-                replace(op, op.if_true)
+        elif isinstance(op, SelectOp) and _predicate_of(op) == (condition,):
+            replace(op, op.if_true)
+
+
+def _predicate_of(op: SelectOp) -> Conditions:
+    return test.kind.data if isinstance(test := op.condition.owner, PredicateOp) else ()

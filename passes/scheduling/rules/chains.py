@@ -1,4 +1,4 @@
-"""What the rules for a chain of layers share: the loops over bands, and each op as it is in those."""
+"""What the rules for a chain of layers share: the loops over bands, and each op inside them."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ class GraphCosts:
     first cache, and merging a block's results costs a few percent of computing them."""
 
     min_key_blocks: float = 2
-    """A softmax whose keys are known to fill fewer blocks stays in one piece, which needs no merge."""
+    """A softmax whose keys are known to fill fewer blocks stays whole, and needs no merge."""
 
     min_bands: int = 4
     """Threads share a chain by its bands. With fewer, they do better to share each op's columns."""

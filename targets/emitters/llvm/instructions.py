@@ -44,6 +44,7 @@ _LANE_REDUCTIONS: dict[str, tuple[str, str]] = {
 _DOT_FACTORS = {
     loop.DotPairsOp.name: (DType.i16, DType.i16),
     loop.DotQuadsOp.name: (DType.u8, DType.i8),
+    loop.DotSignedQuadsOp.name: (DType.i8, DType.i8),
 }
 """The narrow types that each op finds packed in its operands."""
 
@@ -87,7 +88,7 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return _to_integer(writer, op, typed[0])
         case loop.CastOp():
             return writer.pure(_cast(op, typed[0], type))
-        case loop.DotPairsOp() | loop.DotQuadsOp():
+        case loop.DotPairsOp() | loop.ByteDotOp():
             return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.ReduceLanesOp():
             return _reduce_lanes(writer, op, operands[0])

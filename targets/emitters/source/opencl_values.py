@@ -192,8 +192,8 @@ class Arithmetic:
                 return self._reduce_lanes(op.kind.data, Type.of(op.value.type), operands[0])
             case loop.DotPairsOp():
                 return _dot_pairs(type, operands)
-            case loop.DotQuadsOp():
-                return _dot_quads(type, operands)
+            case loop.ByteDotOp():
+                return _dot_quads(type, operands, isinstance(op, loop.DotSignedQuadsOp))
             case _:
                 return self._apply(op.__class__, type, operands)
 
@@ -235,9 +235,11 @@ def _dot_pairs(type: Type, operands: Sequence[str]) -> str:
     return type.signed(" + ".join(type.unsigned(" * ".join(half)) for half in (low, high)))
 
 
-def _dot_quads(type: Type, operands: Sequence[str]) -> str:
+def _dot_quads(type: Type, operands: Sequence[str], are_signed: bool) -> str:
     a, b, addend = map(type.unsigned, operands)
     lefts = [type.signed(f"({a} >> {at}) & 255") for at in (0, 8, 16, 24)]
+    if are_signed:
+        lefts = [f"({x} ^ 128) - 128" for x in lefts]
     rights = [type.signed(f"{b} << {by}") for by in (24, 16, 8, 0)]
     products = [f"({x}) * ({y} >> 24)" for x, y in zip(lefts, rights, strict=True)]
     return type.signed(" + ".join([addend, *map(type.unsigned, products)]))

@@ -1,6 +1,7 @@
 // RUN: stair-opt %s -p 'set-target{target="cpu:x86-64-v3"},pair-integers' | filecheck %s
 // RUN: stair-opt %s -p 'set-target{target="cpu:aarch64"},pair-integers' | filecheck %s --check-prefix PLAIN
 // RUN: stair-opt %s -p 'set-target{target="cpu:x86-64-v3" quad-lanes=8},pair-integers' | filecheck %s --check-prefix QUADS
+// RUN: stair-opt %s -p 'set-target{target="cpu:aarch64-dotprod"},pair-integers' | filecheck %s --check-prefix SIGNED
 
 stair.main(%a: u8[3, 7], %b: i8[7, 4], %c: i32[7, 4], %zero: u8[], %zeros: i8[4])
     inputs ["a", "b", "c", "zero", "zeros"] outputs ["cast", "wide", "offset", "columns"] {
@@ -12,6 +13,8 @@ stair.main(%a: u8[3, 7], %b: i8[7, 4], %c: i32[7, 4], %zero: u8[], %zeros: i8[4]
   // CHECK: graph.contract "mk,kn->mn" {{.*}} product pairs : i32[3, 4]
   // QUADS: graph.reshape {{.*}} : i32[3, 2]
   // QUADS: graph.contract "mk,kn->mn" {{.*}} product quads : i32[3, 4]
+  // SIGNED: stair.constant {{.*}}-128
+  // SIGNED: graph.contract "mk,kn->mn" {{.*}} product signed_quads : i32[3, 4]
   %cast = graph.contract "mk,kn->mn" %p, %q : i32[3, 4]
 
   // CHECK-NEXT: graph.contract "mk,kn->mn" %p, %c : i32[3, 4]

@@ -15,18 +15,22 @@ from .cases import Case
 _SIZES = [2, 3, 5, 8, 16, 17, 24, 33, 50, 67]
 
 
-def chain(seed):
+_DROPPED = ("assign-layouts", "tile", "fuse", "vectorize", "online-softmax", "select-schedules")
+
+
+def chain(seed, target="cpu"):
     rng, builder = random.Random(seed), stair.GraphBuilder()
-    module = builder.build(
-        rng.choice([_attention, _attention, _layers, _convolutions])(rng, builder)
-    )
+    makers = [_attention, _attention, *[_layers, _convolutions, _windows] * (target == "cpu")]
+    module = builder.build(rng.choice(makers)(rng, builder))
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
+    costs |= {"key_block": rng.choice([4, 16, 32, 256]), "min_key_blocks": rng.choice([1, 2])}
+    costs |= {"min_patches": rng.choice([1, 3, 8]), "cached_bytes_per_cycle": 1}
     override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST, "min_bands": 1})
     sizes = [
         {name: rng.choice([1, *_SIZES]) for name in ("?m", "?n")} | {"?b": b} for b in (1, 2, 0)
     ]
-    without = rng.choice([(), (), (), ("assign-layouts",), ("tile",), ("fuse",), ("vectorize",)])
-    return Case(module, without=without, seed=seed, sizes=sizes)
+    without = (rng.choice(_DROPPED),) if rng.random() < 0.3 else ()
+    return Case(module, target, without, seed=seed, sizes=sizes)
 
 
 def _attention(rng, builder):
@@ -43,14 +47,19 @@ def _attention(rng, builder):
     q, k = operand("q", heads, m, depth), operand("k", shared, n, depth).transpose([0, 1, 3, 2])
     scores = rng.choice([lambda: q / 4 @ k, lambda: q @ (k / 4), lambda: q @ k / 4])()
     shape = [rng.choice([size, 1]) for size in (batch, heads, m)] + [n]
-    mask = rng.choice(["none", "additive", "boolean", "causal"])
+    mask = rng.choice(["none", "additive", "boolean", "causal", "causal", "padding"])
+    hidden = rng.choice([-math.inf, -math.inf, float(np.finfo("f4").min), -100])
     if mask == "additive":
         scores += builder.input("bias", shape)
     elif mask == "boolean":
-        scores = builder.where(builder.input("mask", shape, bool), scores, -math.inf)
+        scores = builder.where(builder.input("mask", shape, bool), scores, hidden)
     elif mask == "causal":
         rows, columns = (iota(builder, scores.shape[d]) for d in (2, 3))
-        scores = builder.where(columns <= rows.along(0, 2), scores, -math.inf)
+        seen = columns <= rows.along(0, 2) + rng.choice([0, 0, 3, -3])
+        scores = builder.where(seen, scores, hidden)
+    elif mask == "padding":
+        lengths = builder.input("lengths", [shape[0], 1, 1, 1], "i8") * 7
+        scores += builder.where(iota(builder, scores.shape[3]) < lengths, np.float32(0), hidden)
     weights = scores.softmax()
     if rng.random() < 0.4:  # a row that is masked whole gives NaN, which exporters guard against
         weights = builder.where(weights.equals(weights), weights, 0)
@@ -102,3 +111,26 @@ def _convolutions(rng, builder):
             x = x.relu().conv(filters(count, channels, 1, 1))
         x, channels = x.relu() if rng.random() < 0.5 else x, count
     return x
+
+
+def _windows(rng, builder):
+    """A convolution, a pooling or a depthwise convolution, and perhaps a projection."""
+    numbers = np.random.default_rng(rng.randrange(1000))
+    channels, wide = rng.choice([3, 8, 17]), rng.choice([16, 24, 33])
+
+    def filters(*shape):
+        return numbers.integers(-2, 3, shape).astype("f4") / 8
+
+    height, width = rng.choice(["m", 9, 20]), rng.choice(["n", 11, 57])
+    x = builder.input("x", [rng.choice([1, 2, "b"]), channels, height, width])
+    size, stride = rng.choice([(1, 1), (1, 1), (3, 1), (3, 2), (5, 2)])
+    y = x.conv(filters(wide, channels, size, size), filters(wide), strides=stride, padding=size // 2)
+    kind, taps = rng.choice(["max", "mean", "depthwise", "depthwise"]), rng.choice([2, 3, 3, 5])
+    window = {"strides": rng.choice([1, 2]), "padding": taps // 2}
+    if kind == "depthwise":
+        y = y.relu().conv(filters(wide, 1, taps, taps), filters(wide), groups=wide, **window)
+    else:
+        y = y.pool(kind, taps, **window)
+    if rng.random() < 0.6:
+        y = y.relu().conv(filters(channels, wide, 1, 1))
+    return y + x if y.shape == x.shape else y

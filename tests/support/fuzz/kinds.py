@@ -23,6 +23,7 @@ MAKERS = {
     **{target: functools.partial(GraphCase, target=target) for target in TARGETS},
     "passes": functools.partial(GraphCase, drops=True),
     "chains": chain,
+    "gpu-chains": functools.partial(chain, target="opencl-gpu"),
     "schedules": functools.partial(_schedule, target="cpu"),
     "gpu-schedules": functools.partial(written_schedule, target="opencl-gpu"),
     "threads": lambda seed: dependent_threads(seed, ("opencl", "opencl-gpu")[seed % 2]),

@@ -51,7 +51,7 @@ def _one_op(kernel: KernelDescription) -> Sequence[Directive]:
 
 
 def _merge(kernel: KernelDescription) -> list[Directive]:
-    """A row's vectors share its factor. What is the same for a whole row has vectors along the rows."""
+    """A row's vectors share its factor. A row's scalars get vectors along the rows."""
     columns, rows = (kernel.axes_with_role(role)[-1:] for role in (AxisRole.COLUMN, AxisRole.ROW))
     directives: list[Directive] = [Vectorize(name, kernel.lanes) for name in (*columns, *rows)]
     width = kernel.costs.partial_sums * kernel.lanes
