@@ -25,6 +25,10 @@ _FENCES: dict[str, str] = {
     AddressSpace.LOCAL: "CLK_LOCAL_MEM_FENCE",
     AddressSpace.GLOBAL: "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE",
 }
+_BARRIERS_FOR_POCL = """#ifdef POCL_DEVICE_ADDRESS_BITS
+#define barrier(fence) (barrier(fence), barrier(fence))
+#endif"""
+"""PoCL 3.1 can miscompile a barrier that stands alone between a loop and a thread's own branch."""
 _INDEX_FUNCTIONS = {
     "min": "a < b ? a : b",
     "max": "a < b ? b : a",
@@ -46,6 +50,8 @@ def emit_opencl(module: ModuleOp) -> str:
                 UnsupportedError,
             )
             pragmas.append("#pragma OPENCL EXTENSION cl_khr_fp64 : enable")
+        if any(isinstance(op, simt.BarrierOp) for op in kernel.walk()):
+            pragmas.append(_BARRIERS_FOR_POCL)
         return _Printer(kernel, target, arithmetic).text()
 
     kernels = print_kernels(module, "OpenCL", text).values()
