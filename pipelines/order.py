@@ -53,7 +53,12 @@ TO_KERNELS = (
     PassInfo("graph.pair_integers", optional=True),
     # It transforms the weights, so batch norm must already be folded into them.
     PassInfo("graph.winograd", optional=True),
+    # Products of integers are left out, since those have just been made to share their operands.
+    PassInfo("graph.merge_products", optional=True),
+    PassInfo("graph.split_long_rows", optional=True, not_for=("webgl",)),
     PassInfo("graph.decompose"),
+    # Until fusion, each dimension of a tensor is one axis of its compute.
+    PassInfo("graph.shrink_producers", optional=True),
     PassInfo("graph.fuse", optional=True),
     # After fusion few tensors are left, and only those need a layout.
     PassInfo("graph.assign_layouts", optional=True),

@@ -28,12 +28,12 @@ from ..analysis.strides import axes_of
 from ..base import MainPass
 from ..scheduling.builder import even_piece, pieces
 from .computes import Element, Point, compute, emit_compute, rename_apart
-from .decompositions.reductions import from_ordered, to_ordered
+from .decompositions.reductions import to_ordered
 from .fusion.chains import members_of
 from .online.attention import Attention
 from .online.copying import Copier
 from .online.hidden_keys import blocks_seen
-from .online.merges import lowest_finite, softmax_merge
+from .online.merges import softmax_merge, softmax_shift
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,7 @@ class _Blocks:
         inner, key = Body(), at[-1] * self.size + variable("r")
         score = to_ordered(self._score_at(inner, at[:-1], key)(self.attention.score))
         term = score.like(DType.i32.lowest).where(inner.predicate(self._exists(key)), score)
-        top = from_ordered(body.reduce(Combiner.MAX, (("r", expr(self.size)),), term), DType.f32)
-        return top.where(top < lowest_finite(DType.f32), lowest_finite(DType.f32))
+        return softmax_shift(body.reduce(Combiner.MAX, (("r", expr(self.size)),), term), DType.f32)
 
     def _products(self, powers: SSAValue) -> SSAValue:
         """The contraction as it was, with the blocks as one more axis of its batch."""

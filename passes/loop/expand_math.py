@@ -81,6 +81,8 @@ class ExpandFunction(RewritePattern):
         operands = self.bodies.operands_of(op)
         if isinstance(op, math.PowFOp) and not self.has_doubles:
             result = exponentials.power(operands[0], operands[1], precision=DType.f32)
+        elif isinstance(op, math.ErfOp) and operands[0].dtype is DType.f32 and _is_added_to_one(op):
+            result = exponentials.erf_beside_one(operands[0])
         else:
             result = _FUNCTIONS[type(op)](*operands)
         rewriter.replace(op, [], [result.ssa])
@@ -120,6 +122,15 @@ class ExpandHalfCast(RewritePattern):
             (x,) = self.bodies.operands_of(op)
             convert = to_half if x.dtype is DType.f32 else from_half
             rewriter.replace(op, [], [convert(x, DType.f16).ssa])
+
+
+def _is_added_to_one(op: math.ErfOp) -> bool:
+    """Whether its only use is as in GELU, in c * erf + c."""
+    user = op.result.get_user_of_unique_use()
+    if not isinstance(user, math.FmaOp):
+        return False
+    _, factor, addend = map(_constant_of, user.operands)
+    return factor is not None and factor == addend
 
 
 def _constant_of(value: SSAValue) -> float | None:

@@ -13,6 +13,7 @@ from ....dialects.core.attributes import Axes, AxesAttr
 from ....dialects.core.dtypes import DType
 from ....dialects.loop import ReduceTupleOp, YieldOp
 from ....dialects.loop.scalar import Body, Value
+from ..decompositions.reductions import from_ordered
 
 Partial = Sequence[Value]
 """What is known of some of a row's elements."""
@@ -38,9 +39,15 @@ class Merge:
         return [*map(body, op.results)]
 
 
-def lowest_finite(dtype: DType) -> float:
-    """The shift of scores that are all -inf. Their powers are then 0, and not NaN."""
+def _lowest_finite(dtype: DType) -> float:
     return float(np.finfo(dtype.numpy).min)
+
+
+def softmax_shift(largest_key: Value, dtype: DType) -> Value:
+    """A block's largest score. It is kept finite, so that the powers of a block whose scores are
+    all -inf are 0, and not NaN."""
+    top = from_ordered(largest_key, dtype)
+    return top.where(top < _lowest_finite(dtype), _lowest_finite(dtype))
 
 
 def softmax_merge(dtype: DType, sums: int) -> Merge:
@@ -55,4 +62,15 @@ def softmax_merge(dtype: DType, sums: int) -> Merge:
         totals = (y.where(swaps, x).fma(factor, x.where(swaps, y)) for x, y in pairs)
         return a[0].where(swaps, b[0]), *totals
 
-    return Merge((lowest_finite(dtype), *[0] * sums), combine)
+    return Merge((_lowest_finite(dtype), *[0] * sums), combine)
+
+
+def variance_merge() -> Merge:
+    """For a count, a mean, and the sum of squared distances from it (Chan, Golub and LeVeque)."""
+
+    def combine(a: Partial, b: Partial) -> Partial:
+        count, distance = a[0] + b[0], b[1] - a[1]
+        step = distance * (b[0] / count).where(count.equals(0), 0)
+        return count, a[1] + step, (step * a[0]).fma(distance, a[2] + b[2])
+
+    return Merge((0, 0, 0), combine)

@@ -62,6 +62,13 @@ _ERF_FAR = (
     -1.625975,
     -5.1030907e-4,
 )
+# log2(erfc(x)) / x for 0 <= x <= 4
+_ERFC_LOG = (
+    *(1.00221325e-4, -4.6157578e-4, -0.0023022285, 0.0294525),
+    *(-0.14896366, -0.91832864, -1.6279137),
+)
+# (2^x - 1) / x for |x| <= 1/2
+_EXP2 = (0.0013264739, 0.009671517, 0.055507336, 0.24022242, 0.693147)
 
 
 # erfc(x) exp(x^2) in (x - 3) / (x + 3), for 1 <= x <= 6 in f64: a Chebyshev fit
@@ -226,6 +233,15 @@ def erf(x: Value) -> Value:
     fraction = _exp_near_zero((power - n) * numbers.log(2))
     far = (-fraction).fma(power_of_two(exponent, x.dtype), 1)
     return far.where(size < 1, near).apply(math.CopySignOp, x)
+
+
+def erf_beside_one(x: Value) -> Value:
+    """Its error is small beside 1, but not beside a result near 0, so one polynomial is enough."""
+    size = _at_most(abs(x), 4)
+    power = polynomial(size, _ERFC_LOG) * size
+    n, exponent = _round(power, 1)
+    fraction = polynomial(power - n, [*_EXP2, 1])
+    return (-fraction).fma(power_of_two(exponent, x.dtype), 1).apply(math.CopySignOp, x)
 
 
 def power(base: Value, exponent: Value, precision: DType = DType.f64) -> Value:

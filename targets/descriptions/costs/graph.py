@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .ranges import Share, Threshold, Weight
+
 
 @dataclass(frozen=True)
 class GraphCosts:
@@ -63,6 +65,19 @@ class GraphCosts:
 
     max_unfused_rows: int = 12
     """With so few rows, packing an operand, or reading it for each band, does not pay."""
+
+    max_share_to_shrink: Share = 1 / 2
+    """A tensor shrinks to the part that is read, if that is at most this share of a dimension. A
+    layer that shrinks by less might gain less than a kernel of its own takes to compile."""
+
+    max_merged_rows: Threshold = 12
+    """Products that share so few rows are merged. Each is then too short to be worth a call."""
+
+    long_row_per_l2: Weight = 1
+    """A softmax or a norm whose row fills more L2 caches takes it in blocks. With 0, none does."""
+
+    row_block: int = 4096
+    """The elements of such a block, which stay in the first cache between its two reductions."""
 
     max_concat_parts: int = 16
     """Each element of a concatenation tests every part, so longer ones are joined in rounds."""

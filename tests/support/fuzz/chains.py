@@ -124,7 +124,9 @@ def _windows(rng, builder):
     height, width = rng.choice(["m", 9, 20]), rng.choice(["n", 11, 57])
     x = builder.input("x", [rng.choice([1, 2, "b"]), channels, height, width])
     size, stride = rng.choice([(1, 1), (1, 1), (3, 1), (3, 2), (5, 2)])
-    y = x.conv(filters(wide, channels, size, size), filters(wide), strides=stride, padding=size // 2)
+    y = x.conv(
+        filters(wide, channels, size, size), filters(wide), strides=stride, padding=size // 2
+    )
     kind, taps = rng.choice(["max", "mean", "depthwise", "depthwise"]), rng.choice([2, 3, 3, 5])
     window = {"strides": rng.choice([1, 2]), "padding": taps // 2}
     if kind == "depthwise":
