@@ -14,11 +14,10 @@ from ...dialects.core.remarks import remark
 from ...dialects.core.rewriting import emit_before, replace
 from ...dialects.core.types import shaped
 from ...dialects.graph.kinds import ElementwiseKind
-from ...dialects.index import ZERO, product
+from ...dialects.index import ZERO
 from ...dialects.program import MainOp
 from ...targets.descriptions.costs import costs_of
 from ..analysis.dataflow import arguments, constant_values, function_of, ops_of
-from ..analysis.estimates import size_estimate
 from ..base import MainPass
 
 
@@ -48,10 +47,9 @@ class MergeProducts(MainPass):
         for op in ops_of(main, graph.ContractOp):
             if layer := _Dense.of(op, constants):
                 groups[layer.shared].append(layer)
-        for layers in (each for each in groups.values() if len(each) > 1):
-            first = layers[0].op
-            if size_estimate(product(first.type.shape[:-1])) <= costs_of(module).max_merged_rows:
-                remark(first, f"is merged with {len(layers) - 1} more that share its input")
+        for layers in groups.values():
+            if 1 < len(layers) <= costs_of(module).max_merged_products:
+                remark(layers[0].op, f"is merged with {len(layers) - 1} more that share its input")
                 _merge(layers)
 
 

@@ -16,7 +16,7 @@ from ...dialects.loop.floats import FORMATS
 from ...dialects.loop.kinds import Combiner
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
-from ...targets.descriptions.costs import costs_of
+from ...targets.descriptions.costs import Costs, costs_of
 from ..analysis.dataflow import constant_values, ops_of
 from ..analysis.estimates import size_estimate
 from ..analysis.kernel_limits import target_or_any
@@ -51,12 +51,16 @@ class SplitLongRows(MainPass):
         least = costs.long_row_per_l2 * target_or_any(module).l2_bytes
         named = ops_of(main, graph.Named)
         ops = [op for op in named if isinstance(op, RowOp) and op.result not in constants]
-        long = [op for op in ops if 0 < least < _row_bytes(op) and _has_dense_rows(op)]
+        long = [op for op in ops if least and _is_long(op, least, costs) and _has_dense_rows(op)]
         rewrite_ops(long, [SplitSoftmax(costs.row_block), SplitNorm(costs.row_block)])
 
 
-def _row_bytes(op: RowOp) -> int:
-    return size_estimate(product(op.type.shape[d] for d in op.axes.data)) * op.type.dtype.size
+def _is_long(op: RowOp, least_bytes: float, costs: Costs) -> bool:
+    length = size_estimate(product(op.type.shape[d] for d in op.axes.data))
+    if isinstance(op, graph.SoftmaxOp):
+        rows = size_estimate(op.type.size) // max(length, 1)
+        least_bytes *= min(max(rows, 1), costs.min_rows_to_share)
+    return length * op.type.dtype.size > least_bytes
 
 
 def _has_dense_rows(op: RowOp) -> bool:

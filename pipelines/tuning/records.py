@@ -21,7 +21,7 @@ _COSTS_OF_VERSION_1 = {
     "uneven_tile_penalty": 0,
     "max_chain_ops": 1,
     "max_share_to_shrink": 0,
-    "max_merged_rows": 0,
+    "max_merged_products": 1,
     "long_row_per_l2": 0,
 }
 """With these, weights are packed and ops are fused as in the kernels of version 1."""

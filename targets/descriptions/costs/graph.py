@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .ranges import Share, Threshold, Weight
+from .ranges import Share, Weight
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,15 @@ class GraphCosts:
     """A tensor shrinks to the part that is read, if that is at most this share of a dimension. A
     layer that shrinks by less might gain less than a kernel of its own takes to compile."""
 
-    max_merged_rows: Threshold = 12
-    """Products that share so few rows are merged. Each is then too short to be worth a call."""
+    max_merged_products: int = 8
+    """So many products that share an input become one. An attention has three."""
 
     long_row_per_l2: Weight = 1
     """A softmax or a norm whose row fills more L2 caches takes it in blocks. With 0, none does."""
+
+    min_rows_to_share: int = 4
+    """Threads share so many rows well as they are. A softmax in blocks computes each exponential
+    twice, so its rows must then be as many times longer."""
 
     row_block: int = 4096
     """The elements of such a block, which stay in the first cache between its two reductions."""
