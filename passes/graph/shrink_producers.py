@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from xdsl.dialects.arith import AddiOp
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
@@ -12,11 +14,13 @@ from ...dialects.core.remarks import remark
 from ...dialects.core.rewriting import substitute
 from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ONE, ZERO, Expr, maximum, minimum, simplify, variable
-from ...dialects.loop import LoadOp
+from ...dialects.index import ONE, ZERO, Expr, expr, maximum, minimum, simplify, variable
+from ...dialects.loop import CompareOp, IndexOp, LoadOp, SelectOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role
+from ...dialects.loop.kinds import Comparison
 from ...dialects.loop.roles import AxisRole, Role
+from ...dialects.loop.scalar import number_of
 from ...dialects.program import MainOp
 from ...targets.descriptions.costs import Costs, costs_of
 from ..analysis.dataflow import loads_of, ops_of
@@ -74,17 +78,37 @@ def _can_shrink(op: ComputeOp, dim: int) -> bool:
 
 def _range_read(load: LoadOp, dim: int) -> tuple[Expr, Expr] | None:
     """Its start and its length, if the load reads one element or a run of neighbours."""
-    start, length, known = load.indices[dim], ONE, extents_around(load)
+    start, length, known = load.indices[dim].substitute(_fixed(load)), ONE, extents_around(load)
     for axis in sorted(start.names & known.keys())[:1]:
         start, length = start - variable(axis), known[axis]
     is_fixed = all(name.startswith("?") for name in start.names | length.names)
-    return (start, length) if is_fixed and not load.bound else None
+    return (start, length) if is_fixed else None
+
+
+def _fixed(load: LoadOp) -> dict[str, Expr]:
+    """A gather from a symbolic dimension stays a gather, to be checked, though its index is 0."""
+    indices = {f"%{number}": _as_index(value) for number, value in enumerate(load.bound)}
+    return {name: index for name, index in indices.items() if index is not None}
+
+
+def _as_index(value: SSAValue) -> Expr | None:
+    """For a constant index, which is counted from the end if it is negative."""
+    op = value.owner
+    if isinstance(op, SelectOp) and isinstance(test := op.condition.owner, CompareOp):
+        index, zero = map(number_of, test.operands)
+        if test.kind.data == Comparison.SLT and index is not None and zero == 0:
+            return _as_index(op.if_true if index < 0 else op.if_false)
+    if isinstance(op, AddiOp) and isinstance(count := op.rhs.owner, IndexOp):
+        index = number_of(op.lhs)
+        return None if index is None else count.kind.data + int(index)
+    return None if (index := number_of(value)) is None else expr(int(index))
 
 
 def _inside(start: Expr, length: Expr, whole: Expr) -> tuple[Expr, Expr]:
     """A load that is masked, or that never runs, may name elements that don't exist."""
-    first = simplify(minimum(maximum(start, 0), whole))
-    return first, simplify(maximum(minimum(start + length, whole) - first, 0))
+    # min(end, whole) - max(start, 0) is spelled out, so that a constant length stays a bound.
+    count = minimum(minimum(length, whole - start), minimum(start + length, whole))
+    return simplify(minimum(maximum(start, 0), whole)), simplify(maximum(count, 0))
 
 
 def _shrink(op: ComputeOp, dim: int, start: Expr, length: Expr, loads: list[LoadOp]) -> None:

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from fuzz.campaign import FOUND, evidence, replay
 from fuzz.cases import Case
-from fuzz.faults import FAULTS, plant, read_past_the_end, shift_the_panels
+from fuzz.faults import CHAIN_FAULTS, FAULTS, plant, read_past_the_end
 from fuzz.kinds import check
 from fuzz.threads import dependent_threads
 from fuzz.workers import Failure, Worker
@@ -24,7 +24,7 @@ def test_on_the_cpu(kind, seed):
 
 @pytest.mark.parametrize("seed", range(100, 108))
 @pytest.mark.parametrize(
-    "kind", ["opencl", "opencl-gpu", "gpu-schedules", "gpu-statistics", "threads"]
+    "kind", ["opencl", "opencl-gpu", "gpu-schedules", "gpu-statistics", "gpu-chains", "threads"]
 )
 @pytest.mark.sweep(4)
 def test_on_opencl(opencl, kind, seed):
@@ -70,8 +70,9 @@ def test_the_share_finds_a_planted_fault_and_shrinks_it(name):
             replay(text)  # this process has no fault
 
 
-def test_the_chains_find_a_fault_in_fusing_them():
-    with closing(Worker(shift_the_panels)) as worker:
+@pytest.mark.parametrize("name", CHAIN_FAULTS)
+def test_the_chains_find_a_planted_fault(name):
+    with closing(Worker(plant, name)) as worker:
         results = (worker.call(check, "chains", seed) for seed in range(SHARE["chains"]))
         failure = next(each for each in results if isinstance(each, Failure))
         assert failure.kind == "AssertionError in cases.py:assert_close"

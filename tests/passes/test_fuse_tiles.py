@@ -50,7 +50,7 @@ def test_rows_that_are_masked_whole_give_the_bits_that_they_give_unfused():
     module = attention("n", "n")
     feeds = feeds_for(module, n=60)
     feeds["mask"][[0, 50]], feeds["mask"][7], feeds["mask"][9, 1:] = -np.inf, -3e38, -np.inf
-    fused = stair.compile(module)(**feeds)
+    fused = stair.compile(module, pipeline=stair.pipeline().without("online-softmax"))(**feeds)
     assert np.isnan(fused).any(-1)[0, 0].nonzero()[0].tolist() == [0, 50]
     unfused = stair.compile(module, pipeline=stair.pipeline().without("fuse-tiles"))(**feeds)
     np.testing.assert_array_equal(fused, unfused)
@@ -73,11 +73,21 @@ def test_memory_is_linear_in_the_lengths(is_causal):
         ("y = Conv<pads=[1,1,1,1]>(x, w)", {"w": (32, 32, 3, 3)}, 3),
         ("d = Conv<group=32>(x, w)  y = Conv(d, v)", {"w": (32, 1, 3, 3), "v": (9, 32, 1, 1)}, 2),
         ("d = MaxPool<kernel_shape=[2,2]>(x)  y = Conv(d, v)", {"v": (9, 32, 1, 1)}, 2),
+        (
+            "e = Conv(thin, u)  d = Conv<group=96, pads=[1,1,1,1]>(e, w)  y = Conv(d, v)",
+            {"u": (96, 8, 1, 1), "w": (96, 1, 3, 3), "v": (9, 96, 1, 1)},
+            3,
+        ),
+        (
+            "e = Conv(thin, u)  y = MaxPool<kernel_shape=[3,3], strides=[2,2]>(e)",
+            {"u": (96, 8, 1, 1)},
+            2,
+        ),
     ],
-    ids=["winograd", "depthwise", "pool"],
+    ids=["winograd", "depthwise", "pool", "bottleneck with a halo", "pool with a halo"],
 )
 def test_convolutions(body, weights, ops):
-    graph = f"(float[1,32,60,203] x) => (float[] y) {{ {body} }}"
+    graph = f"(float[1,32,60,203] x, float[1,8,60,203] thin) => (float[] y) {{ {body} }}"
     module = stair.read(onnx_model(graph, **weights))
     passes = stair.Pipeline([SetTarget("cpu", l2_bytes=1 << 18), *stair.pipeline()[1:]])
     kernel = kernels_of(lowered(module, up_to("outline-kernels", passes)))["chain0"]

@@ -53,8 +53,8 @@ def span_read(loop: ForOp, loads: Sequence[LoadOp], dim: int, length: Expr) -> S
 
     widest = symbolic_bound(last + 1 - first, list(outside), outside, upper=True)
     size = None if widest is None else largest(widest, outside)
-    # Without a halo, it is just the tile of a reader, and needs no clamping.
-    is_tile = any(last + 1 - first in extents_around(load).values() for load in loads)
+    # Without a halo, it is just one element or the tile of a reader, and needs no clamping.
+    is_tile = any(last + 1 - first in (1, *extents_around(load).values()) for load in loads)
     is_inside = is_nonnegative(first, outside) and is_nonnegative(length - 1 - last, outside)
     if size is not None and is_tile and is_inside:
         return Span(first, last + 1 - first, first, expr(max(size, 0)))

@@ -1,4 +1,4 @@
-// RUN: stair-opt %s -p set-target,decompose --split-input-file | filecheck %s
+// RUN: stair-opt %s -p 'set-target{target="cpu:x86-64-v4"},decompose' --split-input-file | filecheck %s
 
 // A short row needs neither the threads' radix sort nor a thread's own.
 stair.main(%x: f32[?b, 64]) inputs ["x"] outputs ["y"] {

@@ -21,10 +21,14 @@ _DROPPED = ("assign-layouts", "tile", "fuse", "vectorize", "online-softmax", "se
 def chain(seed, target="cpu"):
     rng, builder = random.Random(seed), stair.GraphBuilder()
     makers = [_attention, _attention, *[_layers, _convolutions, _windows] * (target == "cpu")]
-    module = builder.build(rng.choice(makers)(rng, builder))
+    makers += [_parts, _long_rows]
+    maker = rng.choice(makers)
+    module = builder.build(maker(rng, builder))
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
     costs |= {"key_block": rng.choice([4, 16, 32, 256]), "min_key_blocks": rng.choice([1, 2])}
     costs |= {"min_patches": rng.choice([1, 3, 8]), "cached_bytes_per_cycle": 1}
+    if maker is _long_rows or rng.random() < 0.1:
+        costs |= {"long_row_per_l2": SMALLEST, "row_block": rng.choice([1, 4, 16, 40])}
     override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST, "min_bands": 1})
     sizes = [
         {name: rng.choice([1, *_SIZES]) for name in ("?m", "?n")} | {"?b": b} for b in (1, 2, 0)
@@ -69,16 +73,17 @@ def _attention(rng, builder):
 
 
 def _layers(rng, builder):
-    numbers = np.random.default_rng(rng.randrange(1000))
+    numbers, has_biases = np.random.default_rng(rng.randrange(1000)), rng.random() < 0.5
 
     def dense(x, columns):
-        return x @ numbers.integers(-2, 3, (int(x.shape[-1]), columns)).astype("f4") / 4
+        y = x @ (numbers.integers(-2, 3, (int(x.shape[-1]), columns)).astype("f4") / 4)
+        return y + numbers.integers(-2, 3, columns).astype("f4") if has_biases else y
 
     outer = rng.choice([[], [2], ["b"], ["b", 3]])
     y = x = builder.input("x", [*outer, rng.choice(["m", *_SIZES]), rng.choice(_SIZES)])
     for _ in range(rng.choice([1, 1, 2, 3])):
         hidden = dense(y, width := rng.choice(_SIZES))
-        between = rng.choice(["relu", "gelu", "gate", "softmax", "centre"])
+        between = rng.choice(["relu", "gelu", "gate", "gate", "softmax", "centre"])
         if between == "gate":
             y = hidden.apply("sigmoid") * dense(y, width)
         elif between == "gelu":
@@ -89,6 +94,25 @@ def _layers(rng, builder):
             y = getattr(hidden, between)()
     y = dense(y, int(x.shape[-1]))
     return y + x if rng.random() < 0.5 else y
+
+
+def _parts(rng, builder):
+    """Layers of which only some rows are read."""
+    y = rng.choice([_layers, _layers, _windows, _convolutions])(rng, builder)
+    axis = rng.randrange(y.rank)
+    if rng.random() < 0.4 and y.shape[axis].names <= {"?m", "?n"}:
+        return y.gather(np.int64(rng.choice([0, -1])), axis)
+    return y.slice(axis, *rng.choice([(0, 1), (-1, None), (1, 3), (-4, -1), (2, 9)]))
+
+
+def _long_rows(rng, builder):
+    shape = [rng.choice([1, 3, "b"]), rng.choice(["m", 2, 5]), rng.choice(["n", *_SIZES])]
+    x, axes = builder.input("x", shape), rng.choice([[2], [2], [1, 2], [1]])
+    if rng.random() < 0.5:
+        return x.layer_norm(axes)
+    if rng.random() < 0.5:
+        x = builder.where(builder.input("mask", shape, bool), x, -math.inf)
+    return x.softmax(axes)
 
 
 def _convolutions(rng, builder):
