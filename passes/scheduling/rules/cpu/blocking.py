@@ -75,7 +75,8 @@ def default_blocking(
     if panels * panel_bytes <= cached:
         return Blocking(rows_outside=True)
     # With many rows, a block of panels stays in the cache, and the result is written in long runs.
+    # The rows then need no blocks, whose remainders would keep threads from sharing the tiles.
     fitting = of_l2(costs.weight_share_of_l2) // panel_bytes
     if many_rows and fitting >= costs.min_block_panels:
-        return Blocking(row_tiles, even_piece(panels, fitting), rows_outside=True)
+        return Blocking(0, even_piece(panels, fitting), rows_outside=True)
     return Blocking(row_tiles)
