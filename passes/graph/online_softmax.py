@@ -66,7 +66,8 @@ class OnlineSoftmax(MainPass):
 
 def _block_size(attention: Attention, costs: Costs) -> int | None:
     """Blocks are as equal as they can be, and hold whole panels of the packed keys."""
-    assert isinstance(root := attention.product.op, ComputeOp)
+    root = attention.product.op
+    assert isinstance(root, ComputeOp)
     members, length = members_of(root)[:-1], attention.length.constant
     panel = math.lcm(*(op.role.packing.block for op in members if op.role and op.role.packing))
     most = max(round(costs.key_block / panel), 1)
