@@ -173,11 +173,12 @@ def _unroll_factor(kernel: KernelDescription, axis: str, tile: RegisterTile, kno
     """For the innermost loop of the reduction. A short one is unrolled fully."""
     costs, known = kernel.costs, kernel.extents[axis].constant
     is_large = tile.rows * tile.vectors >= costs.min_sums_to_stay_rolled
-    # LLVM reorders the additions of integers in an unrolled loop, and then runs out of registers.
-    adds_integers = any(isinstance(op, DotPairsOp) for op in kernel.root.walk())
-    factor = 1 if is_large or adds_integers else costs.reduction_unroll
+    factor = 1 if is_large else costs.reduction_unroll
     while factor > 1 and kernel.size([axis]) < factor * costs.min_unrolled_iterations:
         factor //= 2
     if known and known <= costs.max_fully_unrolled_extent:
         factor = known
+    # LLVM reorders the additions of integers in an unrolled loop, and then runs out of registers.
+    if any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
+        factor = 1
     return knobs.pick("unroll", min(factor, kernel.target.max_unroll), (1, 2, 4, 8))
