@@ -178,7 +178,9 @@ def _unroll_factor(kernel: KernelDescription, axis: str, tile: RegisterTile, kno
         factor //= 2
     if known and known <= costs.max_fully_unrolled_extent:
         factor = known
-    # LLVM reorders the additions of integers in an unrolled loop, and then runs out of registers.
-    if any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
+    # In an unrolled loop, LLVM reorders the additions of integers, and holds on to the pixels that
+    # neighbouring windows share. Either way it runs out of registers.
+    shares_pixels = axis in kernel.axes_with_role(AxisRole.TAP) and min(tile.rows, tile.vectors) > 1
+    if shares_pixels or any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
         factor = 1
     return knobs.pick("unroll", min(factor, kernel.target.max_unroll), (1, 2, 4, 8))
