@@ -124,6 +124,7 @@ def _inline_masks(chain: Chain, target: Target, costs: Costs) -> None:
                 inline(mask, op, load)
                 others = (each for each in users(mask) if isinstance(each, ComputeOp))
                 waiting += [op, *(x for x in others if x.has_role(Role.ROW_REDUCTION))]
+                break  # inlining may have replaced the other loads, so they are listed again
         op.role = role  # with its packing
 
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from xdsl.dialects.arith import AddiOp
@@ -14,7 +15,7 @@ from ...dialects.core.remarks import remark
 from ...dialects.core.rewriting import substitute
 from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ONE, ZERO, Expr, expr, maximum, minimum, simplify, variable
+from ...dialects.index import ONE, ZERO, Expr, expr, maximum, minimum, names_in, simplify, variable
 from ...dialects.loop import CompareOp, IndexOp, LoadOp, SelectOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role
@@ -46,7 +47,9 @@ class ShrinkProducers(MainPass):
     name = "shrink-producers"
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        rewrite_ops(ops_of(main, ComputeOp)[::-1], [ShrinkToWhatIsRead(costs_of(module))])
+        given = names_in(dim for spec in main.signature().inputs for dim in spec.dims)
+        pattern = ShrinkToWhatIsRead(costs_of(module), given)
+        rewrite_ops(ops_of(main, ComputeOp)[::-1], [pattern])
 
 
 @dataclass
@@ -54,6 +57,8 @@ class ShrinkToWhatIsRead(RewritePattern):
     """t[i: 100] = f(i); y[j: 3] = t[j + 7]  ->  t[i: 3] = f(i + 7); y[j: 3] = t[j]"""
 
     costs: Costs
+    given: frozenset[str]
+    """The symbols that are known from the start. A loop's counter, say, differs at each read."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ComputeOp, rewriter: PatternRewriter) -> None:
@@ -61,7 +66,7 @@ class ShrinkToWhatIsRead(RewritePattern):
         if not loads or not op.is_plain or op.place or (op.role and op.role.packing):
             return
         for dim, whole in enumerate(op.type.shape):
-            ranges = {_range_read(load, dim) for load in loads}
+            ranges = {_range_read(load, dim, self.given | whole.names) for load in loads}
             if len(ranges) > 1 or not (read := ranges.pop()) or not _can_shrink(op, dim):
                 continue
             if size_estimate(read[1]) <= self.costs.max_share_to_shrink * size_estimate(whole):
@@ -76,13 +81,12 @@ def _can_shrink(op: ComputeOp, dim: int) -> bool:
     return bool(axis) and axis not in kept and not op.has_role(Role.TRANSFORM)
 
 
-def _range_read(load: LoadOp, dim: int) -> tuple[Expr, Expr] | None:
+def _range_read(load: LoadOp, dim: int, symbols: Set[str]) -> tuple[Expr, Expr] | None:
     """Its start and its length, if the load reads one element or a run of neighbours."""
     start, length, known = load.indices[dim].substitute(_fixed(load)), ONE, extents_around(load)
     for axis in sorted(start.names & known.keys())[:1]:
         start, length = start - variable(axis), known[axis]
-    is_fixed = all(name.startswith("?") for name in start.names | length.names)
-    return (start, length) if is_fixed else None
+    return (start, length) if start.names | length.names <= symbols else None
 
 
 def _fixed(load: LoadOp) -> dict[str, Expr]:

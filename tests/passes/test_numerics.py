@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from checks import assert_compiles_right, assert_same, feeds_for, lowered, parse
+from checks import assert_compiles_right, assert_same, count, feeds_for, lowered, parse, up_to
 from networks import small_network
 
 import stair
@@ -18,15 +18,15 @@ PIPELINE = stair.Pipeline([SetTarget("cpu", 32, 16, l2_bytes=2048), *stair.pipel
 
 IDLE = (
     *("check-accesses", "fold-constants", "hoist-masks", "lower-to-loops", "pair-integers"),
-    *("version-kernels", "winograd", "fuse-tiles", "online-softmax", "merge-products"),
+    *("version-kernels", "winograd", "fuse-tiles", "online-softmax", "merge-kernels"),
     *("split-long-rows", "shrink-producers"),
 )
 """These find nothing to do in this network, and have tests of their own."""
 
 
 @functools.cache
-def after(count):
-    return lowered(after(count - 1), PIPELINE[count - 1 : count]) if count else small_network()
+def after(done):
+    return lowered(after(done - 1), PIPELINE[done - 1 : done]) if done else small_network()
 
 
 @pytest.mark.parametrize("position", range(len(PIPELINE)), ids=[each.name for each in PIPELINE])
@@ -46,6 +46,13 @@ def test_fold_constants_keeps_the_result():
     folded = lowered(module, "fold-constants")
     assert "elementwise" not in str(folded)
     assert stair.interpret(folded, {"x": np.arange(5)})["y"].tolist() == [15, -4]
+
+
+def test_merge_kernels_keeps_the_result():
+    apart = lowered(small_network(), up_to("outline-kernels").without("merge-products"))
+    merged, feeds = lowered(apart, "merge-kernels"), feeds_for(apart, n=2)
+    assert count(merged, "stair.kernel") == count(apart, "stair.kernel") - 1
+    assert_same(stair.interpret(merged, feeds), stair.interpret(small_network(), feeds))
 
 
 def test_pair_integers_keeps_the_result():

@@ -26,6 +26,12 @@ CASES = {
         y = Gather<axis=2>(c, first)""",
         True,
     ),
+    "a row for each iteration": (
+        f"""{LAYERS}  s = Gather<axis=1>(x, first)
+        y = Scan(s, c) <num_scan_inputs=1, scan_input_axes=[1],
+            body=g (float[4,6] sum, float[4,6] row) => (float[4,6] z) {{ z = Add(sum, row) }}>""",
+        False,
+    ),
     "two parts": (
         f"{LAYERS}  i = Gather<axis=1>(c, first)  j = Gather<axis=1>(c, last)  y = Add(i, j)",
         False,
