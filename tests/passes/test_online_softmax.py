@@ -114,6 +114,12 @@ def test_hard_rows_give_what_they_give_unfused():
     assert_same(fused, unfused.run(feeds))
 
 
+def test_a_block_does_not_prefetch_the_panels_of_all_keys():
+    module = stair.read(model_of("scale after"), {"m": 4000, "n": 100_000})
+    kernel = kernels_of(lowered(module, up_to("select-schedules")))["chain0"]
+    assert "compute_at(b_block" in str(kernel) and "prefetch(" not in str(kernel)
+
+
 def test_blocks_that_a_causal_mask_hides_are_not_read():
     module = in_small_blocks("grouped and causal")
     feeds, model = feeds_for(module, m=40, n=200), stair.compile(module)

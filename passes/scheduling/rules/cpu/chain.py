@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .....dialects.loop.roles import AxisRole, Role
-from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
+from .....dialects.program.schedule import Directive, Interleave, Prefetch, Schedule, Vectorize
 from ....analysis.halos import patch, with_halo
 from ....analysis.rows import band_axis, common_rows
 from ...description import KernelDescription
@@ -40,7 +40,13 @@ def cpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     # Neighbouring bands read the same panels, so theirs is the innermost loop.
     band = {name: 1 for name in kernel.in_order(rows) if name != axis}
     band[axis] = knobs.pick("band_rows", kernel.costs.band_rows, (24, 48, 96, 192))
-    return chain_schedule(kernel, band, _one_op)
+    rule = _in_a_block if kernel.root.has_role(Role.MERGE) else _one_op
+    return chain_schedule(kernel, band, rule)
+
+
+def _in_a_block(kernel: KernelDescription) -> Sequence[Directive]:
+    """A prefetch would bring the next panel whole, of which a block of keys reads little."""
+    return [each for each in _one_op(kernel) if not isinstance(each, Prefetch)]
 
 
 def _one_op(kernel: KernelDescription) -> Sequence[Directive]:
