@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .pipelines.pipeline import Pipeline
     from .pipelines.tuning.tuner import tune
     from .targets.runtime.model import Model, load
+    from .targets.runtime.session import Session
 
 __all__ = [
     "Error",
@@ -27,6 +28,7 @@ __all__ = [
     "LoopBuilder",
     "Model",
     "Pipeline",
+    "Session",
     "Tensor",
     "UnsupportedError",
     "compile",
@@ -45,6 +47,7 @@ _HOMES = {
     "LoopBuilder": ".frontends.kernels.loops",
     "Model": ".targets.runtime.model",
     "Pipeline": ".pipelines.pipeline",
+    "Session": ".targets.runtime.session",
     "Tensor": ".frontends.tensor",
     "compile": ".pipelines.compiler",
     "interpret": ".dialects.interpreter.machine",

@@ -18,11 +18,11 @@ from ..frontends.onnx.reading import Reading
 from ..targets.descriptions.catalogue import family_of
 from ..targets.descriptions.detection import find_target
 from ..targets.runtime.model import Model, thread_count
-from ..targets.runtime.programs import Program
+from ..targets.runtime.programs import Program, with_state
 from .cache import fingerprints
 from .cache import store as cache
 from .collector import collector_paused
-from .pins import own_shapes, own_values
+from .pins import own_shapes, own_state, own_values
 from .progress import Progress
 from .variants import ModelWithVariants, Variants
 
@@ -45,6 +45,7 @@ def compile(
     shapes: Shapes | None = None,
     typical: Shapes | None = None,
     values: Values | None = None,
+    state: Mapping[str, str] | None = None,
     pipeline: Iterable[ModulePass] | str | None = None,
     records: str | os.PathLike[str] | None = None,
     progress: bool | None = False,
@@ -54,7 +55,8 @@ def compile(
     `target` defaults to `cpu`, or for IR to the one that it names, if that can run here. IR may
     come from any point of a pipeline. `threads` defaults to the cores that this process may use.
     `shapes` pins symbolic dimensions, by the name of an input or of a dimension. `typical` has the
-    same form, but is only a hint. `values` makes constants of inputs. `pipeline` replaces the
+    same form, but is only a hint. `values` makes constants of inputs. `state` maps inputs to the
+    outputs that are their next values, for `Model.session`. `pipeline` replaces the
     target's own. `records` names a file that `stair.tune` wrote. `progress` shows each stage on
     standard error, or if it is None, does so only on a terminal.
     """
@@ -65,13 +67,17 @@ def compile(
     tuning = None if records is None else _Tuning.read(records, count)
     job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"), Progress(progress))
     with collector_paused():
-        return _model(job, (pinned_shapes, pinned_values), count, Reading())
+        return _model(job, (pinned_shapes, pinned_values), own_state(state), count, Reading())
 
 
 def _model(
-    job: _Job, pins: tuple[Shapes, Mapping[str, Array]], threads: int, reading: Reading
+    job: _Job,
+    pins: tuple[Shapes, Mapping[str, Array]],
+    state: Mapping[str, str],
+    threads: int,
+    reading: Reading,
 ) -> Model:
-    variants = Variants(reading, job.reopened, functools.partial(_model, job, pins, threads))
+    variants = Variants(reading, job.reopened, functools.partial(_model, job, pins, {}, threads))
 
     def version(shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Model:
         return Model(job.program({**pins[0], **shapes}, {**values, **pins[1]}, reading), threads)
@@ -79,12 +85,15 @@ def _model(
     try:
         program = job.program(*pins, reading)
     except NeedsInputsError as need:
+        if state:
+            raise Error(f"a model with state needs code of its own, but {need}") from None
         with no_fork():
             from .specializing import SpecializingModel
 
         return SpecializingModel(
             job.take_ownership().read_as(reading), pins, need, version, variants
         )
+    program = with_state(program, state) if state else program
     if job.keep_for_variants():
         return ModelWithVariants(program, threads, variants)
     return Model(program, threads)

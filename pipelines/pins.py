@@ -1,4 +1,4 @@
-"""Checked copies of the arguments `shapes`, `typical` and `values`. No xDSL here."""
+"""Checked copies of the arguments `shapes`, `typical`, `values` and `state`. No xDSL here."""
 
 from __future__ import annotations
 
@@ -24,6 +24,16 @@ def own_shapes(shapes: Any, argument: str = "shapes") -> dict[str, tuple[int | N
         except TypeError:
             fault = f"the shape of {name!r} can't be {shape!r}, which is no list of whole numbers"
             raise wrong_call(fault, example) from None
+    return owned
+
+
+def own_state(state: Any) -> dict[str, str]:
+    example = 'stair.compile(source, state={"past": "present"})'
+    require_names_to({} if state is None else state, "`state`", "outputs' names", example)
+    owned = dict[str, Any](state or {})
+    for name, output in owned.items():
+        if not isinstance(output, str):
+            raise wrong_call(f"the output for {name!r} can't be {described(output)}", example)
     return owned
 
 

@@ -1,4 +1,4 @@
-"""`stair`: compile, export, run, time, tune, check and explain models."""
+"""`stair`: compile, export, run, time, tune, check and explain models, and generate text."""
 
 from __future__ import annotations
 
@@ -141,6 +141,30 @@ def _tune(args: argparse.Namespace) -> None:
     print(f"the records are in {records}: compile with --records and --threads {args.threads}")
 
 
+def _generate(args: argparse.Namespace) -> None:
+    from .generate.command import generate_text
+
+    generate_text(args)
+
+
+def _add_generate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="a language model's folder, or a file in it")
+    parser.add_argument("prompt")
+    parser.add_argument("--raw", action="store_true", help="do not apply the chat template")
+    parser.add_argument("--max-tokens", type=positive, default=512, help="default: 512")
+    parser.add_argument(
+        "--temperature", type=float, help="default: 0, which is greedy, or 1 with top-k or top-p"
+    )
+    parser.add_argument("--top-k", type=positive, help="sample from so many likeliest tokens")
+    parser.add_argument("--top-p", type=float, help="sample from this share of the probability")
+    parser.add_argument("--seed", type=int, default=0, help="for sampling; default: 0")
+    parser.add_argument("--target", help="default: cpu")
+    parser.add_argument(
+        "--threads", type=positive, default=usable_cores(), help="default: all cores"
+    )
+    parser.set_defaults(command=_generate)
+
+
 def _devices(_: argparse.Namespace) -> None:
     from ..targets.descriptions.detection import find_target
 
@@ -232,6 +256,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--name", default="model", help="the prefix of the C library's names")
     export.add_argument("--weights", choices=["f32", "f16"], help="how a web module stores them")
     export.set_defaults(command=_export)
+    _add_generate(commands.add_parser("generate", help="stream text from a language model"))
     listing = commands.add_parser("devices", help="list the processors that models can run on")
     listing.set_defaults(command=_devices)
     return parser

@@ -26,6 +26,7 @@ from .memory import REMEMBERED_SIZES, allocator
 from .native import generate
 from .pool import MAX_THREADS, usable_cores
 from .programs import CpuProgram, DeviceProgram, Program, expanded
+from .session import Session
 
 _SOURCES = {
     "opencl": ("opencl",),
@@ -121,6 +122,15 @@ class Model:
         if data_dependent := self._executor.run(inputs, [*results.values()], sizes):
             results |= data_dependent
         return results
+
+    @public('model.session(), or with first values as model.session({"past": array})')
+    def session(self, first: Mapping[str, Any] | None = None) -> Session:
+        """A holder of the state that `stair.compile` was told of. It starts with the values in
+        `first`, and otherwise empty along an axis that grows, or as zeros."""
+        if not (signature := self._compiled().signature).state:
+            example = 'stair.compile(source, state={"past": "present"})'
+            raise InputError(f"the model has no state; name it as in {example}")
+        return Session(self.run, signature, {} if first is None else first)
 
     @cached_property
     def _input_names(self) -> tuple[str, ...]:

@@ -94,6 +94,8 @@ class Signature:
     """The symbol that is a new random number in each run."""
     edge: Edge = field(default_factory=Edge)
     """Which of these tensors stand for other values."""
+    state: tuple[tuple[str, str], ...] = ()
+    """Each input that a session feeds itself, with the output that is its next value."""
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""`stair generate`: text from a language model."""
