@@ -66,6 +66,8 @@ TO_KERNELS = (
     PassInfo("graph.fuse_tiles", optional=True, not_for=("webgpu", "webgl")),
     # Blocks of keys pay only where the scores stay in one kernel.
     PassInfo("graph.online_softmax", optional=True, not_for=("webgpu", "webgl")),
+    # Weights are packed for the vectors that they become, so their type changes only now.
+    PassInfo("graph.keep_weights_narrow", optional=True, only=("cpu",)),
     # Nothing changes a weight after its packing.
     PassInfo("graph.evaluate_weights"),
     PassInfo("graph.outline_kernels"),

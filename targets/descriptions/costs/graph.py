@@ -83,6 +83,9 @@ class GraphCosts:
     row_block: int = 4096
     """The elements of such a block, which stay in the first cache between its two reductions."""
 
+    min_narrow_elements: int = 4096
+    """A smaller weight, such as a bias, stays in the cache, and is widened at compile time."""
+
     max_concat_parts: int = 16
     """Each element of a concatenation tests every part, so longer ones are joined in rounds."""
 

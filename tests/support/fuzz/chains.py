@@ -27,6 +27,7 @@ def chain(seed, target="cpu"):
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
     costs |= {"key_block": rng.choice([4, 16, 32, 256]), "min_key_blocks": rng.choice([1, 2])}
     costs |= {"min_patches": rng.choice([1, 3, 8]), "cached_bytes_per_cycle": 1}
+    costs |= {"min_narrow_elements": 1}
     if maker is _long_rows or rng.random() < 0.1:
         costs |= {"long_row_per_l2": SMALLEST, "row_block": rng.choice([1, 4, 16, 40])}
     override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST, "min_bands": 1})
@@ -74,9 +75,11 @@ def _attention(rng, builder):
 
 def _layers(rng, builder):
     numbers, has_biases = np.random.default_rng(rng.randrange(1000)), rng.random() < 0.5
+    stored = numbers.choice(["f4", "f4", "f2"])
 
     def dense(x, columns):
-        y = x @ (numbers.integers(-2, 3, (int(x.shape[-1]), columns)).astype("f4") / 4)
+        weights = numbers.integers(-2, 3, (int(x.shape[-1]), columns)) / 4
+        y = x @ builder.constant(weights.astype(stored)).cast("f4")
         return y + numbers.integers(-2, 3, columns).astype("f4") if has_biases else y
 
     outer = rng.choice([[], [2], ["b"], ["b", 3]])
