@@ -198,9 +198,11 @@ def _index_assumptions(op: Op) -> Iterator[Assumption]:
     extents = extents_around(op) | dict(op.binds)
     extents |= {name: ONE * (getattr(op, "lanes", 1) or 1) for name in (*op.own_indices, LANE)}
     facts = _facts_at(op)
-    unreached = [-n for n in extents.values() if _are_sizes([n])]
-    unreached += [-fact - 1 for fact in facts if _are_sizes([fact])]
     for index in indices_of(op):
+        # A loop's extent is computed even if the loop then has no iterations.
+        outer = extents_around(op) if index in dict(op.binds).values() else extents
+        unreached = [-n for n in outer.values() if _are_sizes([n])]
+        unreached += [-fact - 1 for fact in facts if _are_sizes([fact])]
         for dividend, divisor in divisions_in([index]):
             # A quotient of two sizes is a size itself, which `?n floordiv 0` leaves as it is.
             matters = isinstance(op, loop.Access) or not _are_sizes([dividend])

@@ -151,6 +151,15 @@ def test_an_index_that_overflows():
         stair.compile(main("%x: f32[?n]", body))(np.ones(9, "f4"))
 
 
+def test_an_empty_loop_whose_extent_overflows():
+    module = parse(f"""stair.main(%x: buffer f32[?n], %y: buffer f32[?n])
+        inputs ["x"] outputs ["y"] {{
+        loop.for [i: ?n floordiv {2**73}] {{ %e = loop.load %x[i] : f32  loop.store %e, %y[i] }}
+        stair.return }}""")
+    with pytest.raises(stair.Error, match="overflows"):
+        stair.compile(module)(np.ones(8, "f4"))
+
+
 def test_a_mask_too_large_to_search_for_races():
     module = parse("""stair.main(%x: buffer f32[?n], %y: buffer f32[?n])
         inputs ["x"] outputs ["y"] {
