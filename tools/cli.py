@@ -147,6 +147,12 @@ def _generate(args: argparse.Namespace) -> None:
     generate_text(args)
 
 
+def _add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=positive, default=usable_cores(), help="default: all cores"
+    )
+
+
 def _add_generate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="a language model's folder, or a file in it")
     parser.add_argument("prompt")
@@ -159,9 +165,7 @@ def _add_generate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--top-p", type=float, help="sample from this share of the probability")
     parser.add_argument("--seed", type=int, default=0, help="for sampling; default: 0")
     parser.add_argument("--target", help="default: cpu")
-    parser.add_argument(
-        "--threads", type=positive, default=usable_cores(), help="default: all cores"
-    )
+    _add_threads(parser)
     parser.set_defaults(command=_generate)
 
 
@@ -199,9 +203,7 @@ def _parser() -> argparse.ArgumentParser:
     add_pin_options(source)
     source.add_argument("-p", "--passes", help="a pipeline, in place of the target's own")
     source.add_argument("--records", type=Path, help="a file of tuning records")
-    source.add_argument(
-        "--threads", type=positive, default=usable_cores(), help="default: all cores"
-    )
+    _add_threads(source)
 
     model = argparse.ArgumentParser(add_help=False, parents=[source])
     model.add_argument(

@@ -195,14 +195,17 @@ def _rows_fill_results(end: graph.YieldOp) -> list[Expr]:
 
 def _index_assumptions(op: Op) -> Iterator[Assumption]:
     """Ranges are proved for divisors that are positive, and for arithmetic that is exact."""
-    extents = extents_around(op) | dict(op.binds)
+    outside, own = extents_around(op), dict(op.binds)
+    extents = outside | own
     extents |= {name: ONE * (getattr(op, "lanes", 1) or 1) for name in (*op.own_indices, LANE)}
     facts = _facts_at(op)
+    untrue = [-fact - 1 for fact in facts if _are_sizes([fact])]
+    op_unreached, body_unreached = (
+        [*(-n for n in scope.values() if _are_sizes([n])), *untrue] for scope in (outside, extents)
+    )
     for index in indices_of(op):
         # A loop's extent is computed even if the loop then has no iterations.
-        outer = extents_around(op) if index in dict(op.binds).values() else extents
-        unreached = [-n for n in outer.values() if _are_sizes([n])]
-        unreached += [-fact - 1 for fact in facts if _are_sizes([fact])]
+        unreached = op_unreached if index in own.values() else body_unreached
         for dividend, divisor in divisions_in([index]):
             # A quotient of two sizes is a size itself, which `?n floordiv 0` leaves as it is.
             matters = isinstance(op, loop.Access) or not _are_sizes([dividend])

@@ -75,8 +75,8 @@ def _before_cast(x: SSAValue, narrowed: dict[SSAValue, SSAValue]) -> SSAValue:
     op = x.owner
     assert isinstance(op, graph.Named)
     if isinstance(op, graph.CastOp):
-        return op.inputs[0]
-    if x not in narrowed:
+        narrowed[x] = op.inputs[0]
+    elif x not in narrowed:
         inputs = [_before_cast(each, narrowed) for each in op.inputs]
         moved = TensorType.of(shaped(inputs[0]).dtype, op.type.shape)
         narrowed[x] = emit_before(op, type(op).of(*inputs, type=moved, **op.properties))

@@ -59,15 +59,13 @@ class OnlineSoftmax(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         for root in ops_of(main, ComputeOp):
             found = None if root.place else Attention.ending_in(root, members_of(root))
-            if found and (block := _block_size(found, costs_of(module))):
+            if found and (block := _block_size(root, found, costs_of(module))):
                 remark(root, f"takes its keys {block} at a time, with an online softmax")
                 _Blocks(found, block).build()
 
 
-def _block_size(attention: Attention, costs: Costs) -> int | None:
+def _block_size(root: ComputeOp, attention: Attention, costs: Costs) -> int | None:
     """Blocks are as equal as they can be, and hold whole panels of the packed keys."""
-    root = attention.product.op
-    assert isinstance(root, ComputeOp)
     members, length = members_of(root)[:-1], attention.length.constant
     panel = math.lcm(*(op.role.packing.block for op in members if op.role and op.role.packing))
     most = max(round(costs.key_block / panel), 1)

@@ -15,7 +15,7 @@ from ...dialects.core.remarks import remark
 from ...dialects.core.rewriting import substitute
 from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ONE, ZERO, Expr, expr, maximum, minimum, names_in, simplify, variable
+from ...dialects.index import ONE, ZERO, Expr, expr, maximum, minimum, simplify, variable
 from ...dialects.loop import CompareOp, IndexOp, LoadOp, SelectOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.contraction import assign_reduction_role
@@ -47,8 +47,7 @@ class ShrinkProducers(MainPass):
     name = "shrink-producers"
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
-        given = names_in(dim for spec in main.signature().inputs for dim in spec.dims)
-        pattern = ShrinkToWhatIsRead(costs_of(module), given)
+        pattern = ShrinkToWhatIsRead(costs_of(module), main.signature().input_symbols)
         rewrite_ops(ops_of(main, ComputeOp)[::-1], [pattern])
 
 

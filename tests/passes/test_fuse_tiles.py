@@ -2,10 +2,19 @@
 
 import numpy as np
 import pytest
-from checks import assert_compiles_right, assert_same, count, feeds_for, lowered, onnx_model, up_to
+from checks import (
+    assert_compiles_right,
+    assert_memory_is_linear,
+    assert_same,
+    count,
+    feeds_for,
+    lowered,
+    onnx_model,
+    up_to,
+)
 
 import stair
-from stair.dialects.program import kernels_of, main_of
+from stair.dialects.program import kernels_of
 from stair.frontends.operators import attention as layers
 from stair.passes.set_target import SetTarget
 
@@ -59,12 +68,7 @@ def test_rows_that_are_masked_whole_give_the_bits_that_they_give_unfused():
 @pytest.mark.parametrize("is_causal", [False, True])
 def test_memory_is_linear_in_the_lengths(is_causal):
     module = grouped_and_causal() if is_causal else attention("m", "n")
-    main = main_of(lowered(module, stair.pipeline()))
-
-    def memory(length):
-        return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})
-
-    assert memory(100_000) < 11 * memory(10_000)
+    assert_memory_is_linear(module)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from checks import (
     assert_compiles_right,
+    assert_memory_is_linear,
     assert_same,
     count,
     feeds_for,
@@ -15,7 +16,7 @@ from checks import (
 from onnx import helper
 
 import stair
-from stair.dialects.program import kernels_of, main_of
+from stair.dialects.program import kernels_of
 from stair.passes.set_target import SetTarget
 from stair.targets.descriptions.costs import override_costs
 
@@ -71,12 +72,7 @@ def in_small_blocks(name):
 def test_each_spelling_is_taken_in_blocks_and_needs_memory_linear_in_its_lengths(name):
     module = stair.read(model_of(name))
     assert count(lowered(module, up_to("online-softmax")), "loop.reduce_tuple") == 1
-    main = main_of(lowered(module, up_to("plan-memory")))
-
-    def memory(length):
-        return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})
-
-    assert memory(100_000) < 11 * memory(10_000)
+    assert_memory_is_linear(module)
 
 
 @pytest.mark.parametrize("name", SPELLINGS)

@@ -77,6 +77,16 @@ def assert_compiles_right(module, *sizes, **options):
     return model
 
 
+def assert_memory_is_linear(module):
+    """In the sizes `m` and `n`, as they grow together."""
+    main = main_of(lowered(module, stair.pipeline()))
+
+    def memory(length):
+        return (main.arena.data + main.scratch.data).evaluate({"?m": length, "?n": length})
+
+    assert memory(100_000) < 11 * memory(10_000)
+
+
 def onnx_model(graph, opset=18, **weights):
     """A model in ONNX's text syntax. A weight given as a shape gets seeded values."""
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> g {graph}')

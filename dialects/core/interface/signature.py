@@ -98,9 +98,13 @@ class Signature:
     """Each input that a session feeds itself, with the output that is its next value."""
 
     @cached_property
+    def input_symbols(self) -> frozenset[str]:
+        """Those that the inputs' shapes give, and so are known before a run."""
+        return names_in(dim for spec in self.inputs for dim in spec.dims)
+
+    @cached_property
     def symbols(self) -> tuple[str, ...]:
-        given = sorted(names_in(dim for spec in self.inputs for dim in spec.dims))
-        return (*given, *([self.seed] if self.seed else []), *self.late)
+        return (*sorted(self.input_symbols), *([self.seed] if self.seed else []), *self.late)
 
     @cached_property
     def late_outputs(self) -> tuple[int, ...]:
