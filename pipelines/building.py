@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,11 @@ from ..dialects.core.diagnostics import diagnostics
 from ..dialects.core.errors import InputError, memory_errors
 from ..dialects.core.interface.calls import public, wrong_call
 from ..dialects.core.interface.forks import no_fork
+from ..dialects.core.interface.state import state_tensors
 from ..dialects.core.ops import require
 from ..dialects.modules import context, verify
-from ..dialects.program import main_of, mains_of
+from ..dialects.program import MainOp, main_of, mains_of
+from ..dialects.program.state import StateAttr
 from ..frontends.shapes import Shapes, Values, note_typical, pin_shapes
 from ..frontends.text import read_text
 from ..targets.emitters.backends import build_program
@@ -116,6 +119,7 @@ def build(
     passes: Pipeline,
     typical: Shapes | None = None,
     progress: Progress | None = None,
+    state: Mapping[str, str] = {},
 ) -> Program:
     progress = progress or Progress()
     whole, last = split_passes(passes)
@@ -130,12 +134,22 @@ def build(
             workers.start(worker_count(_node_count(source) // _NODES_FOR_A_KERNEL))
         with progress.stage("import"):
             module = module_of(source, shapes, values, typical)
+            if state:
+                _declare_state(main_of(module), state)
         _apply(whole, module, "graph passes", progress)
         if can_compile_apart(module, last):
             return compile_apart(module, last, workers, progress)
         _apply(last, module, "kernel passes", progress)
         with progress.stage("code"):
             return build_program(module)
+
+
+def _declare_state(main: MainOp, state: Mapping[str, str]) -> None:
+    if main.state is None:
+        main.state = StateAttr(tuple((old, new, None) for old, new in state.items()))
+    declared = dict(main.state.pairs)
+    require(declared == state, f"the IR already has the state {declared}", InputError)
+    state_tensors(main.signature())  # it refuses a wrong pair
 
 
 def _node_count(source: ModuleOp | OnnxModel) -> int:

@@ -18,7 +18,7 @@ from ..frontends.onnx.reading import Reading
 from ..targets.descriptions.catalogue import family_of
 from ..targets.descriptions.detection import find_target
 from ..targets.runtime.model import Model, thread_count
-from ..targets.runtime.programs import Program, with_state
+from ..targets.runtime.programs import Program
 from .cache import fingerprints
 from .cache import store as cache
 from .collector import collector_paused
@@ -83,7 +83,7 @@ def _model(
         return Model(job.program({**pins[0], **shapes}, {**values, **pins[1]}, reading), threads)
 
     try:
-        program = job.program(*pins, reading)
+        program = job.program(*pins, reading, state)
     except NeedsInputsError as need:
         if state:
             raise Error(f"a model with state needs code of its own, but {need}") from None
@@ -93,7 +93,6 @@ def _model(
         return SpecializingModel(
             job.take_ownership().read_as(reading), pins, need, version, variants
         )
-    program = with_state(program, state) if state else program
     if job.keep_for_variants():
         return ModelWithVariants(program, threads, variants)
     return Model(program, threads)
@@ -222,12 +221,18 @@ class _Job:
             how += f" {fingerprints.digest([self._tuning.data])} {self._tuning.threads}"
         return None if what is None else (what, f"{how} {sorted(self._typical.items())}")
 
-    def program(self, shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Program:
+    def program(
+        self,
+        shapes: Shapes,
+        values: Mapping[str, Array],
+        reading: Reading,
+        state: Mapping[str, str] = {},
+    ) -> Program:
         progress, folder = self._progress, self._path.parent if self._path else Path()
         with progress.stage("cache") as stage:
             is_cached = cache.limit() and not fingerprints.has_foreign_operators()
             identity = self._identity if is_cached else None
-            key = identity and fingerprints.key((*identity, repr(reading)), shapes, values)
+            key = identity and fingerprints.key((*identity, repr((reading, state))), shapes, values)
             if key and (found := cache.fetch(key, folder)) is not None:
                 stage.note = "the model came from the cache"
                 return found
@@ -243,14 +248,14 @@ class _Job:
         if reading != Reading():
             source = cast("OnnxModel", source).read_as(reading)
         if self._tuning is None:
-            program = build(source, shapes, values, passes, self._typical, progress)
+            program = build(source, shapes, values, passes, self._typical, progress, state)
         else:
             with no_fork():
                 from .tuning.applying import Applier
 
             tuning = self._tuning
             applier = Applier(passes, tuning.path, tuning.threads, tuning.data)
-            program = build(source, shapes, values, applier.passes, self._typical, progress)
+            program = build(source, shapes, values, applier.passes, self._typical, progress, state)
             key = key if applier.finish() else None  # the next compilation should warn too
         # A file that changed meanwhile would be remembered under the wrong content.
         watched = [(folder / name, held) for name, held in needs]

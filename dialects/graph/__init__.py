@@ -27,6 +27,7 @@ from .control import Control, IfOp, LoopOp, YieldOp
 from .forests import ForestOp
 from .irregular import CompactOp, CumulateOp, DftOp, ScatterOp, SortOp, SuppressOp, TopKOp
 from .movement import (
+    AppendOp,
     BroadcastOp,
     ConcatOp,
     GatherElementsOp,
@@ -43,6 +44,7 @@ from .named import Named
 
 __all__ = [
     "GRAPH",
+    "AppendOp",
     "BatchNormOp",
     "BitcastOp",
     "BroadcastOp",
@@ -88,6 +90,7 @@ GRAPH = Dialect(
         *(ElementwiseOp, CastOp, BitcastOp, DequantizeOp, ContractOp, ConvOp, PoolOp, ReduceOp),
         *(SoftmaxOp, LayerNormOp, BatchNormOp),
         *(ReshapeOp, TransposeOp, BroadcastOp, SliceOp, PadOp, ConcatOp, GatherOp, PackOp),
+        AppendOp,
         GatherElementsOp,
         *(SizesOp, IotaOp, ScatterOp, CumulateOp, SortOp, TopKOp, CompactOp, SuppressOp, DftOp),
         *(ForestOp, IfOp, LoopOp, YieldOp, ComputeOp),

@@ -26,8 +26,9 @@ from .kinds import Place
 class ComputeOp(Computation):
     """A tensor, element by element: at each point of the axes, the body gives the element `at`.
 
-    Every element is given exactly once. The body reads other tensors with `loop.load`. With
-    `place local`, the tensor lives inside the kernel of its users.
+    Every element is given exactly once, but for the rows that a `graph.append` leaves to the
+    caller. The body reads other tensors with `loop.load`. With `place local`, the tensor lives
+    inside the kernel of its users.
     """
 
     name = "graph.compute"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     opt_prop_def,
@@ -114,6 +115,39 @@ class ConcatOp(Named):
         shape = list(types[0].shape)
         shape[axis] = sum((type.shape[axis] for type in types), ZERO)
         return same_dtype(types), shape
+
+
+@irdl_op_definition
+class AppendOp(Named):
+    """The first operand's rows along `axis`, then the second's, then zeros to fill the result.
+
+    A third operand has a start for each index of dimension 0. The second operand's rows begin
+    there, and the first's end there.
+
+    With `rows [first, end]`, only those rows are written. The result must then be an output, in
+    which the caller has kept the rows before `first`. A start before `first` ends the run.
+    """
+
+    name = "graph.append"
+
+    axis = prop_def(IntAttr)
+    rows = opt_prop_def(IndicesAttr)
+
+    @property
+    def starts(self) -> SSAValue | None:
+        return self.inputs[2] if len(self.inputs) > 2 else None
+
+    def infer(self) -> tuple[DType, Iterable[Expr]]:
+        (old, new, *starts), axis = self.types(2 + (self.starts is not None)), self.axis.data
+        for type in (old, new, self.type):
+            check_axes([axis], type)
+        others = {type.shape[:axis] + type.shape[axis + 1 :] for type in (old, new, self.type)}
+        require(len(others) == 1, f"{new.text()} can't be appended to {old.text()}")
+        for each in starts:
+            fits = axis > 0 and each.dtype is DType.i32 and each.shape == old.shape[:1]
+            require(fits, f"it needs a start in i32 for each of {old.shape[0]} sequences")
+        require(self.rows is None or len(self.rows.data) == 2, "`rows` is a first row and an end")
+        return same_dtype([old, new]), self.type.shape
 
 
 @irdl_op_definition

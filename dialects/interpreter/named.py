@@ -23,6 +23,7 @@ from .forests import walk_forest
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 GATHER_FAILURE = "an index is out of range"
+APPEND_FAILURE = "it would change rows that are kept"
 
 
 def evaluate(op: graph.Named, inputs: Sequence[Array], symbols: Mapping[str, int] = {}) -> Array:
@@ -129,6 +130,8 @@ def _evaluate(
             return _pad(x, sizes(op.pads.data), op.fill.value)
         case graph.ConcatOp():
             return np.concatenate(inputs, op.axis.data)
+        case graph.AppendOp():
+            return _append(op, inputs, shape, sizes(op.rows.data)[0] if op.rows else 0)
         case graph.GatherOp() | graph.GatherElementsOp():
             return _gather(op, x, inputs[1].astype(np.int64), shape)
         case graph.ScatterOp():
@@ -174,6 +177,23 @@ def _multiply(
     if isinstance(op, graph.ConvOp):
         return _convolve(op, a, b, sizes(op.pads.data), sizes(op.type.shape))
     return np.asarray(np.einsum(op.kind.data, a, b, optimize=True)).astype(a.dtype, copy=False)
+
+
+def _append(op: graph.AppendOp, inputs: Sequence[Array], shape: list[int], first: int) -> Array:
+    (old, new, *given), axis = inputs, op.axis.data
+    if given and first and (given[0] < first).any():
+        raise InputError(about(op, APPEND_FAILURE))
+    result = np.zeros(shape, old.dtype)
+    starts = enumerate(map(int, given[0])) if given else [(None, old.shape[axis])]
+    for sequence, start in starts:
+        own = slice(None) if sequence is None else slice(sequence, sequence + 1)
+        rows, before, after = (np.moveaxis(x[own], axis, 0) for x in (result, old, new))
+        kept = min(max(start, 0), len(before), len(rows))
+        rows[:kept] = before[:kept]
+        places = np.arange(len(after)) + start
+        is_inside = (places >= 0) & (places < len(rows))
+        rows[places[is_inside]] = after[is_inside]
+    return result
 
 
 def _gather(

@@ -14,6 +14,7 @@ from .functions import CallOp, KernelOp, MainOp, ReturnOp
 from .packed_calls import InvokeOp
 from .schedule import Schedule
 from .sizes import BindOp, CheckOp, RepeatOp, RequireOp
+from .state import StateAttr
 
 FORMAT_VERSION = 2
 """The version of the IR's text, written on the module as `stair.version`."""
@@ -25,5 +26,5 @@ PROGRAM = Dialect(
         *(MainOp, KernelOp, CallOp, InvokeOp, ReturnOp, ConstantOp),
         *(BindOp, RepeatOp, RequireOp, CheckOp),
     ],
-    [*ATTRIBUTES, DataAttr, EdgeAttr, Schedule],
+    [*ATTRIBUTES, DataAttr, EdgeAttr, StateAttr, Schedule],
 )

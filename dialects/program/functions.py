@@ -31,6 +31,7 @@ from ..core.errors import Error
 from ..core.interface.edge import Edge
 from ..core.interface.forms import Boundary
 from ..core.interface.signature import Requirement, Signature, TensorSpec
+from ..core.interface.state import state_tensors
 from ..core.ops import (
     Binder,
     Op,
@@ -43,12 +44,13 @@ from ..core.ops import (
 from ..core.syntax import parse_operand
 from ..core.types import BufferType, Shaped, TensorType, shaped, type_text
 from ..core.words import in_words
-from ..index import LANE, names_in
+from ..index import LANE, ZERO, names_in
 from .edge import EdgeAttr
 from .frame import MAIN, require_in_main
 from .schedule import Schedule
 from .scopes import check_scopes
 from .sizes import RequireOp
+from .state import StateAttr
 from .symbols import check_symbols
 
 
@@ -110,6 +112,7 @@ class MainOp(Function):
     An output in `updates` starts as the array that the caller gave for it, or as zeros. The
     symbol `seed` is a new random number in each run. `heap` counts the blocks of memory that
     have data-dependent sizes. `edge` says which tensors stand for strings or other values.
+    `state` pairs inputs with the outputs that are their next values.
     """
 
     name = MAIN
@@ -122,6 +125,7 @@ class MainOp(Function):
     heap = opt_prop_def(IntAttr)
     seed = opt_prop_def(IndexAttr)
     edge = opt_prop_def(EdgeAttr)
+    state = opt_prop_def(StateAttr)
 
     @property
     def is_bufferized(self) -> bool:
@@ -149,9 +153,13 @@ class MainOp(Function):
     def signature(self) -> Signature:
         def specs(names: Sequence[str], values: Sequence[SSAValue]) -> tuple[TensorSpec, ...]:
             pairs = zip(names, map(shaped, values), strict=True)
-            return tuple(TensorSpec(name, type.dtype, type.shape) for name, type in pairs)
+            return tuple(
+                TensorSpec(name, type.dtype, tuple(dim.substitute(no_room) for dim in type.shape))
+                for name, type in pairs
+            )
 
-        required = self.preconditions()
+        required, state = self.preconditions(), self.state or StateAttr(())
+        no_room = {each.spare: ZERO for each in state.appends}
         return Signature(
             specs(self.inputs.data, self.input_values),
             specs(self.outputs.data, self.output_values),
@@ -160,6 +168,8 @@ class MainOp(Function):
             self.data_dependent_symbols(),
             self.seed and self.seed.data.variable,
             self.edge.data if self.edge else Edge(),
+            state.pairs,
+            state.appends,
         )
 
     def check(self) -> None:
@@ -173,6 +183,9 @@ class MainOp(Function):
         require(self.outputs.data, "a model needs an output")
         if self.edge is not None:
             Boundary(self.signature())  # it refuses a port that does not fit its tensors
+
+        if self.state is not None:
+            state_tensors(self.signature())  # it refuses a wrong pair
 
         module = self.parent_op()
         if not isinstance(module, ModuleOp):
@@ -194,6 +207,7 @@ class MainOp(Function):
         is_negative = any(isinstance(dim, int) and dim < 0 for dim in bound)
         require(not is_negative, "a dimension of an input is negative; an open one is written ?n")
         given = {*bound, self.seed and self.seed.data.variable}
+        given.update(self.signature().append_symbols if self.state else ())
         data_dependent = self.data_dependent_symbols()
         require(given.isdisjoint(data_dependent), "an op binds a size that is already given")
         for name in sorted(symbols_in(module).difference(given, data_dependent)):

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...dialects import graph
+from ...dialects.core.attributes import IntAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
+from ...dialects.core.types import TensorType
 from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Index, expr
-from ..indexing import iota, stack, take
+from ..indexing import iota, stack
 from ..sizes import size
-from ..tensor import Tensor, concat, constant, einsum, where
+from ..tensor import Tensor, concat, constant, einsum, emit
 
 
 def split_heads(x: Tensor, heads: Index) -> Tensor:
@@ -123,11 +126,8 @@ def append_to_cache(past: Tensor | None, new: Tensor, starts: Tensor, capacity: 
 
     It holds the rows of `past` up to that sequence's start, then those of `new`, then zeros.
     """
-    rows = iota(new.builder, capacity)
-    offsets = rows - starts.cast(DType.i64).along(0, 2)
-    appended = take(new, offsets, 2, batch=1)
-    if past is None:
-        return appended
+    past = new.part(2, 0, 0) if past is None else past
     past = past.assume([*new.shape[:2], past.dim(2), new.dim(3)])
-    is_past = (offsets < 0).with_shape([new.dim(0), 1, capacity, 1])
-    return where(is_past, past.pad([0] * 4, [0, 0, capacity - past.dim(2), 0]), appended)
+    type = TensorType.of(new.element, [*new.shape[:2], capacity, new.dim(3)])
+    operands = past.value, new.value, starts.cast(DType.i32).value
+    return emit(new.builder, graph.AppendOp.of(*operands, type=type, axis=IntAttr(2)))

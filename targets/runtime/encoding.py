@@ -12,7 +12,7 @@ import numpy as np
 from ...dialects.core.dtypes import Array, DType
 from ...dialects.core.interface.edge import Edge, Port
 from ...dialects.core.interface.packed import PackedCall
-from ...dialects.core.interface.signature import Requirement, Signature, TensorSpec
+from ...dialects.core.interface.signature import Append, Requirement, Signature, TensorSpec
 from ...dialects.index import Atom, Expr, apply, expr, product, variable
 from . import plan
 from .memory import ALIGNMENT
@@ -24,7 +24,7 @@ _RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         *(CpuProgram, DeviceProgram, Processor, Signature, TensorSpec, Requirement, PackedCall),
-        *(Edge, Port),
+        *(Edge, Port, Append),
         *(plan.LaunchPlan, plan.Place, plan.Launch, plan.Invoke, plan.Check, plan.Require),
         *(plan.Bind, plan.Reserve, plan.Copy, plan.While, plan.Repeat, plan.Branch),
     )

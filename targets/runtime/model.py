@@ -130,7 +130,8 @@ class Model:
         if not (signature := self._compiled().signature).state:
             example = 'stair.compile(source, state={"past": "present"})'
             raise InputError(f"the model has no state; name it as in {example}")
-        return Session(self.run, signature, {} if first is None else first)
+        cpu = self._executor if isinstance(self._executor, CpuExecutor) else None
+        return Session(self.run, signature, {} if first is None else first, cpu)
 
     @cached_property
     def _input_names(self) -> tuple[str, ...]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ...dialects.core.dtypes import Array
 from ...dialects.core.interface.packed import PackedCall
 from ...dialects.core.interface.signature import Signature
-from ...dialects.core.interface.state import state_tensors
 from ...dialects.index import Expr
 from .native import Processor
 from .plan import LaunchPlan
@@ -67,12 +66,3 @@ class DeviceProgram:
 
 
 Program = CpuProgram | DeviceProgram
-
-
-def with_state(program: Program, state: Mapping[str, str]) -> Program:
-    """The same code, for sessions that carry these outputs to these inputs."""
-    signature = replace(program.signature, state=tuple(state.items()))
-    state_tensors(signature)  # it refuses a wrong pair
-    if isinstance(program, DeviceProgram):
-        return replace(program, plan=replace(program.plan, signature=signature))
-    return replace(program, signature=signature)

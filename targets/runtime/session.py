@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from ...dialects.core.interface.forks import Lock
 from ...dialects.core.interface.forms import Boundary, Form
 from ...dialects.core.interface.signature import Signature, require_names, typed_input
 from ...dialects.core.interface.state import first_sizes, state_tensors
+from .appending import Appender, first_rows
+from .cpu import CpuExecutor
 
 Run = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -23,18 +26,26 @@ Run = Callable[[Mapping[str, Any]], dict[str, Any]]
 class Session:
     """It feeds a model's state itself. `inputs` and `outputs` are the model's other ones.
 
-    No array of the state is ever written to. So copies share them, and a run that fails has
-    changed nothing.
+    A run writes new arrays, or rows beyond the end of a state, so one that fails has changed
+    nothing.
     """
 
-    def __init__(self, run: Run, signature: Signature, first: Mapping[str, Any]) -> None:
-        self._run, self._signature, boundary = run, signature, Boundary(signature)
+    def __init__(
+        self, run: Run, signature: Signature, first: Mapping[str, Any], cpu: CpuExecutor | None
+    ) -> None:
+        self._run, self._signature, self._cpu = run, signature, cpu
+        self._boundary = boundary = Boundary(signature)
         self._tensors = {each.input.name: each for each in state_tensors(signature)}
         self._hidden = {each.output.name for each in self._tensors.values()}
         self.inputs = tuple(spec for spec in boundary.inputs if spec.name not in self._tensors)
         self.outputs = tuple(spec for spec in boundary.outputs if spec.name not in self._hidden)
         self._first = {name: self._owned(name, first[name]) for name in first}
-        self._state, self._lock = self._first, Lock()
+        self._state, self._lock, self._appender = self._first, Lock(), self._new_appender()
+
+    def _new_appender(self) -> Appender | None:
+        if self._cpu is None or not self._signature.appends:
+            return None
+        return Appender(self._cpu, self._signature, list(self._tensors.values()))
 
     def _owned(self, name: str, value: Any) -> Array:
         if name not in self._tensors:
@@ -52,9 +63,17 @@ class Session:
         if any(name not in feeds for name in plain) or feeds.keys() & self._tensors.keys():
             require_names(self.inputs, feeds)
         with self._lock.held():
-            outputs = self._run({**feeds, **self._whole_state(feeds)})
+            outputs = self._run_with({**feeds, **self._whole_state(feeds)})
             self._state = {name: outputs[each.output.name] for name, each in self._tensors.items()}
         return {name: value for name, value in outputs.items() if name not in self._hidden}
+
+    def _run_with(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        """A run that would change old rows, as the padding of a batch may, is refused in place.
+        It is then made on a copy, which also tells of any other fault in the inputs."""
+        if self._appender is not None:
+            with suppress(InputError):
+                return self._boundary.run(self._appender.run, feeds)
+        return self._run(feeds)
 
     def _whole_state(self, feeds: Mapping[str, Any]) -> Mapping[str, Array]:
         """The first run's inputs decide sizes such as the batch, so zeros are made only then."""
@@ -73,7 +92,8 @@ class Session:
     @property
     def state(self) -> dict[str, Array]:
         """Copies of the state, by its inputs' names. Before a run, it has only the first values."""
-        return {name: array.copy() for name, array in self._state.items()}
+        with self._lock.held():
+            return {name: array.copy() for name, array in self._state.items()}
 
     @property
     def length(self) -> int:
@@ -85,7 +105,7 @@ class Session:
     def reset(self) -> None:
         """Go back to the state before the first run."""
         with self._lock.held():
-            self._state = self._first
+            self._state, self._appender = self._first, self._new_appender()
 
     def copy(self) -> Session:
         """A session that goes on from the same state by itself."""
@@ -93,7 +113,9 @@ class Session:
 
     def __copy__(self) -> Session:
         other = Session.__new__(Session)
-        vars(other).update(vars(self), _lock=Lock())
+        with self._lock.held():
+            own = {"_state": self.state, "_appender": self._new_appender(), "_lock": Lock()}
+            vars(other).update(vars(self), **own)
         return other
 
     @public("session.truncate(10)")
@@ -110,7 +132,7 @@ class Session:
 
     def _cut(self, name: str, length: int) -> Array:
         (axis,) = self._tensors[name].growing_axes
-        return self._state[name][(*[slice(None)] * axis, slice(length))].copy()
+        return first_rows(self._state[name], axis, length)
 
     def __repr__(self) -> str:
         return f"<stair.Session {list(self.inputs)} -> {list(self.outputs)}>"

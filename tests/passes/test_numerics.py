@@ -19,7 +19,7 @@ PIPELINE = stair.Pipeline([SetTarget("cpu", 32, 16, l2_bytes=2048), *stair.pipel
 IDLE = (
     *("check-accesses", "fold-constants", "hoist-masks", "lower-to-loops", "pair-integers"),
     *("version-kernels", "winograd", "fuse-tiles", "online-softmax", "merge-kernels"),
-    *("split-long-rows", "shrink-producers", "keep-weights-narrow"),
+    *("split-long-rows", "shrink-producers", "keep-weights-narrow", "append-in-place"),
 )
 """These find nothing to do in this network, and have tests of their own."""
 

@@ -82,6 +82,20 @@ class Requirement:
 
 
 @dataclass(frozen=True)
+class Append:
+    """An output that can be written in place: in a buffer that has the state's earlier rows.
+
+    A run is told by two symbols how many rows the buffer already has, and how many more than the
+    output's it has room for. If both are 0, as they are by default, this is an ordinary output.
+    """
+
+    output: str
+    axis: int
+    kept: str
+    spare: str
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
@@ -96,6 +110,7 @@ class Signature:
     """Which of these tensors stand for other values."""
     state: tuple[tuple[str, str], ...] = ()
     """Each input that a session feeds itself, with the output that is its next value."""
+    appends: tuple[Append, ...] = ()
 
     @cached_property
     def input_symbols(self) -> frozenset[str]:
@@ -104,7 +119,12 @@ class Signature:
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
-        return (*sorted(self.input_symbols), *([self.seed] if self.seed else []), *self.late)
+        seed = [self.seed] if self.seed else []
+        return (*sorted(self.input_symbols), *seed, *self.late, *self.append_symbols)
+
+    @cached_property
+    def append_symbols(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for x in self.appends for name in (x.kept, x.spare)))
 
     @cached_property
     def late_outputs(self) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...index import ZERO
 from ..errors import InputError
 from .forms import Boundary, Form
-from .signature import Signature, TensorSpec
+from .signature import Append, Signature, TensorSpec
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,13 @@ class StateTensor:
     output: TensorSpec
     growing_axes: tuple[int, ...]
     """Along these, the output's size follows from the input's, or from data, and differs."""
+    append: Append | None
 
 
 def state_tensors(signature: Signature) -> list[StateTensor]:
     """Those of the signature, each checked to be able to take its output."""
     boundary, tensors = Boundary(signature), list[StateTensor]()
+    appends = {each.output: each for each in signature.appends}
     for input_name, output_name in signature.state:
         old = _tensor_named(input_name, boundary.inputs, "input")
         new = _tensor_named(output_name, boundary.outputs, "output")
@@ -34,7 +36,7 @@ def state_tensors(signature: Signature) -> list[StateTensor]:
             for axis, (a, b) in enumerate(dims)
             if a.names and a != b and b.names & {*a.names, *signature.late}
         )
-        tensors.append(StateTensor(old, new, tuple(axes)))
+        tensors.append(StateTensor(old, new, tuple(axes), appends.get(output_name)))
     return tensors
 
 

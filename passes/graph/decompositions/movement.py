@@ -8,13 +8,23 @@ from ....dialects import graph
 from ....dialects.core.dtypes import DType
 from ....dialects.core.types import shaped
 from ....dialects.index import ZERO, Expr, equal, linearize, minimum, relocate, variable, within
-from ....dialects.interpreter.named import GATHER_FAILURE
+from ....dialects.interpreter.named import APPEND_FAILURE, GATHER_FAILURE
 from ....dialects.loop.kinds import CastKind, Combiner, Comparison
 from ....dialects.loop.scalar import Body, Value
 from ....targets.descriptions.costs import costs_of
 from ...analysis.dataflow import module_around
 from ...analysis.kernel_limits import target_or_any
-from ..computes import Point, check_in_the_run, compute, compute_result, inside, read
+from ..computes import (
+    Point,
+    axis_names,
+    check_in_the_run,
+    compute,
+    compute_result,
+    emit_compute,
+    inside,
+    read,
+    space,
+)
 
 
 def _moved(op: graph.Named, source: Callable[[Point], list[Expr] | Point]) -> SSAValue:
@@ -82,6 +92,34 @@ def _join(op: graph.ConcatOp, parts: list[SSAValue]) -> SSAValue:
     length = sum((shaped(part).shape[axis] for part in parts), ZERO)
     shape = (*op.type.shape[:axis], length, *op.type.shape[axis + 1 :])
     return compute(op, op.type.dtype, shape, element)
+
+
+def decompose_append(op: graph.AppendOp) -> SSAValue:
+    (old, new), starts, axis = op.inputs[:2], op.starts, op.axis.data
+    held, count = shaped(old).shape[axis], shaped(new).shape[axis]
+    first, end = op.rows.data if op.rows else (ZERO, op.type.shape[axis])
+    extents = [end - first if d == axis else n for d, n in enumerate(op.type.shape)]
+    axes, point = space(axis_names(len(extents)), extents)
+    body, row = Body(), point[axis] + first
+
+    def at(index: Expr) -> Point:
+        return (*point[:axis], index, *point[axis + 1 :])
+
+    def changes_kept_rows(body: Body, at: Point) -> Value:
+        assert starts is not None
+        start, kept = read(body, starts, at).cast(DType.i64), body.index(first)
+        return ((start < kept) & (kept > 0)).cast(DType.i32, CastKind.UNSIGNED)
+
+    if starts is None:
+        start, bound = held, []
+    else:
+        start, bound = variable("%0"), [read(body, starts, point[:1]).cast(DType.i64).ssa]
+        if op.rows:
+            check_in_the_run(op, shaped(starts).shape, changes_kept_rows, APPEND_FAILURE)
+    before = body.load(old, at(row), within(row, held))
+    after = body.load(new, at(row - start), within(row - start, count), 0, bound)
+    is_old = body.index(row) < body(bound[0]) if bound else body.predicate((held - row - 1,))
+    return emit_compute(op, op.type, axes, at(row), after.where(is_old, before))
 
 
 def decompose_gather(op: graph.GatherOp) -> SSAValue:

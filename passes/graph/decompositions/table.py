@@ -28,6 +28,7 @@ DECOMPOSITIONS: dict[type[graph.Named], Callable[[Any], SSAValue]] = {
     graph.SliceOp: movement.decompose_slice,
     graph.PadOp: movement.decompose_pad,
     graph.ConcatOp: movement.decompose_concat,
+    graph.AppendOp: movement.decompose_append,
     graph.GatherOp: movement.decompose_gather,
     graph.GatherElementsOp: movement.decompose_gather_elements,
     graph.PackOp: movement.decompose_pack,

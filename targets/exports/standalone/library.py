@@ -117,7 +117,7 @@ class _ModelSupport:
     def __init__(self, program: CpuProgram) -> None:
         self.program, self.signature = program, program.signature
         self.specs = (*self.signature.inputs, *self.signature.outputs)
-        self.set_by_run = (*self.signature.late, *filter(None, [self.signature.seed]))
+        self.set_by_run = {*self.signature.symbols} - self.signature.input_symbols
         self.sizes = [name for name in self.signature.symbols if name not in self.set_by_run]
         self.unit = Unit(Target(program.processor.triple, program.processor.cpu))
 
