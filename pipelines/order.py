@@ -52,6 +52,7 @@ TO_KERNELS = (
     # It adds symbols, whose estimates follow from those of the state's sizes.
     PassInfo("graph.append_in_place", optional=True, only=("cpu", "wasm")),
     PassInfo("graph.fold_batch_norm", optional=True),
+    PassInfo("graph.multiply_by_blocks", optional=True, only=("cpu", "wasm")),
     PassInfo("graph.pair_integers", optional=True),
     # It transforms the weights, so batch norm must already be folded into them.
     PassInfo("graph.winograd", optional=True),
@@ -68,6 +69,8 @@ TO_KERNELS = (
     PassInfo("graph.fuse_tiles", optional=True, not_for=("webgpu", "webgl")),
     # Blocks of keys pay only where the scores stay in one kernel.
     PassInfo("graph.online_softmax", optional=True, not_for=("webgpu", "webgl")),
+    # What is left unfused of an attention is the version for a few rows.
+    PassInfo("graph.split_long_sums", optional=True, only=("cpu",)),
     # Weights are packed for the vectors that they become, so their type changes only now.
     PassInfo("graph.keep_weights_narrow", optional=True, only=("cpu",)),
     # Nothing changes a weight after its packing.

@@ -78,15 +78,25 @@ class CastOp(Named):
 
 @irdl_op_definition
 class BitcastOp(Named):
-    """The same bits, read as another type of the same size."""
+    """The same bits, read as another type.
+
+    If its size differs, the last dimension changes, as in NumPy's `view`. The first of the elements
+    that share a wider one is in its lowest bits. The wider type must be an integer of up to 32 bits.
+    """
 
     name = "graph.bitcast"
 
     def infer(self) -> tuple[DType, Iterable[Expr]]:
         (x,), dtype = self.types(1), self.type.dtype
-        fits = x.dtype.bits == dtype.bits and DType.bool not in (x.dtype, dtype)
-        require(fits, f"the bits of {x.dtype.name} can't be read as {dtype.name}")
-        return dtype, x.shape
+        small, large = sorted((x.dtype, dtype), key=lambda each: each.bits)
+        fault = f"the bits of {x.text()} can't be read as {dtype.name}"
+        require(DType.bool not in (small, large), fault)
+        if small.bits == large.bits:
+            return dtype, x.shape
+        is_whole = x.shape and x.shape[-1] * x.dtype.bits % dtype.bits == 0
+        require(is_whole and large.is_integer and large.bits <= 32, fault)
+        require(large.bits % small.bits == 0, fault)
+        return dtype, [*x.shape[:-1], x.shape[-1] * x.dtype.bits // dtype.bits]
 
 
 @irdl_op_definition

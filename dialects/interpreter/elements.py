@@ -30,6 +30,26 @@ def convert(x: Array, dtype: np.dtype[Any]) -> Array:
     return np.where(low, dtype.type(limits.min), np.where(high, dtype.type(limits.max), inside))
 
 
+def bitcast(x: Array, dtype: DType) -> Array:
+    """NumPy gives each element of fewer than 8 bits a byte, so those go by way of packed bytes."""
+    source = DType.of(x.dtype)
+    if source.bits == dtype.bits:
+        return x.view(dtype.numpy)
+    if source.bits < 8:
+        fields, count = x.view(np.uint8), 8 // source.bits
+        x = fields[..., ::count] & np.uint8(2**source.bits - 1)
+        for place in range(1, count):
+            x |= (fields[..., place::count] & np.uint8(2**source.bits - 1)) << place * source.bits
+    x = np.ascontiguousarray(x)
+    if dtype.bits >= 8:
+        return x.view(dtype.numpy)
+    packed, count = x.view(np.uint8), 8 // dtype.bits
+    fields = np.empty((*packed.shape[:-1], packed.shape[-1] * count), np.uint8)
+    for place in range(count):
+        np.bitwise_and(packed >> place * dtype.bits, 2**dtype.bits - 1, fields[..., place::count])
+    return fields.view(dtype.numpy)
+
+
 def sum_type(kind: str, terms: Array) -> np.dtype[Any]:
     """Along most axes NumPy adds one term at a time, so a long float32 sum would lose digits."""
     return np.dtype(np.float64) if kind == Combiner.ADD and terms.dtype.kind == "f" else terms.dtype
@@ -102,6 +122,12 @@ def _dot(product: str) -> Function:
     return function
 
 
+def _dot_byte_pairs(a: Array, b: Array, addend: Array) -> Array:
+    p = [x * y for x, y in factors("quads", a, b)]
+    low, high = (np.clip(x + y, -(2**15), 2**15 - 1) for x, y in (p[:2], p[2:]))
+    return (low + addend) & 0xFFFF | (high + (addend >> 16)) << 16
+
+
 _TRANSCENDENTAL: dict[str, Function] = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "tan")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "sinh", "cosh", "tanh")},
@@ -168,6 +194,7 @@ SCALAR_OPS: dict[str, Function] = {
     "math.roundeven": np.rint,
     "arith.shrui": _unsigned(np.right_shift),
     **{f"loop.dot_{product}": _dot(product) for product in ("pairs", "quads", "signed_quads")},
+    "loop.dot_byte_pairs": _dot_byte_pairs,
     "arith.negf": np.negative,
     "arith.divf": _divide,
     "arith.divsi": _divide,

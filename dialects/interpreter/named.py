@@ -18,7 +18,7 @@ from ..graph.kinds import ReduceKind
 from ..index import Expr
 from ..loop.summation import LONG_PRODUCT, LONG_SUM
 from . import selection
-from .elements import FUNCTIONS, convert, factors, sum_type
+from .elements import FUNCTIONS, bitcast, convert, factors, sum_type
 from .forests import walk_forest
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -96,7 +96,7 @@ def _evaluate(
             whole = convert(np.asarray(whole), dtype.numpy)
             return whole if op.scale is None else whole * inputs[-1]
         case graph.BitcastOp():
-            return x.view(dtype.numpy)
+            return bitcast(x, dtype)
         case graph.PoolOp():
             fill = dtype.lowest if op.kind.data == ReduceKind.MAX else 0
             taps = _taps(

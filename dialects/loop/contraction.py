@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from xdsl.ir import Operation
+
 from ..core.dtypes import DType
 from ..core.ops import indices_of
 from ..core.types import dtype_of
 from ..index import Expr, names_in
+from .lanes import DotOp
 from .memory import LoadOp
 from .roles import AxisRole, Role, RoleAttr
-from .structured import Computation, ReduceOp
+from .structured import Computation, ReduceOp, made_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Contraction:
         """The parts of `op`, or None if it has another role."""
         if not op.has_role(Role.CONTRACTION):
             return None
-        operands = op.factors()
+        operands = op.operand_loads()
         assert operands is not None, "a pass has changed the body, and kept the role"
         reduction = operands[0].parent_op()
         assert isinstance(reduction, ReduceOp)
@@ -41,6 +44,22 @@ class Contraction:
     def dtype(self) -> DType:
         """The type of the sums. An operand may be narrower in memory."""
         return dtype_of(self.reduction.result.type)
+
+    @property
+    def dots(self) -> list[Operation]:
+        """The widening dot products in one term."""
+        return [op for op in self.reduction.block.ops if isinstance(op, DotOp)]
+
+    @property
+    def scales_blocks(self) -> bool:
+        """Whether each term is a block's sum of integers, which it scales."""
+        return self.dtype.is_float and bool(self.dots)
+
+    def decoding(self, operand: int) -> list[Operation]:
+        """The ops that give an operand's value in one term, from its loads on."""
+        values = self.op.multiplicands()
+        assert values is not None
+        return made_of(values[operand], self.reduction.block)
 
     def own_axes(self, operand: int) -> list[str]:
         """The parallel axes that only one operand uses: the rows for 0, and the columns for 1."""

@@ -188,9 +188,7 @@ class DotPairsOp(IRDLOperation):
     assembly_format = "$lhs `,` $rhs `:` type($result) attr-dict"
 
 
-class ByteDotOp(IRDLOperation):
-    """A widening dot product of four bytes in each i32, which is added to a third operand."""
-
+class _DotWithAddend(IRDLOperation):
     T: ClassVar = VarConstraint("T", _WORDS)
     lhs = operand_def(T)
     rhs = operand_def(T)
@@ -199,6 +197,10 @@ class ByteDotOp(IRDLOperation):
 
     traits = traits_def(Pure())
     assembly_format = "$lhs `,` $rhs `,` $addend `:` type($result) attr-dict"
+
+
+class ByteDotOp(_DotWithAddend):
+    """A widening dot product of four bytes in each i32, which is added to a third operand."""
 
 
 @irdl_op_definition
@@ -214,6 +216,20 @@ class DotSignedQuadsOp(ByteDotOp):
     """As `loop.dot_quads`, but the bytes of `lhs` are signed too."""
 
     name = "loop.dot_signed_quads"
+
+
+@irdl_op_definition
+class DotBytePairsOp(_DotWithAddend):
+    """Two narrow sums in each i32. The low 16 bits are those of `addend` plus
+    lhs[0] * rhs[0] + lhs[1] * rhs[1], and the high ones likewise of the other two bytes.
+
+    The bytes are as in `loop.dot_quads`. The two products' sum saturates, and the addition wraps.
+    """
+
+    name = "loop.dot_byte_pairs"
+
+
+DotOp = DotPairsOp | ByteDotOp | DotBytePairsOp
 
 
 @irdl_op_definition

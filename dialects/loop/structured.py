@@ -39,7 +39,7 @@ from ..core.ops import Op, indices_of, parse_arguments, print_arguments, print_b
 from ..core.syntax import parse_operand
 from ..core.types import Shaped, dtype_of, lanes_of
 from .kinds import Combiner
-from .lanes import ByteDotOp, CastOp, DotPairsOp
+from .lanes import ByteDotOp, CastOp, DotOp, DotPairsOp
 from .memory import LoadOp, StoreOp
 from .roles import AxisRole, Role, RoleAttr
 from .scopes import Scope, yielded_by
@@ -101,6 +101,36 @@ class Computation(Structured, ABC):
             return None
         return (a, b) if a.parent is b.parent is reductions[0].block else None
 
+    def multiplicands(self) -> tuple[SSAValue, SSAValue] | None:
+        """What its only reduction, a sum, multiplies: the values of a contraction's two operands.
+
+        Passes let a contraction grow beyond the form of `factors`. An operand may be decoded from
+        several loads. A term may scale several widening dot products, of which the first counts.
+        """
+        reductions = self.reductions()
+        if len(reductions) != 1 or not reductions[0].is_sum:
+            return None
+        block, term = reductions[0].block, reductions[0].yielded[0].owner
+        product = next((op for op in block.ops if isinstance(op, DotOp)), term)
+        if not isinstance(product, arith.MulfOp | arith.MuliOp | DotOp):
+            return None
+        a, b = product.operands[:2]
+        if not all(any(isinstance(op, LoadOp) for op in made_of(x, block)) for x in (a, b)):
+            return None
+        # An instruction fixes which of its operands is the signed one, so here the loads decide.
+        is_swapped = product is not term and made_of(b, block)[0].is_before_in_block(
+            made_of(a, block)[0]
+        )
+        return (b, a) if is_swapped else (a, b)
+
+    def operand_loads(self) -> tuple[LoadOp, LoadOp] | None:
+        """The first load in each of the `multiplicands`, which stands for that operand."""
+        if (factors := self.factors()) or not (values := self.multiplicands()):
+            return factors
+        block = self.reductions()[0].block
+        a, b = (next(op for op in made_of(x, block) if isinstance(op, LoadOp)) for x in values)
+        return None if a.bound or b.bound else (a, b)
+
     def check_body(self) -> None:
         for op in self.body.walk():
             require(not op.regions or isinstance(op, Reduction), f"{op.name} can't be in its body")
@@ -115,7 +145,18 @@ class Computation(Structured, ABC):
             else:
                 require(name in dict(self.axes), f"its role names {name!r}, which is no axis of it")
         if self.has_role(Role.CONTRACTION):
-            require(self.factors(), "a contraction must have one sum, of the products of two loads")
+            fault = "a contraction must have one sum, of the products of two loads"
+            require(self.operand_loads(), fault)
+
+
+def made_of(value: SSAValue, block: Block) -> list[Operation]:
+    """The ops of the block that the value depends on, its own included, in their order."""
+    needed, found = {value}, list[Operation]()
+    for op in reversed(block.ops):
+        if not needed.isdisjoint(op.results):
+            needed.update(op.operands)
+            found.append(op)
+    return found[::-1]
 
 
 def _before_casts(value: SSAValue) -> Operation | Block:

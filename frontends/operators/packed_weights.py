@@ -1,17 +1,16 @@
 """Weights of a few bits each, packed into bytes and scaled block by block.
 
-Unpacking and scaling are ordinary ops. On constants, `evaluate-weights` runs them while it
-compiles. After a gather they run on the gathered rows, and the table stays packed.
+Unpacking and scaling are ordinary ops, which `keep-weights-narrow` moves to where a weight is used.
 """
 
 from __future__ import annotations
 
-import numpy as np
-
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
-from ...dialects.index import Index, ceildiv
-from ..tensor import Tensor, constant
+from ...dialects.graph.kinds import ElementwiseKind as Fn
+from ...dialects.graph.kinds import ReduceKind
+from ...dialects.index import Index, ceildiv, product
+from ..tensor import Tensor
 from .quantization import dequantize
 
 
@@ -25,10 +24,27 @@ def unpack(packed: Tensor, bits: int, count: Index, *, high_first: bool = False)
     length = packed.dim(last) * per_byte
     packed.builder.require([length - count], f"a row of {packed} can't hold {count} integers")
     if per_byte > 1:
-        shifts = np.array(range(0, 8, bits), np.uint8)[:: -1 if high_first else 1]
-        fields = packed.respell(packed.rank, [1], 0) >> constant(packed.builder, shifts)
-        packed = (fields & (2**bits - 1)).respell(last, [length], 2)
+        # Flattened, the same bytes give the same op in any shape, as tied weights need.
+        fields = packed.reshape([product(packed.shape)]).bitcast(DType[f"u{bits}"])
+        if high_first:
+            fields = fields.respell(0, [product(packed.shape), per_byte])
+            fields = fields.part(1, per_byte - 1, per_byte, -1)
+        packed = fields.with_shape([*packed.shape[:last], length]).cast(DType.u8)
     return packed if length == count else packed.part(last, 0, count)
+
+
+def round_by_blocks(x: Tensor, block: int) -> Tensor:
+    """The last axis in blocks, with each element rounded to one of 255 steps of its block's range.
+
+    A NaN or an infinity makes its whole block NaN.
+    """
+    count, last = ceildiv(x.dim(-1), block), x.rank - 1
+    if (missing := count * block - x.dim(-1)) != 0:
+        x = x.pad([0] * x.rank, [*[0] * last, missing])
+    blocks = x.respell(last, [count, block])
+    largest = abs(blocks).reduce(ReduceKind.MAX, -1, keepdims=True)
+    steps = (blocks * (DType.i8.highest / largest)).apply(Fn.ROUND).cast(DType.i8)
+    return dequantize(steps, largest / DType.i8.highest)
 
 
 def dequantize_blocks(

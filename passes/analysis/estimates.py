@@ -53,5 +53,10 @@ def size_estimate(size: Expr) -> int:
     return value if value >= LEAST_ESTIMATE else int(min(LEAST_ESTIMATE, bounds(size)[1]))
 
 
+def is_mostly_one(size: Expr) -> bool:
+    """Whether it is a symbolic size that a branch has bounded, as in a version for a few rows."""
+    return bool(size.names) and bounds(size)[1] <= LEAST_ESTIMATE
+
+
 def points(axes: Axes) -> Expr:
     return product(extent for _, extent in axes)

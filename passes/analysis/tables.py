@@ -15,7 +15,7 @@ from .dataflow import ops_of, users
 
 _MOVEMENT = (
     *(graph.IotaOp, graph.BroadcastOp, graph.ReshapeOp, graph.TransposeOp, graph.SliceOp),
-    *(graph.PadOp, graph.ConcatOp, graph.GatherOp, graph.CastOp, graph.BitcastOp),
+    *(graph.PadOp, graph.ConcatOp, graph.GatherOp, graph.CastOp),
 )
 _CHEAP_FUNCTIONS = {
     ElementwiseKind.ADD,
@@ -72,6 +72,8 @@ def _is_cheap(op: graph.Named) -> bool:
     """Whether each element takes only a few instructions."""
     if isinstance(op, graph.ElementwiseOp):
         return op.kind.data in _CHEAP_FUNCTIONS or not op.types()[-1].dtype.is_float
+    if isinstance(op, graph.BitcastOp):  # unpacked bits are weights, and no table
+        return op.type.size == op.types()[0].size
     return isinstance(op, (*_MOVEMENT, graph.PoolOp))
 
 

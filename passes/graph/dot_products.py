@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import graph
-from ...dialects.core.attributes import IndicesAttr, IntsAttr, NumberAttr, WordAttr
+from ...dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr, NumberAttr, WordAttr
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import derive_from
 from ...dialects.core.types import TensorType, shaped
@@ -74,6 +74,21 @@ class Emitter:
 
     def reshape(self, x: SSAValue, shape: Sequence[Index]) -> SSAValue:
         return self(graph.ReshapeOp.of(x, type=TensorType.of(shaped(x).dtype, shape)))
+
+    def broadcast(self, x: SSAValue, shape: Sequence[Index]) -> SSAValue:
+        type = TensorType.of(shaped(x).dtype, shape)
+        return x if x.type == type else self(graph.BroadcastOp.of(x, type=type))
+
+    def transpose(self, x: SSAValue, order: Sequence[int]) -> SSAValue:
+        return self(graph.TransposeOp.of(x, order=IntsAttr(tuple(order))))
+
+    def pack(self, x: SSAValue, block: int) -> SSAValue:
+        """In panels along the first dimension."""
+        how = {"axis": IntAttr(0), "order": IntsAttr(tuple(range(len(shaped(x).shape))))}
+        return self(graph.PackOp.of(x, type=None, block=IntAttr(block), **how))
+
+    def bitcast(self, x: SSAValue, dtype: DType) -> SSAValue:
+        return self(graph.BitcastOp.of(x, type=TensorType.of(dtype, ())))
 
     def cast(self, x: SSAValue, dtype: DType) -> SSAValue:
         return self(graph.CastOp.of(x, type=TensorType.of(dtype, shaped(x).shape)))

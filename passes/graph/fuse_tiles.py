@@ -115,7 +115,7 @@ def _inline_masks(chain: Chain, target: Target, costs: Costs) -> None:
     waiting = list(chain.ops)
     while waiting:
         op = waiting.pop()
-        role, operands = op.role, op.factors() or ()
+        role, operands = op.role, op.operand_loads() or ()
         for load in [each for each in op.loads() if each not in operands]:
             mask = load.source.owner
             if not isinstance(mask, ComputeOp) or mask in chain.ops or not _expands(mask, costs):
@@ -142,6 +142,7 @@ def _keep_a_version_for_few_rows(chain: Chain, costs: Costs) -> None:
     blocks = [Block([*unfused, graph.YieldOp(unfused[-1].results)]), Block()]
     for op, copy in zip(chain.ops[:-1], unfused, strict=False):
         _shorten(copy, chain.band_axis_of(op), minimum(chain.length, most))
+    set_extent(unfused[-1], chain.band_axis, minimum(chain.length, most))
 
     when = ConditionsAttr((most - chain.length,))
     derive_from(branch := graph.IfOp((), [root.type], blocks, kind=when), root)

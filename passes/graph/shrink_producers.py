@@ -76,7 +76,7 @@ class ShrinkToWhatIsRead(RewritePattern):
 def _can_shrink(op: ComputeOp, dim: int) -> bool:
     """Weights are packed only if all of them are read, and a transform's outputs share work."""
     axis = op.at.data[dim].variable
-    kept = op.axes_with_role(AxisRole.COLUMN, AxisRole.BATCH) if op.factors() else ()
+    kept = op.axes_with_role(AxisRole.COLUMN, AxisRole.BATCH) if op.operand_loads() else ()
     return bool(axis) and axis not in kept and not op.has_role(Role.TRANSFORM)
 
 

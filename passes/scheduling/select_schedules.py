@@ -14,6 +14,7 @@ from .description import KernelDescription
 from .knobs import Knobs
 from .rules.cpu.chain import cpu_chain
 from .rules.cpu.contraction import cpu_contraction
+from .rules.cpu.dots import cpu_dots
 from .rules.cpu.points import cpu_points
 from .rules.cpu.rows import cpu_rows
 from .rules.cpu.transform import cpu_transform
@@ -32,6 +33,7 @@ Rule = Callable[[KernelDescription, Knobs], Schedule | None]
 CPU_RULES: Sequence[Rule] = (
     cpu_chain,
     cpu_rows,
+    cpu_dots,
     cpu_contraction,
     cpu_transform,
     cpu_window,

@@ -15,7 +15,7 @@ from ...dialects.loop.contraction import Contraction
 from ...dialects.program import CallOp, Kernel, MainOp, kernels_of
 from ...dialects.program.schedule import Schedule
 from ..analysis.dataflow import ops_of
-from ..analysis.estimates import size_estimate, symbol_estimate
+from ..analysis.estimates import is_mostly_one, size_estimate, symbol_estimate
 from ..analysis.names import fresh
 from ..base import MainPass
 from .description import KernelDescription
@@ -51,9 +51,11 @@ class VersionKernels(MainPass):
                 continue
             if not (axes := _rows_that_may_be_few(description)):
                 continue
+            schedule = _schedule_for_one_row(kernel, axes, module)
+            if schedule == schedule_for(kernel, module, Knobs()):
+                continue
             version = kernel.clone()
-            version.sym_name = StringAttr(fresh(f"{name}_few", taken))
-            version.schedule = _schedule_for_one_row(kernel, axes, module)
+            version.sym_name, version.schedule = StringAttr(fresh(f"{name}_few", taken)), schedule
             insert_after(kernel, version)
             rows, most = product(description.extents[n] for n in axes), description.costs.few_rows
             remark(kernel, f"@{version.symbol} stands in for @{name} if {rows} is {most} or less")
@@ -69,6 +71,8 @@ def _rows_that_may_be_few(kernel: KernelDescription) -> list[str]:
     if kernel.contraction is None or not kernel.contraction.own_axes(1):
         return []
     axes = kernel.contraction.own_axes(0)
+    if bounded := [name for name in axes if is_mostly_one(kernel.extents[name])]:
+        return bounded  # the other rows are those of one token, such as heads that share a cache
     extents = [kernel.extents[name] for name in axes]
     known = product(extent for extent in extents if not extent.names)
     lengths = [extent for extent in extents if not _is_batch(extent)]

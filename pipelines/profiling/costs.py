@@ -15,7 +15,13 @@ from ...dialects.index import ZERO, Expr, is_symbol, minimum, product
 from ...dialects.loop.roles import AxisRole
 from ...dialects.program import Kernel
 
-_OPERATIONS = {"math.fma": 2, "loop.dot_pairs": 3, "loop.dot_quads": 7, "loop.dot_signed_quads": 7}
+_OPERATIONS = {
+    "math.fma": 2,
+    "loop.dot_pairs": 3,
+    "loop.dot_quads": 7,
+    "loop.dot_signed_quads": 7,
+    "loop.dot_byte_pairs": 8,
+}
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _COSTS_OF_VERSION_1 = {
     "max_share_to_shrink": 0,
     "max_merged_products": 1,
     "long_row_per_l2": 0,
+    "max_columns_to_split_sum": 0,
     "min_narrow_elements": 1 << 40,
 }
 """With these, weights are packed and ops are fused as in the kernels of version 1."""

@@ -36,14 +36,15 @@ _AMD_ARCHITECTURES = (
 """All that LLVM 22 can compile for with HIP's calling convention."""
 
 
-def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int, dot: str) -> Target:
+def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int) -> Target:
+    dots = (f"{name}.{8 * vector_bytes}" for name in ("pmaddwd", "pmaddubsw"))
     return Target(
         "x86_64-unknown-linux-gnu",
         cpu,
         vector_bytes=vector_bytes,
         registers=registers,
         l2_bytes=l2_bytes,
-        dot_instructions=dot_instructions_named(dot),
+        dot_instructions=dot_instructions_named(*dots),
     )
 
 
@@ -84,9 +85,9 @@ def _shader(family: str, **limits: int) -> Target:
 
 
 _BUILT_IN = {
-    "cpu:x86-64-v2": _x86("x86-64-v2", 16, 16, 256 * KIB, "pmaddwd.128"),
-    "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB, "pmaddwd.256"),
-    "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB, "pmaddwd.512"),
+    "cpu:x86-64-v2": _x86("x86-64-v2", 16, 16, 256 * KIB),
+    "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB),
+    "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB),
     "cpu:aarch64": _arm(),
     "cpu:aarch64-dotprod": _arm("sdot.128"),
     "cpu:aarch64-i8mm": _arm("sdot.128", "usdot.128"),

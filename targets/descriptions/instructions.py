@@ -25,18 +25,28 @@ class DotInstruction:
     sum: DType
     intrinsic: str = ""
     """LLVM's function for it, which takes the sums so far, the left vector and the right one.
-    It is empty if LLVM finds the instruction in plain multiplications and additions."""
+    One for sums of 16 bits takes only the two vectors. It is empty if LLVM finds the instruction in plain multiplications and additions."""
 
 
 _i8, _u8, _i16, _i32 = DType.i8, DType.u8, DType.i16, DType.i32
 _VNNI = "llvm.x86.avx512.vpdpbusd"
 _NEON = "llvm.aarch64.neon"
+_SSSE3, _AVX2, _AVX512 = "llvm.x86.ssse3", "llvm.x86.avx2", "llvm.x86.avx512"
 
 DOT_INSTRUCTIONS = [
     # name, architecture, feature, lanes, depth, left, right, sum, intrinsic
     DotInstruction("pmaddwd.128", "x86_64", "sse2", 4, 2, _i16, _i16, _i32),
     DotInstruction("pmaddwd.256", "x86_64", "avx2", 8, 2, _i16, _i16, _i32),
     DotInstruction("pmaddwd.512", "x86_64", "avx512bw", 16, 2, _i16, _i16, _i32),
+    DotInstruction(
+        "pmaddubsw.128", "x86_64", "ssse3", 8, 2, _u8, _i8, _i16, f"{_SSSE3}.pmadd.ub.sw.128"
+    ),
+    DotInstruction(
+        "pmaddubsw.256", "x86_64", "avx2", 16, 2, _u8, _i8, _i16, f"{_AVX2}.pmadd.ub.sw"
+    ),
+    DotInstruction(
+        "pmaddubsw.512", "x86_64", "avx512bw", 32, 2, _u8, _i8, _i16, f"{_AVX512}.pmaddubs.w.512"
+    ),
     DotInstruction("vpdpbusd.256", "x86_64", "avxvnni", 8, 4, _u8, _i8, _i32, f"{_VNNI}.256"),
     DotInstruction("vpdpbusd.512", "x86_64", "avx512vnni", 16, 4, _u8, _i8, _i32, f"{_VNNI}.512"),
     DotInstruction("sdot.128", "aarch64", "dotprod", 4, 4, _i8, _i8, _i32, f"{_NEON}.sdot"),

@@ -24,6 +24,13 @@ TRIPLES = {
 }
 """The triple of each family. Any other triple is that of a CPU."""
 
+_IMPLIED = {
+    "x86-64-v2": {"ssse3"},
+    "x86-64-v3": {"ssse3", "avx2"},
+    "x86-64-v4": {"ssse3", "avx2", "avx512bw"},
+}
+"""The features of dot instructions that these names imply, unless a record lists its own."""
+
 
 @dataclass(frozen=True)
 class Target:
@@ -86,7 +93,8 @@ class Target:
         return self.warp > 1 and self.max_threads > 0
 
     def has_feature(self, name: str) -> bool:
-        return f"+{name}" in self.features.split(",")
+        implied = _IMPLIED.get(self.cpu, ()) if not self.features else ()
+        return name in implied or f"+{name}" in self.features.split(",")
 
     @property
     def can_scatter(self) -> bool:
@@ -130,9 +138,9 @@ class Target:
 
     # Widening dot products.
 
-    def has_dot(self, left: DType, right: DType) -> bool:
+    def has_dot(self, left: DType, right: DType, sum: DType = DType.i32) -> bool:
         """Whether it has a widening dot product of these types."""
-        return any((row.left, row.right) == (left, right) for row in self.dot_instructions)
+        return any((x.left, x.right, x.sum) == (left, right, sum) for x in self.dot_instructions)
 
     @property
     def dot_bytes(self) -> DType | None:
@@ -158,6 +166,7 @@ class Target:
         With 0 lanes it has none."""
         kept = [row for row in self.dot_instructions if row.depth != depth]
         rows = [row for row in DOT_INSTRUCTIONS if row.depth == depth and lanes]
+        rows = [row for row in rows if row.sum is DType.i32]
         rows.sort(key=lambda row: (row.architecture != self.architecture, abs(row.lanes - lanes)))
         added = [row for row in rows if self.enables(row)] or rows[:1]
         return replace(self, dot_instructions=(*kept, *added))

@@ -31,7 +31,8 @@ def test_a_plain_run_gives_the_whole_output():
     module, feeds = parse(JOINED), {"past": normal(2, 5, 3), "new": normal(2, 2, 3)}
     expected = stair.interpret(module, feeds)
     for passes in ("append-in-place", "append-in-place,decompose,fuse"):
-        assert "?spare" in str(after := lowered(module, passes))
+        after = lowered(module, passes)
+        assert "?spare" in str(after)
         assert_same(stair.interpret(parse(str(after)), feeds), expected)
     model = stair.compile(module)
     assert_same(model.run(feeds), expected)

@@ -20,6 +20,8 @@ IDLE = (
     *("check-accesses", "fold-constants", "hoist-masks", "lower-to-loops", "pair-integers"),
     *("version-kernels", "winograd", "fuse-tiles", "online-softmax", "merge-kernels"),
     *("split-long-rows", "shrink-producers", "keep-weights-narrow", "append-in-place"),
+    "multiply-by-blocks",
+    "split-long-sums",
 )
 """These find nothing to do in this network, and have tests of their own."""
 

@@ -8,6 +8,7 @@ from xdsl.dialects import math
 from xdsl.ir import SSAValue
 
 from ....dialects import graph
+from ....dialects.core.dtypes import DType
 from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph.constants import known_scalar
 from ....dialects.graph.elementwise import FUNCTIONS, convert, reducer
@@ -53,9 +54,31 @@ def decompose_dequantize(op: graph.DequantizeOp) -> SSAValue:
 
 
 def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
-    return compute_result(
-        op, lambda body, at: read(body, op.inputs[0], at).cast(op.type.dtype, CastKind.BITS)
-    )
+    (x,), dtype = op.inputs, op.type.dtype
+    source = shaped(x).dtype
+
+    def element(body: Body, at: Point) -> Value:
+        if source.bits == dtype.bits:
+            return read(body, x, at).cast(dtype, CastKind.BITS)
+        if source.bits > dtype.bits:
+            count = source.bits // dtype.bits
+            word = read(body, x, [*at[:-1], at[-1] // count])
+            return bit_field(word, at[-1] % count * dtype.bits, dtype)
+        count = dtype.bits // source.bits
+        parts = (read(body, x, [*at[:-1], at[-1] * count + place]) for place in range(count))
+        wide = (each.cast(DType.i32, CastKind.UNSIGNED) & (2**source.bits - 1) for each in parts)
+        fields = (each << place * source.bits for place, each in enumerate(wide))
+        return functools.reduce(Value.__or__, fields).cast(dtype)
+
+    return compute_result(op, element)
+
+
+def bit_field(word: Value, first_bit: Expr, dtype: DType) -> Value:
+    """The element of this type that starts at that bit of an integer."""
+    shift = word.body.index(first_bit).cast(DType.i32)
+    return (
+        word.cast(DType.i32, CastKind.UNSIGNED).shift_in_zeros(shift) & (2**dtype.bits - 1)
+    ).cast(dtype)
 
 
 def _times(op: graph.ContractOp | graph.ConvOp, a: Value, b: Value) -> Value:

@@ -172,7 +172,8 @@ def inline(producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> None:
         value = fill.where(body.predicate(load.conditions), value)
     replace(load, value.ssa)
     merge_repeats(consumer.block)
-    if consumer.reductions():  # a product may have come into a sum, or a broadcast into a product
+    # A product may have come into a sum, or a broadcast into a product. One that is packed is final.
+    if consumer.reductions() and not (consumer.role and consumer.role.packing):
         assign_reduction_role(consumer, consumer.axes_with_role(AxisRole.SLIDING, AxisRole.TAP))
 
 

@@ -33,7 +33,7 @@ class Layer:
     def of(op: ComputeOp, constants: set[SSAValue], target: Target, costs: Costs) -> Layer | None:
         """The weights are an operand that is constant, or the filters of a convolution."""
         contraction = Contraction.of(op)
-        if contraction is None:
+        if contraction is None or contraction.scales_blocks:  # that one is packed already
             return None
         extents = dict(op.axes)
         for operand in (1, 0):

@@ -22,7 +22,7 @@ from ....dialects.index import (
     simplify_conditions,
     variable,
 )
-from ....dialects.loop import ByteDotOp, ForOp, ReduceLanesOp, ReduceOp, Reduction, YieldOp
+from ....dialects.loop import ByteDotOp, DotOp, ForOp, ReduceLanesOp, ReduceOp, Reduction, YieldOp
 from ....dialects.loop.combiners import combine, counted_once, start_values
 from ....dialects.loop.kinds import LoopKind
 from ....dialects.loop.roles import Role
@@ -124,6 +124,10 @@ class _Loops:
         self, points: Sequence[Point], frame: Frame, accumulators: list[Accumulator]
     ) -> list[Accumulator]:
         """Combine the body's values at each point into that point's accumulator."""
+        # A term's chain of dot products goes link by link, so that few operands are live at a time.
+        if len(dots := [op for op in self.op.block.ops if isinstance(op, DotOp)]) > 1:
+            for dot, point in itertools.product(dots, points):
+                self.code.value_at(dot.result, point, frame)
         pairs = zip(points, accumulators, strict=True)
         return [_ssa(self.updated([*map(frame.body, each)], point, frame)) for point, each in pairs]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .ranges import Share, Weight
+from .ranges import Share, Threshold, Weight
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,13 @@ class GraphCosts:
 
     row_block: int = 4096
     """The elements of such a block, which stay in the first cache between its two reductions."""
+
+    sum_block: int = 128
+    """A product with few results sums so many terms in one task. Those of a head of 64 features
+    then fit in the first cache."""
+
+    max_columns_to_split_sum: Threshold = 256
+    """Threads can share a wider product by its columns."""
 
     min_narrow_elements: int = 4096
     """A smaller weight, such as a bias, stays in the cache, and is widened at compile time."""

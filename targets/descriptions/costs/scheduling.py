@@ -73,6 +73,20 @@ class SchedulingCosts:
     max_versioned_rows: Threshold = 1024
     """A contraction that is estimated to have more rows gets no version for a few."""
 
+    # A product with few rows, whose vectors run along its sum.
+
+    max_rows_for_dots: Threshold = 16
+    """More rows pay for a transposed copy of the other operand, and then need no sum of lanes."""
+
+    min_columns_for_dots: Threshold = 64
+    """With fewer, the other operand is as small as the rows are, and copying it costs little."""
+
+    dot_tile_side: Copies = 4
+    """So many rows and columns share their loads. Each result ends in a sum of lanes."""
+
+    columns_in_dot_task: Annotated[int, Range(64)] = 128
+    """They stay in the first cache while the rows pass, if each is as long as a head."""
+
     # Which operand of a contraction gives the vectors.
 
     packing_cost_per_lane: Weight = 2

@@ -90,6 +90,8 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return writer.pure(_cast(op, typed[0], type))
         case loop.DotPairsOp() | loop.ByteDotOp():
             return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
+        case loop.DotBytePairsOp():
+            return _dot_byte_pairs(writer, typed, lanes_of(op.result), type)
         case loop.ReduceLanesOp():
             return _reduce_lanes(writer, op, operands[0])
         case _:
@@ -160,18 +162,41 @@ def _dot(
             a, b = (f"{narrow} {writer.pure(f'bitcast {each} to {narrow}')}" for each in factors)
             start = addends[0] if addends else f"{type} zeroinitializer"
             return writer.pure(f"call {type} @{row.intrinsic}({start}, {a}, {b})")
-    total = _portable_dot(writer, factors, lanes, dtypes)
+    total = _portable_dot(writer, factors, lanes, dtypes, 32 // dtypes[0].bits)
     return writer.pure(f"add {addends[0]}, {total}") if addends else total
 
 
+def _dot_byte_pairs(writer: Writer, operands: Sequence[str], lanes: int | None, type: str) -> str:
+    count, dtypes = 2 * (lanes or 1), (DType.u8, DType.i8)
+    sums, narrow, wide = f"<{count} x i16>", f"<{2 * count} x i8>", f"<{count} x i32>"
+    rows = writer.unit.dot_intrinsics
+    if row := next((x for x in rows if (x.lanes, x.sum) == (count, DType.i16)), None):
+        a, b = (f"{narrow} {writer.pure(f'bitcast {each} to {narrow}')}" for each in operands[:2])
+        pairs = writer.pure(f"call {sums} @{row.intrinsic}({a}, {b})")
+    else:
+        pairs = _portable_dot(writer, operands[:2], count, dtypes, parts=2)
+        for function, limit in (("smin", DType.i16.highest), ("smax", DType.i16.lowest)):
+            splat = writer.splat(str(limit), "i32", count)
+            pairs = writer.pure(f"call {wide} @llvm.{function}({wide} {pairs}, {wide} {splat})")
+        pairs = writer.pure(f"trunc {wide} {pairs} to {sums}")
+    total = writer.pure(f"add {sums} {pairs}, {writer.pure(f'bitcast {operands[2]} to {sums}')}")
+    if row:  # LLVM would reorder the additions of a register tile, and run out of registers
+        total = writer.let(f'call {sums} asm sideeffect "", "=v,0"({sums} {total}) nounwind')
+    return writer.pure(f"bitcast {sums} {total} to {type}")
+
+
 def _portable_dot(
-    writer: Writer, operands: Sequence[str], lanes: int | None, dtypes: tuple[DType, DType]
+    writer: Writer,
+    operands: Sequence[str],
+    lanes: int | None,
+    dtypes: tuple[DType, DType],
+    parts: int,
 ) -> str:
-    """In the spelling in which LLVM recognises the instructions that need no intrinsic."""
+    """Sums of so many products, in the spelling in which LLVM recognises the instructions that need
+    no intrinsic."""
     widening = ["sext" if dtype.is_signed else "zext" for dtype in dtypes]
-    parts = DType.i32.size // dtypes[0].size
     count = lanes or 1
-    narrow, wide = (f"<{parts * count} x i{bits}>" for bits in (32 // parts, 32))
+    narrow, wide = (f"<{parts * count} x i{bits}>" for bits in (dtypes[0].bits, 32))
     a, b = (
         writer.pure(f"{widen} {narrow} {writer.pure(f'bitcast {each} to {narrow}')} to {wide}")
         for each, widen in zip(operands, widening, strict=True)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from string import ascii_uppercase
+
 import numpy as np
 
 from .....dialects.core.dtypes import DType
 from .....dialects.core.ops import require
+from .....dialects.graph.constants import is_constant
 from .....dialects.index import ceildiv
 from ....indexing import take
-from ....operators.packed_weights import dequantize_blocks, unpack
+from ....operators.packed_weights import dequantize_blocks, round_by_blocks, unpack
 from ....operators.quantization import dequantize
 from ....sizes import size
-from ....tensor import Tensor, as_tensor, where
+from ....tensor import Tensor, as_tensor, einsum, where
 from ...node import Node
 from .schemas import contrib, plus
 
@@ -43,11 +46,12 @@ def _midpoint(node: Node, bits: int) -> Tensor:
     weight_prepacked=(0,),
 )
 def _matmul_nbits(node: Node) -> Tensor:
-    """`accuracy_level` allows rounding the input. It is the least accuracy, so f32 meets it."""
+    """At `accuracy_level` 4 the input is rounded to 8 bits, as in ONNX Runtime. The other levels
+    allow half types, and f32 meets them."""
     depth, columns, bits = map(node.attribute, ("K", "N", "bits"))
     block, zero_point, groups = _block_size(node), node.optional(3), node.optional(4)
     blocks = ceildiv(depth, block)
-    weights = unpack(node[1].reshape([columns, blocks * block * bits // 8]), bits, depth)
+    weights = unpack(node[1].reshape([columns, blocks, block * bits // 8]), bits, block)
     scale = node[2].reshape([columns, blocks])
     if zero_point is None:
         zero_point = _midpoint(node, bits)
@@ -55,13 +59,21 @@ def _matmul_nbits(node: Node) -> Tensor:
         zero_point = zero_point.reshape([columns, blocks])
     else:
         zero_point = unpack(zero_point.reshape([columns, ceildiv(blocks * bits, 8)]), bits, blocks)
+    x = node[0].assume([*node[0].shape[:-1], depth])
     if groups is None:
-        real = dequantize_blocks(weights, scale, zero_point, 1, block)
+        zero_point = zero_point.respell(2, [1], 0) if zero_point.rank else zero_point
+        real = dequantize(weights, scale.respell(2, [1], 0), zero_point)
+        if node.attribute("accuracy_level") == 4 and zero_point.element.is_integer:
+            rows = ascii_uppercase[: x.rank - 1]
+            total = einsum(f"{rows}bj,nbj->{rows}n", round_by_blocks(x, block), real)
+            return plus(total, node.optional(5))
+        real = real.respell(1, [blocks * block], 2).slice(1, 0, depth)
     else:  # each row of the weights names its block
+        weights = weights.respell(1, [blocks * block], 2).slice(1, 0, depth)
         groups = groups.reshape([-1]).slice(0, 0, depth)
         zero_point = zero_point.gather(groups, 1) if zero_point.rank else zero_point
         real = dequantize(weights, scale.gather(groups, 1), zero_point)
-    return plus(node[0] @ real.transpose(), node.optional(5))
+    return plus(x @ real.transpose(), node.optional(5))
 
 
 _FP4 = np.array([0, 0.0625, 8, 12, 4, 6, 2, 3], np.float32) / 12
@@ -119,10 +131,14 @@ def _gather_block_quantized(node: Node) -> Tensor:
     is_inside = (indices >= 0) & (indices < count)
     rows = where(is_inside, indices / size(node.builder, block), -1) if axis == blocked else indices
 
+    # Passes pack a table of weights again, and may share it with a product's. Other data would be
+    # unpacked whole in each run.
+    is_table, is_bytes = is_constant(data.value), data.element is DType.u8
+    data = unpack(data, bits, shape[-1]) if is_bytes and is_table else data
     data, scale = take(data, indices, axis), take(scale, rows, axis)
     zero_point = None if zero_point is None else take(zero_point, rows, axis)
-    if data.element is DType.u8:
-        data = unpack(data, bits, data.dim(-1) * (8 // bits)) if bits < 8 else data
+    if is_bytes:
+        data = data if is_table else unpack(data, bits, shape[-1])
         if zero_point is None:
             zero_point = _midpoint(node, bits)
         elif bits < 8:

@@ -116,6 +116,8 @@ def _add_loops(
     costs, panels, tile = kernel.costs, matrix.panels, matrix.tile
     rows, columns, are_dense = matrix.rows, matrix.columns, panels.are_dense(tile)
     reuses_panels = rows is not None and builder.size(rows) >= costs.min_rows_to_pack
+    if rows and builder.size(rows) <= tile.rows and panels.has_contiguous_vectors(tile.lanes):
+        reuses_panels = False  # one tile reads each vector once
     waits_for_panels = rows is not None and builder.size(rows) <= costs.max_rows_to_prefetch
     copies = knobs.decide("pack", reuses_panels and not are_dense)
     prefetches = knobs.decide("prefetch", waits_for_panels and are_dense)
@@ -181,6 +183,7 @@ def _unroll_factor(kernel: KernelDescription, axis: str, tile: RegisterTile, kno
     # In an unrolled loop, LLVM reorders the additions of integers, and holds on to the pixels that
     # neighbouring windows share. Either way it runs out of registers.
     shares_pixels = axis in kernel.axes_with_role(AxisRole.TAP) and min(tile.rows, tile.vectors) > 1
-    if shares_pixels or any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
+    is_a_block = kernel.contraction is not None and kernel.contraction.scales_blocks
+    if shares_pixels or is_a_block or any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
         factor = 1
     return knobs.pick("unroll", min(factor, kernel.target.max_unroll), (1, 2, 4, 8))

@@ -52,12 +52,14 @@ def register_tile(
         )
 
     # Besides the sums, registers hold an element of one operand and a row of the other. A tile
-    # with a single row uses each vector once, so it needs only one at a time.
+    # with a single row uses each vector once, so it needs only one at a time. A block's sum
+    # also needs a mask and a product, and leaves the scaled sums in memory.
+    spare = 5 if contraction.scales_blocks else 1
     fitting = [
         RegisterTile(height, width, lanes)
         for height in range(1, min(max(rows, 1), costs.max_tile_rows) + 1)
         for width in range(1, min(max(vectors, 1), costs.max_tile_vectors) + 1)
-        if height * width + (width if height > 1 else 1) + 1 <= target.registers
+        if height * width + (width if height > 1 else 1) + spare <= target.registers
     ]
     block = None if columns else packed_block(contraction, operand, axis)
     # A single row leaves registers free, so it may take several panels side by side.
