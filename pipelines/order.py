@@ -72,7 +72,10 @@ TO_KERNELS = (
     # What is left unfused of an attention is the version for a few rows.
     PassInfo("graph.split_long_sums", optional=True, only=("cpu",)),
     # Weights are packed for the vectors that they become, so their type changes only now.
-    PassInfo("graph.keep_weights_narrow", optional=True, only=("cpu",)),
+    PassInfo("graph.keep_weights_narrow", optional=True),
+    # A table and a product now read the same integers and scales, each in a layout of its own.
+    PassInfo("graph.share_weights", optional=True),
+    PassInfo("graph.pack_bits", optional=True),
     # Nothing changes a weight after its packing.
     PassInfo("graph.evaluate_weights"),
     PassInfo("graph.outline_kernels"),

@@ -81,7 +81,7 @@ class BitcastOp(Named):
     """The same bits, read as another type.
 
     If its size differs, the last dimension changes, as in NumPy's `view`. The first of the elements
-    that share a wider one is in its lowest bits. The wider type must be an integer of up to 32 bits.
+    that share a wider one is in its lowest bits. The wider type is an integer of up to 32 bits.
     """
 
     name = "graph.bitcast"

@@ -11,7 +11,8 @@ from ..core.dtypes import DType
 from ..core.ops import indices_of
 from ..core.types import dtype_of
 from ..index import Expr, names_in
-from .lanes import DotOp
+from .kinds import CastKind
+from .lanes import CastOp, DotOp
 from .memory import LoadOp
 from .roles import AxisRole, Role, RoleAttr
 from .structured import Computation, ReduceOp, made_of
@@ -55,11 +56,20 @@ class Contraction:
         """Whether each term is a block's sum of integers, which it scales."""
         return self.dtype.is_float and bool(self.dots)
 
-    def decoding(self, operand: int) -> list[Operation]:
-        """The ops that give an operand's value in one term, from its loads on."""
+    def staged(self, operand: int) -> list[Operation]:
+        """The ops of a term whose last one gives what a copy of the operand should hold.
+
+        That is the decoded value, unless a cast of the loaded one is all that it takes.
+        """
         values = self.op.multiplicands()
         assert values is not None
-        return made_of(values[operand], self.reduction.block)
+        ops = made_of(values[operand], self.reduction.block)
+        is_plain = all(isinstance(x, CastOp) and x.kind.data != CastKind.HALF for x in ops[1:])
+        scalars = (x for op in ops for x in (op.bound if isinstance(op, LoadOp) else op.operands))
+        is_closed = all(x.owner in ops for x in scalars)
+        return (
+            ops if is_closed and not (is_plain or self.scales_blocks) else [self.operands[operand]]
+        )
 
     def own_axes(self, operand: int) -> list[str]:
         """The parallel axes that only one operand uses: the rows for 0, and the columns for 1."""

@@ -67,3 +67,14 @@ def module_around(op: Operation) -> ModuleOp:
     module = op.get_toplevel_object()
     assert isinstance(module, ModuleOp)
     return module
+
+
+def move_before(anchor: Operation, constant: SSAValue) -> None:
+    """Move a constant, and what it is made of, if it is defined after the anchor."""
+    op = constant.owner
+    if isinstance(op, Operation) and op.parent is anchor.parent and anchor.is_before_in_block(op):
+        for operand in arguments(constant):
+            move_before(anchor, operand)
+        op.detach()
+        assert anchor.parent is not None
+        anchor.parent.insert_op_before(op, anchor)

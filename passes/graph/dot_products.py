@@ -88,6 +88,8 @@ class Emitter:
         return self(graph.PackOp.of(x, type=None, block=IntAttr(block), **how))
 
     def bitcast(self, x: SSAValue, dtype: DType) -> SSAValue:
+        if shaped(x).dtype is dtype:
+            return x
         return self(graph.BitcastOp.of(x, type=TensorType.of(dtype, ())))
 
     def cast(self, x: SSAValue, dtype: DType) -> SSAValue:

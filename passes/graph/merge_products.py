@@ -17,7 +17,7 @@ from ...dialects.graph.kinds import ElementwiseKind
 from ...dialects.index import ZERO
 from ...dialects.program import MainOp
 from ...targets.descriptions.costs import costs_of
-from ..analysis.dataflow import arguments, constant_values, function_of, ops_of
+from ..analysis.dataflow import arguments, constant_values, function_of, move_before, ops_of
 from ..base import MainPass
 
 
@@ -69,6 +69,8 @@ class _Dense:
         # Weights that something else reads would be stored twice.
         if x in constants or weights not in constants or not weights.has_one_use() or op.product:
             return None
+        if _is_quantized(weights):  # joined, their scales might have to be repeated
+            return None
         own = [letter for letter in right if letter not in left]
         if len(right) != 2 or own != list(result[-1:]) or not op.type.dtype.is_float:
             return None
@@ -86,12 +88,17 @@ class _Dense:
         return x, self.op.parent, self.op.kind, depth, self.bias is None
 
 
+def _is_quantized(weights: SSAValue) -> bool:
+    op = weights.owner
+    return isinstance(op, graph.DequantizeOp) or any(map(_is_quantized, arguments(weights)[:1]))
+
+
 def _merge(layers: Sequence[_Dense]) -> None:
     first = layers[0].op
 
     def joined(parts: Sequence[SSAValue], dim: int) -> SSAValue:
         for part in parts:
-            _move_before(first, part)
+            move_before(first, part)
         return emit_before(first, graph.ConcatOp.of(*parts, axis=IntAttr(dim)))
 
     weights = joined([each.op.inputs[1] for each in layers], layers[0].column_dim)
@@ -109,14 +116,3 @@ def _merge(layers: Sequence[_Dense]) -> None:
         part = graph.SliceOp.of(result, type=type, starts=IndicesAttr(tuple(starts)), steps=steps)
         replace(each.last, emit_before(each.last, part))
         starts[-1] += type.shape[-1]
-
-
-def _move_before(anchor: Operation, constant: SSAValue) -> None:
-    """A later layer's weights may be defined later."""
-    op = constant.owner
-    if isinstance(op, Operation) and op.parent is anchor.parent and anchor.is_before_in_block(op):
-        for operand in arguments(constant):
-            _move_before(anchor, operand)
-        op.detach()
-        assert anchor.parent is not None
-        anchor.parent.insert_op_before(op, anchor)

@@ -118,7 +118,7 @@ class _Terms:
 
 @dataclass
 class UseBlockSums(RewritePattern):
-    """dequantize(a, s) @ dequantize(q, z, t) -> a compute whose terms are scaled sums of integers"""
+    """dequantize(a, s) @ dequantize(q, z, t) -> a sum of scaled sums of integers"""
 
     target: Target
     constants: Set[SSAValue]

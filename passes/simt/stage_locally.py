@@ -1,23 +1,24 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from ...dialects import simt
-from ...dialects.core.attributes import Axes, AxesAttr
+from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import around, derive_from, extents_around, indices_of, require
 from ...dialects.core.patterns import rewrite_ops
-from ...dialects.core.types import shaped
-from ...dialects.index import Conditions, names_in, plain_conditions, variable
-from ...dialects.loop import AllocOp, IfOp, LoadOp, NestOp, ReduceOp, StoreOp
+from ...dialects.index import Conditions, Expr, names_in, plain_conditions, variable
+from ...dialects.loop import IfOp, NestOp, ReduceOp
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.effects import writes
 from ...dialects.program.schedule import Pack, Vectorize
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.record import Target
 from ..loop.nests import nests_of, room_for
+from ..loop.tiling.packing import stage
 from .base import DevicePass
 from .sharing import share_out
 
@@ -72,33 +73,30 @@ class PackOperand(RewritePattern):
         require(
             load.source not in writes(self.kernel), f"{self.directive} names what the kernel writes"
         )
-        axes, mask = _region_read(load, phase, contraction.reduction, self.vectorized)
-        tile = AllocOp.of(shaped(load.source).dtype, [extent for _, extent in axes])
-        indices = [variable(name) for name, _ in axes]
-        read = LoadOp.of(load.source, load.indices, mask, load.fill)
-        body = Block([read, StoreOp.of(read.result, tile.result, indices)])
-        copy = NestOp(blocks=[body], over=AxesAttr(axes))
+        ops = contraction.staged(self.directive.operand)
+        axes, mask = _region_read(ops, phase, contraction.reduction, self.vectorized)
+        tile, copy = stage(ops, axes, [extent for _, extent in axes], mask)
         for each in copy.walk():
             derive_from(each, load, op)
         rewriter.insert([tile, copy], InsertPoint.before(phase))
-        rewriter.replace(load, LoadOp.of(tile.result, indices))
         share_out(copy, self.kernel, self.target)
         self.tiles.add(tile.result)
 
 
 def _region_read(
-    load: LoadOp, phase: simt.PhaseOp, reduction: ReduceOp, last: set[str]
+    ops: Sequence[Operation], phase: simt.PhaseOp, reduction: ReduceOp, last: set[str]
 ) -> tuple[Axes, Conditions]:
-    """The axes over which the load varies within the phase, and the mask for a copy over them.
+    """The axes over which the ops vary within the phase, and the mask for a copy over them.
 
     The reduction's axes come first and those in `last` last, which is the order of their reading.
     """
+    load = ops[-1]
     outside, extents = extents_around(phase), extents_around(load)
     inside = [name for name in extents if name not in outside]
     branches = [op for op in around(load) if isinstance(op, IfOp) and phase.is_ancestor(op)]
     guards = [condition for op in branches for condition in op.kind.data]
     # Outside its loops' ranges the load may leave its buffer, so those become the copy's mask.
-    used, mask = set(names_in(indices_of(load))), list(load.conditions)
+    used, mask = set(names_in(index for op in ops for index in indices_of(op))), list[Expr]()
     for name in reversed(inside):
         if name in used:
             own = [extents[name] - variable(name) - 1, *(c for c in guards if name in c.names)]

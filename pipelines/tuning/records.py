@@ -25,6 +25,7 @@ _COSTS_OF_VERSION_1 = {
     "long_row_per_l2": 0,
     "max_columns_to_split_sum": 0,
     "min_narrow_elements": 1 << 40,
+    "min_shared_elements": 1 << 40,
 }
 """With these, weights are packed and ops are fused as in the kernels of version 1."""
 

@@ -25,7 +25,8 @@ class DotInstruction:
     sum: DType
     intrinsic: str = ""
     """LLVM's function for it, which takes the sums so far, the left vector and the right one.
-    One for sums of 16 bits takes only the two vectors. It is empty if LLVM finds the instruction in plain multiplications and additions."""
+    One for sums of 16 bits takes only the two vectors. It is empty if LLVM finds the instruction
+    in plain multiplications and additions."""
 
 
 _i8, _u8, _i16, _i32 = DType.i8, DType.u8, DType.i16, DType.i32

@@ -22,6 +22,8 @@ IDLE = (
     *("split-long-rows", "shrink-producers", "keep-weights-narrow", "append-in-place"),
     "multiply-by-blocks",
     "split-long-sums",
+    "share-weights",
+    "pack-bits",
 )
 """These find nothing to do in this network, and have tests of their own."""
 

@@ -11,6 +11,7 @@ from ....dialects.core.dtypes import DType
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ...operators import ggml_blocks, quantization
+from ...operators.packed_weights import dequantize_blocks
 from ...operators.quantization import per_axis, per_block
 from ...tensor import Tensor
 from ..node import Node, define, operator
@@ -40,7 +41,12 @@ def _quantize_linear(node: Node) -> Tensor:
 
 @operator("DequantizeLinear", moves=True)
 def _dequantize_linear(node: Node) -> Tensor:
-    real = quantization.dequantize(node[0], *_scale_and_zero_point(node))
+    if (block := node.attribute("block_size", 0)) > 0:
+        real = dequantize_blocks(
+            node[0], node[1], node.optional(2), node.attribute("axis", 1), block
+        )
+    else:
+        real = quantization.dequantize(node[0], *_scale_and_zero_point(node))
     usual = DType.f32 if node[1].element.is_narrow else node[1].element
     return real.cast(node.element_type("output_dtype", usual))
 

@@ -1,7 +1,7 @@
 """The elementwise ops, and those that multiply or slide a window."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 
 from xdsl.dialects import math
@@ -38,19 +38,20 @@ def decompose_cast(op: graph.CastOp) -> SSAValue:
 
 
 def decompose_dequantize(op: graph.DequantizeOp) -> SSAValue:
+    return compute_result(
+        op, lambda body, at: dequantized(op, lambda n: read(body, op.inputs[n], at))
+    )
+
+
+def dequantized(op: graph.DequantizeOp, operand: Callable[[int], Value]) -> Value:
+    """One element of the result. `operand` gives the element of each of the op's operands."""
     stored, wide = op.stored_type, op.difference_type
-
-    def element(body: Body, at: Point) -> Value:
-        value = convert(read(body, op.integers, at), stored, wide)
-        if (zero_point := op.zero_point) is not None:
-            known = known_scalar(zero_point)
-            value -= (
-                convert(read(body, zero_point, at), stored, wide) if known is None else int(known)
-            )
-        value = convert(value, wide, op.type.dtype)
-        return value if op.scale is None else value * read(body, op.scale, at)
-
-    return compute_result(op, element)
+    value = convert(operand(0), stored, wide)
+    if (zero_point := op.zero_point) is not None:
+        known = known_scalar(zero_point)
+        value -= convert(operand(1), stored, wide) if known is None else int(known)
+    value = convert(value, wide, op.type.dtype)
+    return value if op.scale is None else value * operand(len(op.inputs) - 1)
 
 
 def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
@@ -63,7 +64,7 @@ def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
         if source.bits > dtype.bits:
             count = source.bits // dtype.bits
             word = read(body, x, [*at[:-1], at[-1] // count])
-            return bit_field(word, at[-1] % count * dtype.bits, dtype)
+            return bit_field(word, body.index(at[-1] % count * dtype.bits), dtype)
         count = dtype.bits // source.bits
         parts = (read(body, x, [*at[:-1], at[-1] * count + place]) for place in range(count))
         wide = (each.cast(DType.i32, CastKind.UNSIGNED) & (2**source.bits - 1) for each in parts)
@@ -73,12 +74,10 @@ def decompose_bitcast(op: graph.BitcastOp) -> SSAValue:
     return compute_result(op, element)
 
 
-def bit_field(word: Value, first_bit: Expr, dtype: DType) -> Value:
+def bit_field(word: Value, first_bit: Value, dtype: DType) -> Value:
     """The element of this type that starts at that bit of an integer."""
-    shift = word.body.index(first_bit).cast(DType.i32)
-    return (
-        word.cast(DType.i32, CastKind.UNSIGNED).shift_in_zeros(shift) & (2**dtype.bits - 1)
-    ).cast(dtype)
+    wide = word.cast(DType.i32, CastKind.UNSIGNED).shift_in_zeros(first_bit.cast(DType.i32))
+    return (wide & (2**dtype.bits - 1)).cast(dtype)
 
 
 def _times(op: graph.ContractOp | graph.ConvOp, a: Value, b: Value) -> Value:

@@ -172,7 +172,7 @@ def inline(producer: ComputeOp, consumer: ComputeOp, load: LoadOp) -> None:
         value = fill.where(body.predicate(load.conditions), value)
     replace(load, value.ssa)
     merge_repeats(consumer.block)
-    # A product may have come into a sum, or a broadcast into a product. One that is packed is final.
+    # A product may have come into a sum, or a broadcast into a product. A packed one is final.
     if consumer.reductions() and not (consumer.role and consumer.role.packing):
         assign_reduction_role(consumer, consumer.axes_with_role(AxisRole.SLIDING, AxisRole.TAP))
 

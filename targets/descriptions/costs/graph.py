@@ -93,6 +93,12 @@ class GraphCosts:
     min_narrow_elements: int = 4096
     """A smaller weight, such as a bias, stays in the cache, and is widened at compile time."""
 
+    max_weight_parts: int = 6
+    """A weight is decoded in its kernel from at most so many tensors."""
+
+    min_shared_elements: int = 4096
+    """A smaller table keeps a copy of its own, whose rows are faster to read."""
+
     max_concat_parts: int = 16
     """Each element of a concatenation tests every part, so longer ones are joined in rounds."""
 

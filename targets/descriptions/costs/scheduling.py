@@ -98,6 +98,9 @@ class SchedulingCosts:
     min_rows_to_pack: Threshold = 3
     """With fewer rows, copying a panel costs as much as using it."""
 
+    min_rows_to_decode: Threshold = 13
+    """With more rows than two register tiles have, narrow weights are decoded once, to a buffer."""
+
     # A contraction's blocks for the caches.
 
     many_row_tiles: Threshold = 12

@@ -48,7 +48,9 @@ def default_blocking(
     # so each brings in less than `depth` new elements.
     broadcast, vectors = shaped(matrix.panels.other_load.source), shaped(matrix.panels.load.source)
     row_bytes = min(depth, size_estimate(broadcast.size) // rows) * broadcast.dtype.size
-    panel_bytes = max(depth, 1) * tile.columns * vectors.dtype.size
+    is_decoded = copies_panels and matrix.panels.are_encoded(target)
+    element = matrix.panels.contraction.dtype if is_decoded else vectors.dtype
+    panel_bytes = max(depth, 1) * tile.columns * element.size
 
     def of_l2(share: float) -> int:
         return int(target.l2_bytes * share)

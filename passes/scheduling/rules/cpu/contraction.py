@@ -119,7 +119,9 @@ def _add_loops(
     if rows and builder.size(rows) <= tile.rows and panels.has_contiguous_vectors(tile.lanes):
         reuses_panels = False  # one tile reads each vector once
     waits_for_panels = rows is not None and builder.size(rows) <= costs.max_rows_to_prefetch
-    copies = knobs.decide("pack", reuses_panels and not are_dense)
+    decodes = rows is not None and builder.size(rows) >= costs.min_rows_to_decode
+    decodes = decodes and panels.are_encoded(kernel.target)
+    copies = knobs.decide("pack", decodes or (reuses_panels and not are_dense))
     prefetches = knobs.decide("prefetch", waits_for_panels and are_dense)
     block = _tuned(default_blocking(kernel, matrix, builder, copies), knobs)
     rows_outside = rows is not None and block.rows_outside

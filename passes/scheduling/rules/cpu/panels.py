@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from .....dialects.loop import LoadOp
 from .....dialects.loop.contraction import Contraction
+from .....targets.descriptions.record import Target
 from ....analysis.estimates import points, size_estimate
 from ....analysis.strides import lane_stride, stride_estimate
 from ...builder import pieces
@@ -50,6 +51,10 @@ class Panels:
         if block := packed_block(self.contraction, self.operand, self.axis):
             return block % lanes == 0
         return lane_stride(self.load.offset, self.axis, lanes, self.contraction.extents) == 1
+
+    def are_encoded(self, target: Target) -> bool:
+        """Whether a loaded vector needs more than one instruction to become usable."""
+        return len(self.contraction.staged(self.operand)) > 1 + target.converts_halves
 
     def are_dense(self, tile: RegisterTile) -> bool:
         """Whether the tile reads a panel from end to end, so that a copy would gain nothing.

@@ -1,0 +1,1 @@
+"""What the passes share that decide how weights are stored."""
