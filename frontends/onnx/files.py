@@ -6,6 +6,7 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import cast
 
@@ -18,16 +19,23 @@ from ...dialects.core.errors import Error, InputError, UnsupportedError, os_erro
 from ...dialects.core.limits import MAX_NESTING
 from ...dialects.core.ops import require
 from ...targets.runtime.files import is_saved, mapped
+from .wire import OWN_FILE, without_large_tensors
 
 _LFS = b"version https://git-lfs"
+_LARGE_FILE_BYTES = 16 << 20
 
 
-def load_model(path: Path) -> onnx.ModelProto:
+def load_model(path: Path, data_files: ExternalData | None = None) -> onnx.ModelProto:
+    """With `data_files`, the tensors of a large model stay in its file, for that to read."""
     model, data = onnx.ModelProto(), mapped(path).data if path.is_file() else _read(path)
     if is_saved(path):
         raise InputError(f"{path} is already compiled: use stair.load({str(path)!r})")
     is_pointer = bytes(data[: len(_LFS)]) == _LFS
     require(not is_pointer, f"{path} is a Git LFS pointer, not the model: run `git lfs pull`")
+    if data_files and path.is_file() and len(data) >= _LARGE_FILE_BYTES:
+        with suppress(ValueError):  # protobuf then tells what is wrong
+            data = without_large_tensors(data)
+            data_files.watch_own_file()
     try:  # `onnx.load` would first copy the file
         model.ParseFromString(cast(bytes, data))
     except DecodeError as error:
@@ -79,9 +87,10 @@ class ExternalData:
             raise Error(
                 f"{what} is in the external file {location}: compile the model from its path"
             )
-        path, size = self._model.parent / location, _byte_count(tensor)
+        is_own, size = OWN_FILE in entries, _byte_count(tensor)
+        path = self._model if is_own else self._model.parent / location
         require(
-            path in self.held or _is_beside(location, self._model),
+            is_own or path in self.held or _is_beside(location, self._model),
             f"{what} is in {location!r}, which is outside the model's folder",
         )
         require(offset.isdecimal(), f"{what} has the offset {offset!r}")
@@ -93,6 +102,16 @@ class ExternalData:
             available = self.held[path].size if path in self.held else self._unchanged_size(path)
         require(available >= int(offset) + size, f"{path} is too short to hold {what}")
         return path, int(offset)
+
+    def watch_own_file(self) -> None:
+        """Note the version of the model's file, in which tensors have been left."""
+        assert self._model is not None
+        with os_errors(self._model):
+            self._unchanged_size(self._model)
+
+    def hold_own_file(self) -> None:
+        if self._model in self._versions and self._model not in self.held:
+            self.hold([self._model])
 
     def _unchanged_size(self, path: Path) -> int:
         status = path.stat()

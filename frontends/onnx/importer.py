@@ -30,19 +30,23 @@ from .strings import holds_strings
 class OnnxModel:
     """A model, and the file that it came from, beside which its external data lies."""
 
-    def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
+    def __init__(
+        self, proto: onnx.ModelProto, path: Path | None = None, data: ExternalData | None = None
+    ) -> None:
         require_bounded(proto)
-        self.proto, self.path, self.data = proto, path, ExternalData(path)
+        self.proto, self.path, self.data = proto, path, data or ExternalData(path)
         self.reading = Reading()
 
     @staticmethod
     def of(source: Path | onnx.ModelProto) -> OnnxModel:
         if isinstance(source, Path):
-            return OnnxModel(load_model(source), source.absolute())
+            data = ExternalData(source.absolute())
+            return OnnxModel(load_model(source, data), source.absolute(), data)
         return OnnxModel(source)
 
     def detach(self) -> None:
-        """Stop sharing the caller's `ModelProto`, which may be edited once its call returns."""
+        """Stop sharing the caller's `ModelProto` or file, which may be edited after the call."""
+        self.data.hold_own_file()
         if self.path is None:
             given, self.proto = self.proto, onnx.ModelProto()
             self.proto.CopyFrom(given)
@@ -78,7 +82,7 @@ class OnnxModel:
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
                 with suppress(Error):  # the import reports it, if it needs the tensor
                     found.add(self.data.locate(tensor)[0])
-        return sorted(found)
+        return sorted(found - {self.path})
 
     def nodes_by_tensor(self) -> dict[str, list[str]]:
         """The node that computes each tensor or, for an input or a weight, those that read it."""

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.ops import require
-from ...dialects.graph.kinds import ElementwiseKind as Fn
 from ...dialects.graph.kinds import ReduceKind
 from ...dialects.index import Index, ceildiv, product
 from ..tensor import Tensor
-from .quantization import dequantize
+from .quantization import dequantize, quantize
 
 
 def unpack(packed: Tensor, bits: int, count: Index, *, high_first: bool = False) -> Tensor:
@@ -42,9 +41,8 @@ def round_by_blocks(x: Tensor, block: int) -> Tensor:
     if (missing := count * block - x.dim(-1)) != 0:
         x = x.pad([0] * x.rank, [*[0] * last, missing])
     blocks = x.respell(last, [count, block])
-    largest = abs(blocks).reduce(ReduceKind.MAX, -1, keepdims=True)
-    steps = (blocks * (DType.i8.highest / largest)).apply(Fn.ROUND).cast(DType.i8)
-    return dequantize(steps, largest / DType.i8.highest)
+    scale = abs(blocks).reduce(ReduceKind.MAX, -1, keepdims=True) / DType.i8.highest
+    return dequantize(quantize(blocks, scale, dtype=DType.i8), scale)
 
 
 def dequantize_blocks(

@@ -97,7 +97,10 @@ def _on_threads(work: Callable[[T], None], items: Iterable[T]) -> None:
 
 
 def _independent(pending: list[graph.Named]) -> Iterable[list[graph.Named]]:
-    """Groups, each in order, that share nothing but small constants."""
+    """Groups, each in order, that share nothing but small constants.
+
+    The largest come first, so that their intermediate forms are gone before most memory is in use.
+    """
     sets = DisjointSet(list({value for op in pending for value in (op.result, *op.operands)}))
     for op in pending:
         for value in op.operands:
@@ -106,7 +109,7 @@ def _independent(pending: list[graph.Named]) -> Iterable[list[graph.Named]]:
     groups = defaultdict[SSAValue, list[graph.Named]](list)
     for op in pending:
         groups[sets.find(op.result)].append(op)
-    return groups.values()
+    return sorted(groups.values(), key=lambda group: -max(_bytes(op.result) for op in group))
 
 
 def _evaluate_into(places: Mapping[graph.Named, Array], group: list[graph.Named]) -> None:

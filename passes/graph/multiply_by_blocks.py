@@ -204,12 +204,14 @@ def _prepare_data(
 
     def operand(body: Body, at: Point) -> Value:
         *block, term, dot = at
-        places = (term * terms.length + dot + terms.dots * f for f in range(terms.fields))
-        values = (body.load(integers, [*block, place]).cast(DType.i32) for place in places)
-        fields = (x & (2**terms.field_bits - 1) for x in values)
-        return functools.reduce(
-            Value.__or__, (x << f * terms.field_bits for f, x in enumerate(fields))
-        )
+
+        def bit_field(inner: Body, field: Point) -> Value:
+            x = inner.load(integers, [*block, term * terms.length + dot + terms.dots * field[0]])
+            shift = inner.index(field[0] * terms.field_bits).cast(DType.i32)
+            return (x.cast(DType.i32) & (2**terms.field_bits - 1)) << shift
+
+        # As a sum it has one load, into which the rounding of the data can be fused.
+        return reduce(body, Combiner.ADD, ["f"], (expr(terms.fields),), bit_field)
 
     def correction(body: Body, at: Point) -> Value:
         def part(inner: Body, dot: Point) -> Value:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import sys
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import xxhash
 
 from ...dialects.core.dtypes import Array
-from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import no_fork
 from ...targets.descriptions.detection import find_target
 from ...targets.runtime.drivers import raw_bytes
-from ...targets.runtime.files import Chunk, mapped
+from ...targets.runtime.files import Chunk
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -38,8 +38,12 @@ def digest(parts: Iterable[Chunk]) -> str:
 def of_file(path: Path) -> str | None:
     """It is None if the file can't be read. The compiler reports that later."""
     try:
-        return digest([mapped(path).data])
-    except Error:
+        if not path.is_file():  # a pipe can be read only once
+            return None
+        # Read and not mapped, since mapped pages would count in the peak of memory.
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest()
+    except (OSError, ValueError):
         return None
 
 
