@@ -86,7 +86,11 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
 
 
 def module_of(
-    source: ModuleOp | OnnxModel, shapes: Shapes, values: Values, typical: Shapes | None = None
+    source: ModuleOp | OnnxModel,
+    shapes: Shapes,
+    values: Values,
+    typical: Shapes | None = None,
+    state: Mapping[str, str] = {},
 ) -> ModuleOp:
     """Verified IR, with the shapes and the values of these inputs pinned."""
     if isinstance(source, ModuleOp):
@@ -98,6 +102,8 @@ def module_of(
     else:
         module = source.to_module(shapes, values)
     note_typical(module, typical or {}, is_pinned=bool(shapes or values))
+    if state:
+        _declare_state(main_of(module), state)
     return module
 
 
@@ -133,9 +139,7 @@ def build(
             # They start up while the first passes run.
             workers.start(worker_count(_node_count(source) // _NODES_FOR_A_KERNEL))
         with progress.stage("import"):
-            module = module_of(source, shapes, values, typical)
-            if state:
-                _declare_state(main_of(module), state)
+            module = module_of(source, shapes, values, typical, state)
         _apply(whole, module, "graph passes", progress)
         if can_compile_apart(module, last):
             return compile_apart(module, last, workers, progress)

@@ -29,6 +29,13 @@ def _value(text: str) -> tuple[str, Any]:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=[0,2]") from None
 
 
+def _state(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form INPUT=OUTPUT")
+    return old, new
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
@@ -61,16 +68,25 @@ def add_pin_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=[0,2]",
         help="make a constant of an input, from JSON; may be repeated",
     )
+    parser.add_argument(
+        "--state",
+        type=_state,
+        action="append",
+        default=[],
+        metavar="INPUT=OUTPUT",
+        help="let sessions feed an input from the last run's output; may be repeated",
+    )
 
 
 def is_saved(args: argparse.Namespace) -> bool:
     saved = args.model.is_dir() or args.model.suffix.lower() == ".stair"
     if saved and (
-        any((args.target, args.shape, args.typical, args.value, args.records))
+        any((args.target, args.shape, args.typical, args.value, args.state, args.records))
         or args.passes is not None
     ):
         raise Error(
-            f"{args.model} is already compiled: its target, shapes, passes and records are fixed"
+            f"{args.model} is already compiled: "
+            "its target, shapes, state, passes and records are fixed"
         )
     return saved
 

@@ -37,6 +37,7 @@ def _compiled(args: argparse.Namespace) -> Model:
         "shapes": dict(args.shape),
         "typical": dict(args.typical),
         "values": dict(args.value),
+        "state": dict(args.state),
         "records": args.records,
         "progress": None,
     }
@@ -112,13 +113,15 @@ def _bench(args: argparse.Namespace) -> None:
 
 def _tune(args: argparse.Namespace) -> None:
     from ..dialects.program import main_of
-    from ..pipelines.building import read
+    from ..pipelines.building import module_of, read
     from ..pipelines.tuning.tuner import tune
     from .clusters import executor_at
 
     if is_saved(args) or args.passes is not None:
         raise Error("tuning needs an .onnx or .mlir file, and the target's own passes")
     module = read(args.model, dict(args.shape), dict(args.value), typical=dict(args.typical))
+    if args.state:
+        module = module_of(module, {}, {}, state=dict(args.state))
     given = args.inputs + args.input
     names = [spec.name for spec in main_of(module).signature().inputs]
     records = args.records or Path(args.model.stem + ".records.jsonl")

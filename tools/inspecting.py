@@ -47,9 +47,8 @@ def _job(
     if args.target is None and isinstance(source, ModuleOp) and has_target(source):
         args.target = target_of(source).family
     applier = args.records and Applier(passes, args.records, args.threads)
-    module = module_of(
-        source, own_shapes(dict(args.shape)), own_values(dict(args.value)), dict(args.typical)
-    )
+    pins = own_shapes(dict(args.shape)), own_values(dict(args.value))
+    module = module_of(source, *pins, dict(args.typical), dict(args.state))
     signature = main_of(module).signature()
     feeds = feeds_for(args, signature.inputs, revealing_sizes(signature) if checking else None)
     if args.inputs or args.input:

@@ -70,8 +70,8 @@ class StairOpt(xDSLOptMain):
             from ..frontends.onnx.importer import OnnxModel
 
             require(self.args.input_file, "an ONNX model must be a file, not standard input")
-            pins = (dict(each) for each in (self.args.shape, self.args.value, self.args.typical))
-            return module_of(OnnxModel.of(Path(self.args.input_file)), *pins)
+            given = self.args.shape, self.args.value, self.args.typical, self.args.state
+            return module_of(OnnxModel.of(Path(self.args.input_file)), *map(dict, given))
 
         def mlir(stream: IO[bytes]) -> ModuleOp:
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
@@ -81,8 +81,11 @@ class StairOpt(xDSLOptMain):
                 self.ctx, text, self.get_input_name(), self._folder, implicit, self._lines_before
             )
             self._last_pass = last_pass(module)
-            if self.args.shape or self.args.typical:
-                return module_of(module, dict(self.args.shape), {}, dict(self.args.typical))
+            shapes, typical, state = map(
+                dict, (self.args.shape, self.args.typical, self.args.state)
+            )
+            if shapes or typical or state:
+                return module_of(module, shapes, {}, typical, state)
             return module
 
         self.available_frontends |= {"onnx": onnx, "mlir": mlir}
