@@ -50,7 +50,7 @@ TO_KERNELS = (
     # Every pass from here on asks how large the tensors are.
     PassInfo("graph.estimate_sizes", optional=True),
     # It adds symbols, whose estimates follow from those of the state's sizes.
-    PassInfo("graph.append_in_place", optional=True, only=("cpu", "wasm")),
+    PassInfo("graph.append_in_place", optional=True, not_for=("webgl",)),
     PassInfo("graph.fold_batch_norm", optional=True),
     PassInfo("graph.pair_integers", optional=True),
     # It transforms the weights, so batch norm must already be folded into them.

@@ -14,12 +14,14 @@ from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.signature import Signature
 from .callback import ARGUMENT_TYPES, Callback
+from .formulas import formula
 from .frame import ENTRY, OUT_OF_MEMORY, Slot, watch_offset
 from .heap import NO_ROOM, Heap
 from .memory import REMEMBERED_SIZES, address, aligned, aligned_bytes
 from .native import Library, Processor, host_processor
 from .pool import pool_for
 from .programs import CpuProgram
+from .storage import HostStorage
 from .watch import Watch, Watcher, function_address
 
 _LEVELS = {
@@ -57,6 +59,8 @@ def failure_of(program: CpuProgram, result: int) -> Error:
 
 class CpuExecutor:
     """Code that this machine can't run is refused only at its first run, so it can be saved."""
+
+    storage = HostStorage(grows_in_place=True)
 
     def __init__(self, program: CpuProgram, threads: int) -> None:
         self._program, self._threads = program, threads
@@ -115,7 +119,9 @@ class _Workspace:
         self.symbols: Mapping[str, int] | None = None
         self.pool: tuple[int, int] | None = None
         self._names = signature.symbols
-        self._bytes_for = remembered(functools.partial(_bytes_for, program, threads))
+        total = program.arena + program.scratch * threads
+        self._bytes_for = remembered(formula([program.arena, total], self._names))
+        """Those of the arena, and those with the threads' scratch."""
         self._late_outputs = remembered(functools.partial(_late_outputs, signature))
 
         watch = watch_offset(signature)
@@ -159,13 +165,6 @@ class _Workspace:
         for block, (name, shape, dtype) in enumerate(outputs):
             results[name] = self.heap.take(block, shape, dtype)
         return results
-
-
-def _bytes_for(program: CpuProgram, threads: int, *sizes: int) -> tuple[int, int]:
-    """Those of the arena, and those with the threads' scratch."""
-    symbols = dict(zip(program.signature.symbols, sizes, strict=True))
-    arena = int(program.arena.evaluate(symbols))
-    return arena, arena + int(program.scratch.evaluate(symbols)) * threads
 
 
 def _late_outputs(

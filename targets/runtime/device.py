@@ -6,7 +6,8 @@ end. Only a packed call, or a size that depends on data, makes it wait earlier.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from time import monotonic
 
@@ -17,6 +18,7 @@ from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import Lock
 from ...dialects.core.interface.signature import MAX_SIZE
 from ...dialects.index import is_satisfied
+from .device_storage import DeviceArray, DeviceStorage
 from .drivers import Buffer, Driver, Pointer
 from .heap import grown
 from .memory import new_output
@@ -38,6 +40,7 @@ from .plan import (
     heap_block,
 )
 from .programs import DeviceProgram
+from .storage import Tensor
 from .streams import StreamDriver
 from .transfers import Transfers
 from .vendors import VENDORS
@@ -59,11 +62,23 @@ class DeviceExecutor:
         self._loaded: tuple[Driver, list[Buffer]] | None = None
         self._idle: list[_Workspace] = []
 
+    @property
+    def storage(self) -> DeviceStorage:
+        return DeviceStorage(self._queued)
+
     def run(
-        self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
-    ) -> dict[str, Array]:
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], symbols: Mapping[str, int]
+    ) -> dict[str, Tensor]:
+        """A tensor is an array, or a `DeviceArray`, which is not copied to or from the host."""
         for call in self._calls:
             call.function()
+        with self._workspace() as workspace:
+            workspace.run(inputs, results := list(outputs), symbols)
+        signature = self._program.signature
+        return {signature.outputs[place].name: results[place] for place in signature.late_outputs}
+
+    @contextmanager
+    def _workspace(self) -> Generator[_Workspace]:
         driver, weights = self._loaded or self._load()
         with driver.active():
             try:  # each concurrent run has a workspace of its own, and `pop` is atomic
@@ -71,13 +86,19 @@ class DeviceExecutor:
             except IndexError:
                 workspace = _Workspace(self._program.plan, driver, weights)
             try:
-                workspace.run(inputs, results := list(outputs), symbols)
-            except Error:  # after any other exception, the workspace may be in any state
-                self._idle.append(workspace)
+                yield workspace
+                workspace.transfers.wait()
+            except BaseException as error:
+                workspace.transfers.abandon()
+                if isinstance(error, Error):  # after any other, it may be in any state
+                    self._idle.append(workspace)
                 raise
             self._idle.append(workspace)
-        signature = self._program.signature
-        return {signature.outputs[place].name: results[place] for place in signature.late_outputs}
+
+    @contextmanager
+    def _queued(self) -> Generator[tuple[Driver, Transfers]]:
+        with self._workspace() as workspace:
+            yield workspace.driver, workspace.transfers
 
     def _load(self) -> tuple[Driver, list[Buffer]]:
         program = self._program
@@ -86,7 +107,9 @@ class DeviceExecutor:
                 driver, plan = self._driver or _driver_for(program), program.plan
                 with driver.active():
                     transfers = Transfers(driver.queue(), plan.word_bytes)
-                    weights = [driver.allocate(transfers.room(array)) for array in plan.weights]
+                    weights = [
+                        driver.allocate(transfers.room(x.shape, x.dtype)) for x in plan.weights
+                    ]
                     for buffer, array in zip(weights, plan.weights, strict=True):
                         transfers.write(buffer, 0, np.ascontiguousarray(array))
                     transfers.wait()
@@ -110,41 +133,68 @@ class _Workspace:
         self.transfers = Transfers(driver.queue(), plan.word_bytes)
         self.depends_on_data = any(isinstance(s, Bind | Reserve) for s in actions(plan.steps))
         self._step_count = sum(1 for _ in actions(plan.steps)) + 1
-        self.symbols: Mapping[str, int] | None = None
         first = 1 + len(plan.signature.inputs) + len(plan.signature.outputs)
         self.memory: dict[int, Buffer] = dict(enumerate(weights, first))
-        self.work: list[Callable[[], object]] = []
+        self._lent: dict[int, Buffer] = {}
+        """The buffers of this run's `DeviceArray`s, which take the places of its own."""
+        self._prepared: tuple[Variables, list[int]] | None = None
+        """The sizes and the lent places for which it has reserved its memory."""
+        self._works: list[tuple[dict[int, Buffer], list[Callable[[], object]]]] = []
+        """The steps for the last two sets of lent buffers, since a state alternates between two."""
 
-    def run(self, inputs: Sequence[Array], outputs: list[Array], symbols: Variables) -> None:
+    def run(self, inputs: Sequence[Tensor], outputs: list[Tensor], symbols: Variables) -> None:
+        """Put a run on the queue."""
+        tensors = dict(enumerate((*inputs, *outputs), 1))
+        self._lent = {n: x.buffer for n, x in tensors.items() if isinstance(x, DeviceArray)}
+        arrays = {n: x for n, x in tensors.items() if n not in self._lent}
         signature, transfers, sizes = self.plan.signature, self.transfers, dict(symbols)
-        places = list(range(1 + len(inputs), 1 + len(inputs) + len(outputs)))
         try:
-            if symbols != self.symbols:
-                self._prepare([transfers.room(array) for array in (*inputs, *outputs)], sizes)
-            for number, array in enumerate(inputs, 1):
-                transfers.write(self.memory[number], 0, array)
-            for spec, array, number in zip(signature.outputs, outputs, places, strict=True):
-                if spec.name in signature.updated:
+            if (symbols, list(self._lent)) != self._prepared:
+                self._prepare(arrays, sizes)
+            for number, array in arrays.items():
+                place = number - 1 - len(inputs)
+                if place < 0 or signature.outputs[place].name in signature.updated:
                     transfers.write(self.memory[number], 0, array)
-            for step in self._paced(self._steps(sizes)) if self.depends_on_data else self.work:
+            work = self._paced(self._steps(sizes)) if self.depends_on_data else self._work(sizes)
+            for step in work:
                 step()
-            for block, place in enumerate(signature.late_outputs):
-                outputs[place] = new_output(signature.outputs[place], sizes)
-                places[place] = heap_block(block)
-            for array, number in zip(outputs, places, strict=True):
-                transfers.read(self.memory[number], 0, array)
-            transfers.wait()
-        except BaseException:
-            transfers.abandon()
-            raise
+        finally:
+            self._lent = {}
+        self._collect(outputs, 1 + len(inputs), sizes)
 
-    def _prepare(self, sizes: list[int], symbols: dict[str, int]) -> None:
-        """Reserve memory for these sizes, and work out the steps unless they depend on data."""
-        self.symbols, self.work = None, []
-        for number, size in enumerate([int(self.plan.arena.evaluate(symbols)), *sizes]):
-            self._reserve(number, size, keep=False)
-        self.work = [] if self.depends_on_data else list(self._steps(symbols))
-        self.symbols = dict(symbols)
+    def _prepare(self, arrays: Mapping[int, Array], symbols: Variables) -> None:
+        self._prepared, self._works = None, []
+        self._reserve(0, int(self.plan.arena.evaluate(symbols)), keep=False)
+        for number, array in arrays.items():
+            self._reserve(number, self.transfers.room(array.shape, array.dtype), keep=False)
+        self._prepared = dict(symbols), list(self._lent)
+
+    def _work(self, symbols: dict[str, int]) -> list[Callable[[], object]]:
+        for lent, work in self._works:
+            if lent == self._lent:
+                return work
+        work = list(self._steps(symbols))
+        # The sizes of a state that grows do not come again, and its buffers must go with it.
+        if not any(symbols[name] for name in self.plan.signature.append_symbols):
+            self._works = [*self._works[-1:], (self._lent, work)]
+        return work
+
+    def _collect(self, outputs: list[Tensor], first: int, sizes: Variables) -> None:
+        """Fill the outputs, and replace those whose sizes depend on data."""
+        signature, transfers = self.plan.signature, self.transfers
+        places = list(range(first, first + len(outputs)))
+        for block, place in enumerate(signature.late_outputs):
+            spec, places[place] = signature.outputs[place], heap_block(block)
+            if isinstance(outputs[place], DeviceArray):
+                layout = spec.shape_at(sizes), spec.dtype
+                outputs[place] = new = DeviceArray.new(self.driver, transfers, *layout)
+                source = self.memory[places[place]]
+                transfers.move((source, 0), (new.buffer, 0), transfers.room(*layout))
+            else:
+                outputs[place] = new_output(spec, sizes)
+        for array, number in zip(outputs, places, strict=True):
+            if not isinstance(array, DeviceArray):
+                transfers.read(self.memory[number], 0, array)
 
     def _paced(self, steps: Iterator[Callable[[], object]]) -> Iterator[Callable[[], object]]:
         """Keep a loop from running far ahead of the device: what is on the queue can't be taken
@@ -169,7 +219,8 @@ class _Workspace:
         """A function that carries out the action, or None if there is nothing to do."""
 
         def pointer(place: Place) -> Pointer:
-            return self.memory[place.memory], int(place.offset.evaluate(variables))
+            memory = self._lent if place.memory in self._lent else self.memory
+            return memory[place.memory], int(place.offset.evaluate(variables))
 
         transfers = self.transfers
         match action:

@@ -18,6 +18,7 @@ from ...dialects.core.interface.forks import cached_property
 from ...dialects.core.interface.forms import Boundary
 from ...dialects.core.interface.signature import Signature, TensorSpec
 from . import files, wasm
+from .carrying import Carrier
 from .cpu import CpuExecutor, refusal
 from .device import DeviceExecutor
 from .drivers import Driver
@@ -27,6 +28,7 @@ from .native import generate
 from .pool import MAX_THREADS, usable_cores
 from .programs import CpuProgram, DeviceProgram, Program, expanded
 from .session import Session
+from .storage import Storage
 
 _SOURCES = {
     "opencl": ("opencl",),
@@ -39,6 +41,11 @@ _SOURCES = {
 
 
 class Executor(Protocol):
+    @property
+    def storage(self) -> Storage:
+        """Where sessions keep their state. `run` takes its tensors in place of arrays."""
+        ...
+
     def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
@@ -127,11 +134,14 @@ class Model:
     def session(self, first: Mapping[str, Any] | None = None) -> Session:
         """A holder of the state that `stair.compile` was told of. It starts with the values in
         `first`, and otherwise empty along an axis that grows, or as zeros."""
-        if not (signature := self._compiled().signature).state:
+        if not self._compiled().signature.state:
             example = 'stair.compile(source, state={"past": "present"})'
             raise InputError(f"the model has no state; name it as in {example}")
-        cpu = self._executor if isinstance(self._executor, CpuExecutor) else None
-        return Session(self.run, signature, {} if first is None else first, cpu)
+        return Session(self.run, self._carrier, {} if first is None else first)
+
+    @cached_property
+    def _carrier(self) -> Carrier:
+        return Carrier(self._signature, self._executor.run, self._executor.storage)
 
     @cached_property
     def _input_names(self) -> tuple[str, ...]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +26,9 @@ class Transfers:
         self._flags: list[tuple[Array, str]] = []
         self._narrow: list[tuple[Array, Array]] = []
 
-    def room(self, array: Array) -> int:
-        """The bytes that the array takes on the device."""
-        return array.size * max(array.itemsize, self._word_bytes)
+    def room(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+        """The bytes that such an array takes on the device."""
+        return math.prod(shape) * max(dtype.itemsize, self._word_bytes)
 
     def write(self, buffer: Buffer, offset: int, array: Array) -> None:
         if array.size:

@@ -24,6 +24,7 @@ from .extras import import_extra
 from .frame import Slot, watch_offset
 from .memory import new_output
 from .programs import CpuProgram
+from .storage import HostStorage
 from .watch import Watch
 
 
@@ -38,6 +39,8 @@ BRIEF_SECONDS = 0.1
 
 class WasmExecutor:
     """It needs wasmtime only from its first run on. It does one run at a time."""
+
+    storage = HostStorage(grows_in_place=False)
 
     def __init__(self, program: CpuProgram) -> None:
         self._program, self._lock = program, Lock()

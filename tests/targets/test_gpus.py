@@ -12,6 +12,7 @@ import fake_gpu
 import msgpack
 import numpy as np
 import pytest
+import stateful
 from checks import ROOT, assert_compiles_right, assert_same, feeds_for, matching
 from elftools.elf.elffile import ELFFile
 from fuzz.cases import GraphCase
@@ -140,6 +141,14 @@ def test_the_emitted_code_and_the_runtime_are_right_on_the_host(
 
 
 @pytest.mark.parametrize("target", ["cuda:sm_80", "rocm:gfx900"])
+def test_sessions_are_right_on_the_host(lld, fake_driver, target, tmp_path):
+    for name, story in stateful.STORIES.items():
+        fake_gpu.export_for_host(story.module(), target, tmp_path / name, fake_driver)
+    folders = [tmp_path / name for name in stateful.STORIES]
+    assert with_driver(fake_driver, stateful.__file__, *folders).split() == list(stateful.STORIES)
+
+
+@pytest.mark.parametrize("target", ["cuda:sm_80", "rocm:gfx900"])
 def test_code_that_the_driver_refuses_is_an_error(lld, fake_driver, target, tmp_path):
     stair.compile(example(ROOT / "examples/kernels/vector_add.py"), target).save(
         tmp_path / "m.stair"
@@ -206,6 +215,8 @@ def test_networks_on_a_real_gpu(real_gpu):
     assert_compiles_right(stair.read(winding_network()), {"n": 5, "k": 9}, target=real_gpu)
     for seed in range(30):
         GraphCase(seed, real_gpu).check()
+    for story in stateful.STORIES.values():
+        story.check(stair.compile(story.module(), real_gpu))
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

@@ -16,6 +16,8 @@ from checks import assert_compiles_right, matching
 
 import stair
 from stair.dialects.core.interface import dlpack
+from stair.dialects.index import expr, maximum, minimum, variable
+from stair.targets.runtime.formulas import formula
 
 WEIGHTS = np.random.default_rng(0).integers(-3, 4, (64, 64)).astype("f4")
 
@@ -265,3 +267,11 @@ def test_a_dense_tensor_is_read_by_whole_vectors_whatever_its_dimensions(shape):
     builder = stair.GraphBuilder()
     model = assert_compiles_right(builder.build(builder.input("x", shape).relu()))
     assert "load float," not in model.source("llvm")
+
+
+def test_a_formula_gives_what_its_expressions_evaluate_to():
+    a, b = variable("?a"), variable("?b")
+    results = [expr(-3), (a - 7) // b - 2 * ((a - b) % 5), minimum(a * b, 9) * maximum(a - b, -2)]
+    evaluate = formula(results, ["?b", "?a"])
+    for sizes in ({"?b": b, "?a": a} for a in (0, 3, 2**48) for b in (0, 1, 4, 2**48)):
+        assert evaluate(*sizes.values()) == tuple(each.evaluate(sizes) for each in results)

@@ -6,25 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from checks import onnx_model
+from stateful import STORIES
 
 import stair
+from stair.targets.runtime.model import program_of
+from stair.targets.runtime.transfers import Transfers
 
 CACHE = """(int64[b,n] ids, float[b,p,2] past) => (float[b,1,2] sum, float[b,t,2] present) {
     new = Gather(table, ids)  present = Concat<axis=1>(past, new)
     sum = ReduceSum(present, one) }"""
 TABLE = np.arange(20, dtype="f4").reshape(10, 2)
-CELL = """(float[b,3] x, float[c,3] h) => (float[b,3] y, float[b,3] next) {
-    both = Concat<axis=1>(x, h)  next = MatMul(both, w)  y = Neg(next) }"""
 
 
 def with_cache(target="cpu"):
     model = onnx_model(CACHE, table=TABLE, one=np.int64([1]))
     return stair.compile(model, target, state={"past": "present"})
-
-
-def with_cell():
-    weights = np.concatenate([np.eye(3), 2 * np.eye(3)]).astype("f4")
-    return stair.compile(onnx_model(CELL, w=weights), state={"h": "next"})
 
 
 @pytest.fixture(scope="module")
@@ -86,20 +82,6 @@ def test_first_values(model):
         model.session({"ids": [[1]]})
 
 
-def test_a_recurrent_state_starts_as_zeros_for_the_first_runs_batch():
-    session, x = with_cell().session(), np.ones((2, 3), np.float32)
-    assert [session.run({"x": x})["y"][1, 0] for _ in range(3)] == [-1, -3, -7]
-    with pytest.raises(stair.InputError, match="does not grow"):
-        session.truncate(0)
-
-
-def test_a_size_that_nothing_decides_is_refused():
-    graph = "(float[1] x, float[c] h) => (float[c] next) { next = Add(h, x) }"
-    session = stair.compile(onnx_model(graph), state={"h": "next"}).session()
-    with pytest.raises(stair.InputError, match="nothing decides the size c"):
-        session.run({"x": [1]})
-
-
 def test_threads_share_a_model_or_a_session(model):
     shared = model.session()
 
@@ -136,3 +118,54 @@ def test_saved_and_pickled_models_know_their_state(target, tmp_path):
 def test_wrong_state(state, cause):
     with pytest.raises(stair.InputError, match=cause):
         stair.compile(onnx_model(CACHE, table=TABLE, one=np.int64([1])), state=state).session()
+
+
+@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.sweep(2, only="opencl")
+def test_stories(target, story):
+    STORIES[story].check(stair.compile(STORIES[story].module(), target))
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_stories_on_the_webs_targets(web_target, story):
+    STORIES[story].check(stair.compile(STORIES[story].module(), web_target))
+
+
+@pytest.mark.parametrize("story", ["a_cache_grows", "a_padded_batch_overwrites_its_padding"])
+def test_appending_stays_inside_its_buffers(oclgrind, story):
+    STORIES[story].check(stair.compile(STORIES[story].module(), "opencl:oclgrind"))
+    assert oclgrind() == ""
+
+
+@pytest.mark.parametrize("device", ["opencl", "webgpu"])
+@pytest.mark.parametrize("dropped", [(), ("append-in-place",)])
+def test_a_devices_state_stays_there(request, monkeypatch, device, dropped):
+    request.getfixturevalue("vulkan" if device == "webgpu" else "opencl")
+    source = onnx_model(CACHE, table=TABLE, one=np.int64([1]))
+    passes = stair.pipeline(device).without(*dropped)
+    model = stair.compile(source, state={"past": "present"}, pipeline=passes)
+    assert bool(program_of(model).signature.appends) == (not dropped)
+    session, copied = model.session(), []
+    session.run({"ids": [[1] * 1000]})
+
+    def counting(name):
+        def copy(self, *arguments):
+            copied.append(getattr(arguments[-1], "nbytes", arguments[-1]))
+            original(self, *arguments)
+
+        original = getattr(Transfers, name)
+        monkeypatch.setattr(Transfers, name, copy)
+
+    for name in ("write", "read", "move"):
+        counting(name)
+    assert_holds(session, [2], [1] * 1000 + [2])
+    assert 0 < sum(copied) < 100
+
+
+def test_feeds_that_need_other_code_keep_the_state():
+    graph = """(float[n] x, float[p] past, float[1] gain) => (float[1] sum, float[t] present) {
+        new = Mul(x, gain)  present = Concat<axis=0>(past, new)  sum = ReduceSum(present) }"""
+    model = stair.compile(onnx_model(graph, gain=np.float32([2])), state={"past": "present"})
+    session = model.session()
+    runs = [{"x": [1]}, {"x": [1], "gain": [10]}, {"x": [3]}]
+    assert [session.run(feeds)["sum"].item() for feeds in runs] == [2, 12, 18]

@@ -12,7 +12,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
@@ -57,10 +57,8 @@ class Lock:
     def renew(self) -> None:
         self._lock = threading.RLock()
 
-    @contextmanager
-    def held(self) -> Generator[None]:
-        with self._lock:
-            yield
+    def held(self) -> AbstractContextManager[object]:
+        return self._lock
 
 
 _locks = weakref.WeakSet[Lock]()

@@ -287,7 +287,9 @@ class Boundary:
             for spec in (x for x in self.outputs if isinstance(x, Form) and x.name in out):
                 raise InputError(f"`out` holds only tensors of numbers, unlike {spec}")
         tensors, table = self.encode(feeds)
-        arrays = run_tensors(tensors, out)
+        return self.decode(run_tensors(tensors, out), table)
+
+    def decode(self, arrays: Mapping[str, Array], table: StringTable) -> dict[str, Any]:
         results: dict[str, Any] = {}
         for name, decode, select in self._decoders:
             results[name] = decode(select(arrays), table) if decode else arrays[name]

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...index import ZERO
+from ...index import ZERO, Expr, maximum
 from ..errors import InputError
 from .forms import Boundary, Form
 from .signature import Append, Signature, TensorSpec
+
+LEAST_ROWS = 64
+"""A buffer in which a state grows has so many rows at first, and doubles when it is full."""
+
+COPYING_RUNS = 16
+"""After a run that could not append in place, so many copy the state without trying. A device
+reports the failure only at the end of a run, and a batch that is padded stays so."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,11 @@ class StateTensor:
     growing_axes: tuple[int, ...]
     """Along these, the output's size follows from the input's, or from data, and differs."""
     append: Append | None
+
+    @property
+    def axis(self) -> int:
+        """The one along which its buffer may have room to spare. A slice across it is a row."""
+        return self.append.axis if self.append else (*self.growing_axes, 0)[0]
 
 
 def state_tensors(signature: Signature) -> list[StateTensor]:
@@ -50,33 +62,62 @@ def _tensor_named(name: str, specs: Sequence[TensorSpec], kind: str) -> TensorSp
     return spec
 
 
+def without_state(signature: Signature) -> Signature:
+    """What a session takes and gives."""
+    old, new = ({pair[side] for pair in signature.state} for side in (0, 1))
+    return Signature(
+        tuple(spec for spec in signature.inputs if spec.name not in old),
+        tuple(spec for spec in signature.outputs if spec.name not in new),
+        (),
+        edge=signature.edge,
+    )
+
+
+@dataclass(frozen=True)
+class FirstSize:
+    """The size of one of a state's symbols before its first run, if nothing else gives it."""
+
+    symbol: str
+    size: Expr
+    refusal: str | None
+    """The error if it comes to 0, for an axis that would then stay empty."""
+
+
 def first_sizes(
-    signature: Signature, tensors: Sequence[StateTensor], given: Mapping[str, int]
-) -> dict[str, int]:
-    """The sizes of a state's symbols before its first run, with those of the other inputs given.
+    signature: Signature, tensors: Sequence[StateTensor], given: Collection[str]
+) -> list[FirstSize]:
+    """For the symbols that are not given. Each may depend on the earlier ones.
 
     An axis that grows is empty. Any other is as short as the model's requirements allow.
     """
-    sizes = dict(given)
-    for each in tensors:
-        sizes |= {name: 0 for axis, name in each.input.symbolic_axes if axis in each.growing_axes}
-    for each in tensors:
-        for axis, name in each.input.symbolic_axes:
-            if name in sizes:
-                continue
-            sizes[name] = _least_size(signature, name, sizes)
-            if not sizes[name] and each.input.dims[axis] == each.output.dims[axis]:
-                raise InputError(
-                    f"nothing decides the size {name[1:]} of the state {each.input}: "
-                    "pin it with `shapes`, or give the session a first value"
-                )
-    return sizes
+    axes = [(each, axis, name) for each in tensors for axis, name in each.input.symbolic_axes]
+    sizes: dict[str, FirstSize] = {}
+    for each, axis, name in sorted(axes, key=lambda x: x[1] not in x[0].growing_axes):
+        if name in sizes or name in given:
+            continue
+        grows, stays = axis in each.growing_axes, each.input.dims[axis] == each.output.dims[axis]
+        refusal = (
+            f"nothing decides the size {name[1:]} of the state {each.input}: "
+            "pin it with `shapes`, or give the session a first value"
+        )
+        size = ZERO if grows else _least_size(signature, name, {*given, *sizes})
+        sizes[name] = FirstSize(name, size, refusal if stays else None)
+    return list(sizes.values())
 
 
-def _least_size(signature: Signature, name: str, known: Mapping[str, int]) -> int:
-    least = 0
+def _least_size(signature: Signature, name: str, known: Collection[str]) -> Expr:
+    least = ZERO
     for condition in (x for each in signature.requirements for x in each.conditions):
         slope = (condition.stride(name) or ZERO).constant or 0
         if slope > 0 and condition.names <= {name, *known}:
-            least = max(least, -(int(condition.evaluate({**known, name: 0})) // slope))
+            least = maximum(least, -(condition.substitute({name: ZERO}) // slope))
     return least
+
+
+def cut_refusal(tensors: Sequence[StateTensor]) -> str | None:
+    """Why a session can't be truncated, if it can't."""
+    for each in tensors:
+        if len(each.growing_axes) != 1:
+            fault = f"the state {each.input} does not grow along one axis"
+            return f"{fault}, so it can't be cut back; keep a copy of the session"
+    return None

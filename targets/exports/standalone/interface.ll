@@ -1,4 +1,4 @@
-; The functions of model.h. `library.py` fills in the numbers, and adds what is particular to a
+; The functions of model.h. `support.py` fills in the numbers, and adds what is particular to a
 ; model: its tables, @describe, @refusal, @memory_needed and @give_late_outputs.
 
 %Tensor = type { ptr, ptr, i64, i64, ptr, i64, ptr, i64 }

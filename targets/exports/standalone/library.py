@@ -3,36 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.interface.forms import Boundary, Form
-from ....dialects.core.interface.signature import MAX_SIZE, Signature
+from ....dialects.core.interface.signature import Signature
 from ....dialects.core.ops import require
-from ....dialects.index import Expr, expr, names_in, variable
-from ...descriptions.record import Target
 from ...emitters.linker import link_shared
-from ...emitters.llvm.sizes import holds_exactly, saturating_product
-from ...emitters.llvm.unit import Unit
-from ...emitters.llvm.writer import Writer
 from ...runtime.encoding import Encoder
 from ...runtime.files import PREAMBLE, Chunk, container
-from ...runtime.frame import OUT_OF_MEMORY, Slot, watch_offset
 from ...runtime.native import generate
-from ...runtime.pool import MAX_THREADS, pool_text
+from ...runtime.pool import pool_text
 from ...runtime.programs import CpuProgram, expanded
-from ...runtime.watch import Watch
 from ..checksum import fletcher_sums
-
-_CREATE_MESSAGES = (
-    "",
-    "the weights can't be read, are damaged or cut short, or are another model's",
-    "there is not enough memory",
-    f"threads must be from 0 to {MAX_THREADS}",
-)
-"""The message for each status that creating an instance can give."""
+from .sessions import SessionSupport
+from .support import ModelSupport
 
 
 def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
@@ -46,7 +33,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     encoder = Encoder()
     offsets = [PREAMBLE.size + encoder.place(array) for array in program.weights]
     weights = container(b"", encoder.arrays)
-    support, (first_sum, second_sum) = _ModelSupport(program), fletcher_sums(weights, 64)
+    support, (first_sum, second_sum) = ModelSupport(program), fletcher_sums(weights, 64)
     fields = support.numbers() | {
         "name": name,
         "NAME": name.upper(),
@@ -62,6 +49,13 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     def filled(file: str) -> str:
         return Template(Path(__file__).with_name(file).read_text()).substitute(fields)
 
+    interface, fields["sessions"] = filled("interface.ll"), ""
+    if program.signature.state:
+        sessions = SessionSupport(support)
+        sessions.write()
+        fields |= sessions.numbers()
+        interface, fields["sessions"] = interface + filled("session.ll"), filled("session.h")
+
     # Only the interface is visible, so that several models can be linked together. The program
     # may come from a saved file, which holds its LLVM IR only as text.
     hidden = re.sub(
@@ -69,7 +63,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "define internal ",
         pool_text(program.processor) + expanded(program.llvm),
     )
-    text = filled("interface.ll") + hidden + support.text(offsets)
+    text = interface + hidden + support.text(offsets)
     code = generate(text, program.processor, "object")
     return {
         "model.weights": weights,
@@ -109,158 +103,3 @@ def _c_string(text: str) -> str:
     """Nothing in it can end the literal, or make a trigraph."""
     escaped = re.sub(rb"[^\w .,:+-]", lambda m: b"\\%03o" % m[0][0], text.encode(errors="replace"))
     return f'"{escaped.decode()}"'
-
-
-class _ModelSupport:
-    """The tables and functions that `interface.ll` leaves to each model."""
-
-    def __init__(self, program: CpuProgram) -> None:
-        self.program, self.signature = program, program.signature
-        self.specs = (*self.signature.inputs, *self.signature.outputs)
-        self.set_by_run = {*self.signature.symbols} - self.signature.input_symbols
-        self.sizes = [name for name in self.signature.symbols if name not in self.set_by_run]
-        self.unit = Unit(Target(program.processor.triple, program.processor.cpu))
-
-    def numbers(self) -> dict[str, object]:
-        signature, heap = self.signature, self.program.heap_blocks
-        counts = {
-            "inputs": len(signature.inputs),
-            "outputs": len(signature.outputs),
-            "sizes": len(self.sizes),
-        }
-        first_input = Slot.SYMBOLS + len(signature.symbols)
-        return {
-            **counts,
-            **{f"{name}_bytes": 8 * count for name, count in counts.items()},
-            **{slot.name: int(slot) for slot in Slot},
-            "first_input": first_input,
-            "frame_words": watch_offset(signature) + Watch.WORDS,
-            "tensors": len(self.specs),
-            "dimensions": sum(len(spec.dims) for spec in self.specs),
-            "weights": len(self.program.weights),
-            "arena_block": heap,
-            "weights_block": heap + 1,
-            "blocks": heap + 2,
-            "max_size": MAX_SIZE,
-            "max_threads": MAX_THREADS,
-            "OUT_OF_MEMORY": OUT_OF_MEMORY,
-        }
-
-    def text(self, offsets: list[int]) -> str:
-        self._table("i64", offsets, "offsets")
-        self._table("i64", [1] * len(self.sizes), "ones")
-        self._table("ptr", [*(self._string(name[1:]) for name in self.sizes), "null"], "size_names")
-        self._table("ptr", map(self._string, ["", *self.program.failures]), "failures")
-        self._table("ptr", map(self._string, _CREATE_MESSAGES), "create_messages")
-        self._describe()
-        self._refusal()
-        self._memory_needed()
-        self._give_late_outputs()
-        return self.unit.text()
-
-    def _table(self, type: str, items: Iterable[object], name: str = "") -> str:
-        listed = [f"{type} {item}" for item in items]
-        name = "@" + (name or f"table.{len(self.unit.globals)}")
-        self.unit.globals[name] = f"private constant [{len(listed)} x {type}] [{', '.join(listed)}]"
-        return name
-
-    def _string(self, text: str) -> str:
-        return self._table("i8", text.encode(errors="replace") + b"\0")
-
-    def _writer(self, starting: bool = False) -> Writer:
-        """A function with the symbols loaded. `starting` first resets those that a run sets."""
-        writer = Writer(self.unit)
-        for number, name in enumerate(self.signature.symbols):
-            at = writer.let(f"getelementptr i64, ptr %instance, i64 {Slot.SYMBOLS + number}")
-            if starting and name in self.set_by_run:
-                seed = name == self.signature.seed
-                value = (
-                    writer.let(f"and i64 {writer.let('call i64 @nanoseconds()')}, {2**30 - 1}")
-                    if seed
-                    else 0
-                )
-                writer.do(f"store i64 {value}, ptr {at}")
-            writer.variables[name] = writer.let(f"load i64, ptr {at}")
-        return writer
-
-    def _describe(self) -> None:
-        """Fills in each tensor's description for the current sizes."""
-        writer, first = self._writer(), 0
-
-        def field(*path: int) -> str:
-            indices = ", ".join(f"i32 {index}" for index in path)
-            return writer.let(f"getelementptr %Instance, ptr %instance, i64 0, {indices}")
-
-        data_dependent = [
-            len(self.signature.inputs) + place for place in self.signature.late_outputs
-        ]
-        for number, spec in enumerate(self.specs):
-            symbols = (self.sizes.index(str(d)) if str(d) in self.sizes else -1 for d in spec.dims)
-            values = [
-                *(f"ptr {self._string(spec.name)}", f"ptr {self._string(spec.element.value)}"),
-                *(
-                    f"i64 {spec.element.size}",
-                    f"i64 {len(spec.dims)}",
-                    f"ptr {self._table('i64', symbols)}",
-                ),
-                *(f"i64 {int(number in data_dependent)}", f"ptr {field(2, first)}"),
-                f"i64 {saturating_product(writer, [*spec.dims, expr(spec.element.size)])}",
-            ]
-            for member, value in enumerate(values):
-                writer.do(f"store {value}, ptr {field(1, number, member)}")
-            for d, dim in enumerate(spec.dims, first):
-                writer.do(f"store i64 {writer.index(dim)}, ptr {field(2, d)}")
-            first += len(spec.dims)
-        writer.do("ret void")
-        writer.finish("void", "describe", "ptr %instance", "noinline")
-
-    def _refusal(self) -> None:
-        """Gives the message of the first requirement that the sizes break, or null."""
-        writer, result = self._writer(), "null"
-        tests = [
-            (
-                writer.let(f"icmp ule i64 {writer.variables[name]}, {MAX_SIZE}"),
-                f"the size {name[1:]} is out of range",
-            )
-            for name in self.sizes
-        ]
-        for spec in self.specs:
-            if not set(self.set_by_run) & names_in(spec.dims):
-                size = saturating_product(writer, [*spec.dims, expr(spec.element.size)])
-                tests.append(
-                    (writer.let(f"icmp sle i64 {size}, {MAX_SIZE}"), f"{spec.name!r} is too large")
-                )
-        tests += [
-            (holds_exactly(writer, each.conditions), each.message)
-            for each in self.signature.requirements
-        ]
-        for passes, message in reversed(tests):
-            result = writer.let(f"select i1 {passes}, ptr {result}, ptr {self._string(message)}")
-        writer.do(f"ret ptr {result}")
-        writer.finish("ptr", "refusal", "ptr %instance", "noinline")
-
-    def _memory_needed(self) -> None:
-        """Gives the bytes of the arena, and those with the threads' scratch."""
-        writer = self._writer(starting=True)
-        at = writer.let(f"getelementptr i64, ptr %instance, i64 {int(Slot.THREADS)}")
-        writer.variables["%threads"] = writer.let(f"load i64, ptr {at}")
-        arena: Expr = self.program.arena
-        total = saturating_product(writer, [arena + self.program.scratch * variable("%threads")])
-        first = writer.let(f"insertvalue {{ i64, i64 }} poison, i64 {writer.index(arena)}, 0")
-        both = writer.let(f"insertvalue {{ i64, i64 }} {first}, i64 {total}, 1")
-        writer.do(f"ret {{ i64, i64 }} {both}")
-        writer.finish("{ i64, i64 }", "memory_needed", "ptr %instance", "")
-
-    def _give_late_outputs(self) -> None:
-        writer = Writer(self.unit)
-        for block, place in enumerate(self.signature.late_outputs):
-            at = writer.let(f"getelementptr %Instance, ptr %instance, i64 0, i32 3, i64 {block}")
-            data, target = (
-                writer.let(f"load ptr, ptr {at}"),
-                writer.let(f"getelementptr ptr, ptr %outputs, i64 {place}"),
-            )
-            writer.do(f"store ptr {data}, ptr {target}")
-        if self.signature.late_outputs:
-            writer.do("call void @describe(ptr %instance)")
-        writer.do("ret void")
-        writer.finish("void", "give_late_outputs", "ptr %instance, ptr %outputs", "")

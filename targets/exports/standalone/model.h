@@ -62,7 +62,7 @@ stair_status ${name}_run($name *instance, const void *const *inputs, void **outp
 
 /* The cause of the instance's last failure. With NULL, it is that of a failed create. */
 const char *${name}_error(const $name *instance);
-
+$sessions
 #ifdef __cplusplus
 }
 #endif

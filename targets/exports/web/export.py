@@ -15,6 +15,14 @@ import numpy as np
 from ....dialects.core.dtypes import Array, DType
 from ....dialects.core.interface.forms import Boundary, Form
 from ....dialects.core.interface.signature import Signature, TensorSpec
+from ....dialects.core.interface.state import (
+    COPYING_RUNS,
+    LEAST_ROWS,
+    cut_refusal,
+    first_sizes,
+    state_tensors,
+    without_state,
+)
 from ....dialects.index import Expr
 from ...descriptions.record import WASM, WEBGL, WEBGPU
 from ...runtime.drivers import raw_bytes
@@ -104,7 +112,29 @@ def _signature(signature: Signature) -> dict[str, Any]:
         "outputs": _ports(boundary.outputs),
         "strings": signature.edge.strings,
     }
+    own["session"] = _session(signature) if signature.state else None
     return own | {"symbols": signature.symbols, "lateOutputs": signature.late_outputs}
+
+
+def _session(signature: Signature) -> dict[str, Any]:
+    states = state_tensors(signature)
+    tensors = [
+        {
+            "input": signature.inputs.index(each.input),
+            "output": signature.outputs.index(each.output),
+            "axis": each.axis,
+            "growing": each.growing_axes,
+            "append": each.append,
+        }
+        for each in states
+    ]
+    return {
+        "tensors": tensors,
+        "firstSizes": first_sizes(signature, states, without_state(signature).input_symbols),
+        "cutRefusal": cut_refusal(states),
+        "leastRows": LEAST_ROWS,
+        "copyingRuns": COPYING_RUNS,
+    }
 
 
 def _ports(specs: Sequence[TensorSpec]) -> list[dict[str, Any]]:
@@ -125,6 +155,7 @@ def _plain(value: Any) -> Any:
 def _module(described: dict[str, Any]) -> str:
     """The parts that these targets need, in one file. Their names don't clash."""
     parts = ["tensors", "files", *["plan"] * (described.keys() != {WASM}), *described]
+    parts += ["session"] * any(each["signature"]["session"] for each in described.values())
     text = "\n".join(_source(f"{part}.mjs") for part in parts)
     model = json.dumps(described, default=_plain, separators=(",", ":")).replace("<", "\\u003c")
     data = f"const RUNTIMES = {{ {', '.join(described)} }};\nconst MODEL = {model};\n"
@@ -141,8 +172,12 @@ def _declarations(signature: Signature, targets: Sequence[str]) -> str:
         lines = (f"  {json.dumps(spec.name)}: Tensor<{array(spec.element)}>;\n" for spec in specs)
         return f"{{\n{''.join(lines)}}}"
 
+    own = without_state(signature)
     return Template(_source("model.d.mts")).substitute(
         inputs=members(signature.inputs),
         outputs=members(signature.outputs),
+        session_inputs=members(own.inputs),
+        session_outputs=members(own.outputs),
+        state=members([each.input for each in state_tensors(signature)]),
         targets=" | ".join(map(json.dumps, targets)),
     )

@@ -8,6 +8,13 @@ export interface Inputs $inputs
 
 export interface Outputs $outputs
 
+/** What a session takes and gives, and the state that it holds, by its inputs' names. */
+export interface SessionInputs $session_inputs
+
+export interface SessionOutputs $session_outputs
+
+export interface State $state
+
 export type Target = $targets;
 
 /** A dimension that is text is known only when the model runs. */
@@ -28,6 +35,26 @@ export interface Port {
   keys: (number | string)[];
 }
 
+/** Its calls take their turns with those of the model and of its other sessions. */
+export interface Session {
+  readonly inputs: Description[];
+  readonly outputs: Description[];
+  /** The size of the state along the axis that grows, after the calls that have ended. */
+  readonly length: number;
+  /** Run the model, and keep its new state. A run that fails leaves the state as it was. */
+  run(inputs: SessionInputs): Promise<SessionOutputs>;
+  /** Go back to the state before the first run. */
+  reset(): Promise<void>;
+  /** A session that goes on from the same state by itself. */
+  copy(): Promise<Session>;
+  /** Keep the first entries. Each tensor of the state must grow along one axis. */
+  truncate(length: number): Promise<void>;
+  /** Copies of the state. Before a run, it has only the first values. */
+  state(): Promise<Partial<State>>;
+  /** Free its memory, which otherwise lasts as long as the model. */
+  dispose(): Promise<void>;
+}
+
 export interface Model {
   /** The one that `load` chose. */
   readonly target: Target;
@@ -37,6 +64,8 @@ export interface Model {
   readonly edge: { inputs: Port[]; outputs: Port[]; strings: string[] };
   /** The outputs belong to the caller. Each run waits for the one before. */
   run(inputs: Inputs): Promise<Outputs>;
+  /** For a model with state. That starts as `first`, or else empty along an axis that grows, or as zeros. */
+  session(first?: Partial<State>): Session;
   /** Free its memory, once the runs so far have ended. */
   dispose(): Promise<void>;
 }

@@ -1,7 +1,8 @@
 // The module's interface. `MODEL` describes each target's program, and `RUNTIMES` run them.
 
 import { fetchAll, weightsIn } from "./files.mjs";
-import { TYPES, bind } from "./tensors.mjs";
+import { sessionOn } from "./session.mjs";
+import { TYPES, copied, describe, sizesFor, tensorsIn } from "./tensors.mjs";
 
 /** Those that were exported, in order. */
 export const targets = Object.keys(MODEL);
@@ -35,13 +36,16 @@ export async function load({ onProgress, targets: wanted = targets, baseUrl = ".
 }
 
 function modelOn(runtime, target, signature) {
-  const describe = ({ name, element, shape }) => ({ name, type: TYPES[element][0], shape: [...shape] });
   let [last, disposed] = [Promise.resolve(), false];
-  const inTurn = (action) => {
+  const queued = (action) => {
     const result = last.then(action);
     last = result.catch(() => {});
     return result;
   };
+  const requireAlive = () => {
+    if (disposed) throw new Error("the model has been disposed of");
+  };
+  const inTurn = async (action) => (requireAlive(), queued(action));
   return {
     target,
     inputs: signature.inputs.map(describe),
@@ -49,17 +53,24 @@ function modelOn(runtime, target, signature) {
     edge: structuredClone(signature.edge),
 
     async run(feeds) {
-      if (disposed) throw new Error("the model has been disposed of");
-      const { arrays, sizes } = bind(signature, feeds);
-      // A run waits for the last one, and the caller may fill its arrays anew meanwhile.
-      const copies = arrays.map((array) => array.slice());
-      const tensors = await inTurn(() => runtime.run(copies, sizes));
+      requireAlive();
+      const given = tensorsIn(signature.inputs, feeds).map(copied);
+      const sizes = sizesFor(signature, given.map(({ shape }) => shape));
+      const tensors = await queued(() => runtime.run(given.map(({ data }) => data), sizes));
       return Object.fromEntries(signature.outputs.map(({ name }, i) => [name, tensors[i]]));
+    },
+
+    session(first) {
+      requireAlive();
+      if (!signature.session) {
+        throw new Error("the model has no state; export it with --state INPUT=OUTPUT");
+      }
+      return sessionOn(runtime, signature, inTurn, first);
     },
 
     dispose() {
       disposed = true;
-      return inTurn(() => runtime.dispose());
+      return queued(() => runtime.dispose());
     },
   };
 }

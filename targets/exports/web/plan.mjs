@@ -1,12 +1,13 @@
 // Following a launch plan on a device whose memory holds 32-bit words.
 //
 // A place's memory is a number: the inputs count from 1, the outputs and the weights follow, and
-// the blocks of the heap count down from -1. A device has:
-//   compile(name, source)   reserve(memory, bytes, keeps)   write(memory, words)
-//   launch(step, numbers, blocks)   copy(source, target, offset, bytes)
+// the blocks of the heap count down from -1. A session's block is a memory too. A device has:
+//   compile(name, source)   reserve(memory, bytes, keeps)   write(memory, words)   free(memory)
+//   launch(step, memories, numbers, blocks)   copy(source, target, offset, bytes)
+//   copyRows(source, target, pieces, bytes, sourceStride, targetStride)
 //   read(memory, words), which fills the array by the time that   finish()   has resolved
 
-import { count, evaluate, holds, newTensor } from "./tensors.mjs";
+import { TYPES, count, evaluate, holds, newTensor, shapeAt } from "./tensors.mjs";
 
 const SIGNED = { 1: Int8Array, 2: Int16Array };
 const MOST_ELEMENTS = 2 ** 31 - 2 ** 20;
@@ -20,9 +21,13 @@ function wordsOf(array) {
   return new Int32Array(buffer, byteOffset, byteLength / 4);
 }
 
+const widthOf = (element) => Math.max(TYPES[element][1].BYTES_PER_ELEMENT, 4);
+
 export function onDevice({ signature, steps }, device) {
   const firstOutput = 1 + signature.inputs.length;
   let checks = [];
+  const lent = new Map(); // the sessions' blocks that are inputs and outputs of this run
+  const memoryAt = (memory) => lent.get(memory) ?? memory;
 
   function upload(memory, array) {
     const words = wordsOf(array);
@@ -42,18 +47,20 @@ export function onDevice({ signature, steps }, device) {
       const most = Math.max(0, ...step.counts.map((each) => evaluate(each, sizes)));
       if (most > MOST_ELEMENTS) throw new Error(`a tensor or a loop has ${most} elements: too many`);
       const blocks = count(step.blocks.map((each) => Math.max(evaluate(each, sizes), 0)));
-      if (blocks) device.launch(step, step.given.map((name) => sizes.get(name)), blocks);
+      const memories = step.buffers.map(({ memory }) => memoryAt(memory));
+      if (blocks) device.launch(step, memories, step.given.map((name) => sizes.get(name)), blocks);
     },
     Reserve({ memory, size, keeps }, sizes) {
       device.reserve(memory, Math.max(evaluate(size, sizes), 0), keeps);
     },
     Copy({ source, target, size }, sizes) {
       const bytes = evaluate(size, sizes);
-      if (bytes > 0) device.copy(source.memory, target.memory, evaluate(target.offset, sizes), bytes);
+      const [from, to] = [memoryAt(source.memory), memoryAt(target.memory)];
+      if (bytes > 0) device.copy(from, to, evaluate(target.offset, sizes), bytes);
     },
     Check({ flag, message }) {
       checks.push({ flag: new Int32Array(1), message });
-      device.read(flag.memory, checks.at(-1).flag);
+      device.read(memoryAt(flag.memory), checks.at(-1).flag);
     },
     async Require({ conditions, message }, sizes) {
       if (holds(conditions, sizes)) return;
@@ -63,7 +70,7 @@ export function onDevice({ signature, steps }, device) {
     async Bind({ symbols, source, message }, sizes) {
       const values = Array.isArray(source)
         ? source.map((each) => evaluate(each, sizes))
-        : await readSizes(source.memory, symbols.length, message);
+        : await readSizes(memoryAt(source.memory), symbols.length, message);
       symbols.forEach((name, i) => sizes.set(name, values[i]));
     },
     async Repeat({ variable, extent, body }, sizes) {
@@ -92,25 +99,35 @@ export function onDevice({ signature, steps }, device) {
     }
   }
 
-  async function run(inputs, sizes) {
-    inputs.forEach((array, i) => upload(1 + i, array));
+  /** Gives a function that completes the array, once the device has been waited for. */
+  function download(memory, data) {
+    const words = wordsOf(data);
+    if (words.length) device.read(memory, words);
+    return () => data.BYTES_PER_ELEMENT < 4 && data.set(words);
+  }
+
+  async function run(inputs, sizes, targets) {
+    inputs.forEach((input, i) => (ArrayBuffer.isView(input) ? upload(1 + i, input) : lent.set(1 + i, input)));
+    const blockFor = (i, shape) => ({ block: targets.get(i)(shape), shape });
     const outputs = signature.outputs.map((spec, i) => {
-      const tensor = newTensor(spec, sizes);
-      const { length, BYTES_PER_ELEMENT } = tensor.data;
-      if (signature.updated.includes(spec.name)) upload(firstOutput + i, tensor.data);
-      else device.reserve(firstOutput + i, length * Math.max(BYTES_PER_ELEMENT, 4), false);
+      const shape = shapeAt(spec, sizes);
+      const isHeld = targets.has(i) && !signature.lateOutputs.includes(i);
+      const tensor = isHeld ? blockFor(i, shape) : newTensor(spec, sizes);
+      if (isHeld) lent.set(firstOutput + i, tensor.block);
+      else device.reserve(firstOutput + i, count(shape) * widthOf(spec.element), false);
+      if (signature.updated.includes(spec.name)) upload(memoryAt(firstOutput + i), newTensor(spec, sizes).data);
       return tensor;
     });
     await follow(steps, sizes);
-    const words = signature.outputs.map((spec, i) => {
-      const block = signature.lateOutputs.indexOf(i);
-      if (block >= 0) outputs[i] = newTensor(spec, sizes);
-      const array = wordsOf(outputs[i].data);
-      if (array.length) device.read(block >= 0 ? -1 - block : firstOutput + i, array);
-      return array;
+    const arrivals = signature.outputs.map((spec, i) => {
+      const heap = signature.lateOutputs.indexOf(i);
+      if (heap >= 0) outputs[i] = targets.has(i) ? blockFor(i, shapeAt(spec, sizes)) : newTensor(spec, sizes);
+      const { data, block } = outputs[i];
+      if (heap >= 0 && block?.length) device.copyRows(-1 - heap, block, 1, block.bytes, 0, 0);
+      return data && download(heap >= 0 ? -1 - heap : firstOutput + i, data);
     });
     await wait();
-    outputs.forEach(({ data }, i) => data.BYTES_PER_ELEMENT < 4 && data.set(words[i]));
+    arrivals.forEach((arrive) => arrive?.());
     return outputs;
   }
 
@@ -128,12 +145,40 @@ export function onDevice({ signature, steps }, device) {
       await wait();
     },
 
-    run: (inputs, sizes) =>
-      run(inputs, sizes).catch(async (error) => {
+    async run(inputs, sizes, targets = new Map()) {
+      try {
+        return await run(inputs, sizes, targets);
+      } catch (error) {
         await wait().catch(() => {}); // leaves nothing behind for the next run
         checks = [];
         throw error;
-      }),
+      } finally {
+        lent.clear();
+      }
+    },
+
+    allocate(element, length) {
+      const block = { element, length, bytes: length * widthOf(element) };
+      device.reserve(block, block.bytes, false);
+      return block;
+    },
+
+    free: (block) => device.free(block),
+    write: upload,
+    settle: wait,
+
+    async read(block) {
+      const data = new TYPES[block.element][1](block.length);
+      const arrive = download(block, data);
+      await wait();
+      arrive();
+      return data;
+    },
+
+    copyRows(source, target, pieces, length) {
+      const bytes = length * widthOf(source.element);
+      device.copyRows(source, target, pieces, bytes, source.bytes / pieces, target.bytes / pieces);
+    },
 
     dispose: () => device.dispose(),
   };

@@ -52,46 +52,69 @@ export const count = (shape) => shape.reduce((a, b) => a * b, 1);
 
 export const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 
+export const shapeAt = (spec, sizes) => spec.dims.map((dim) => Math.max(evaluate(dim, sizes), 0));
+
 export function newTensor(spec, sizes) {
-  const shape = spec.dims.map((dim) => Math.max(evaluate(dim, sizes), 0));
+  const shape = shapeAt(spec, sizes);
   return { data: new TYPES[spec.element][1](count(shape)), shape };
 }
 
-/** The inputs' data in order, and the size that they give each symbol. */
-export function bind(signature, feeds) {
-  const names = signature.inputs.map((spec) => spec.name);
+export const describe = ({ name, element, shape }) => ({ name, type: TYPES[element][0], shape: [...shape] });
+
+/** A run waits for the last one, and the caller may fill its arrays anew meanwhile. */
+export const copied = ({ data, shape }) => ({ data: data.slice(), shape: [...shape] });
+
+/** The tensors for these inputs, in order. */
+export function tensorsIn(specs, feeds) {
+  const names = specs.map((spec) => spec.name);
   const takes = `the model takes ${JSON.stringify(names)}`;
   for (const name of Object.keys(feeds ?? {})) {
     if (!names.includes(name)) throw new Error(`there is no input "${name}"; ${takes}`);
   }
-  const sizes = new Map(signature.symbols.map((name) => [name, 0]));
-  if (signature.seed) sizes.set(signature.seed, Math.floor(Math.random() * 2 ** 30));
-  const origins = new Map();
-  const arrays = signature.inputs.map((spec) => {
+  return specs.map((spec) => {
     if (!Object.hasOwn(feeds ?? {}, spec.name)) {
       throw new Error(`the input "${spec.name}" is missing; ${takes}`);
     }
-    const { data, shape } = checked(spec, feeds[spec.name] ?? {});
+    return checked(spec, feeds[spec.name]);
+  });
+}
+
+/** The size that the shapes of all inputs give each symbol. */
+export function sizesFor(signature, shapes) {
+  const sizes = new Map(signature.symbols.map((name) => [name, 0]));
+  if (signature.seed) sizes.set(signature.seed, Math.floor(Math.random() * 2 ** 30));
+  const origins = new Map();
+  signature.inputs.forEach((spec, i) => {
+    requireShape(spec, shapes[i]);
     spec.dims.forEach((dim, axis) => {
       if (typeof dim !== "string") return;
-      if (origins.has(dim) && sizes.get(dim) !== shape[axis]) {
+      const size = shapes[i][axis];
+      if (origins.has(dim) && sizes.get(dim) !== size) {
         const has = (name, size) => `the input "${name}" has ${dim.slice(1)} = ${size}`;
-        throw new Error(`${has(spec.name, shape[axis])}, but ${has(origins.get(dim), sizes.get(dim))}`);
+        throw new Error(`${has(spec.name, size)}, but ${has(origins.get(dim), sizes.get(dim))}`);
       }
       origins.set(dim, spec.name);
-      sizes.set(dim, shape[axis]);
+      sizes.set(dim, size);
     });
-    return data;
   });
   for (const { conditions, message } of signature.requirements) {
     if (holds(conditions, sizes)) continue;
-    const given = names.map((name) => `"${name}" is [${feeds[name].shape.join(", ")}]`);
+    const given = signature.inputs.map(({ name }, i) => `"${name}" is [${shapes[i].join(", ")}]`);
     throw new Error(`${message}, but ${given.join(", ")}`);
   }
-  return { arrays, sizes };
+  return sizes;
 }
 
-function checked(spec, { data, shape }) {
+function requireShape(spec, shape) {
+  const differs = (dim, axis) => typeof dim === "number" && dim !== shape[axis];
+  if (shape.length !== spec.dims.length || spec.dims.some(differs)) {
+    const expected = `expected [${spec.shape.join(", ")}]`;
+    throw new Error(`the input "${spec.name}" has shape [${shape.join(", ")}]; ${expected}`);
+  }
+}
+
+export function checked(spec, tensor) {
+  const { data, shape } = tensor ?? {};
   const fail = (what) => {
     throw new Error(`the input "${spec.name}" ${what}`);
   };
@@ -99,14 +122,10 @@ function checked(spec, { data, shape }) {
   const wanted = TYPES[spec.element][1].name;
   const given = ArrayBuffer.isView(data) ? data[Symbol.toStringTag] : typeof data;
   if (given?.replace("Clamped", "") !== wanted) fail(`needs a ${wanted} as its data, not ${given}`);
-  const expected = `expected [${spec.shape.join(", ")}]`;
   if (!Array.isArray(shape) || !shape.every((size) => Number.isInteger(size) && size >= 0)) {
-    fail(`needs a list of whole numbers as its shape; ${expected}`);
+    fail(`needs a list of whole numbers as its shape; expected [${spec.shape.join(", ")}]`);
   }
-  const differs = (dim, axis) => typeof dim === "number" && dim !== shape[axis];
-  if (shape.length !== spec.dims.length || spec.dims.some(differs)) {
-    fail(`has shape [${shape.join(", ")}]; ${expected}`);
-  }
+  requireShape(spec, shape);
   if (data.length !== count(shape)) {
     fail(`has ${data.length} elements, but its shape [${shape.join(", ")}] has ${count(shape)}`);
   }

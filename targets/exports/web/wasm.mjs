@@ -1,6 +1,7 @@
-// Running WebAssembly. Its memory is handed out in order, and taken back before each run.
+// Running WebAssembly. Its memory has the weights, then the sessions' blocks, and then what a run
+// needs, which is handed out in order, and taken back before the next.
 
-import { bytesOf, evaluate, newTensor } from "./tensors.mjs";
+import { TYPES, bytesOf, evaluate, newTensor, shapeAt } from "./tensors.mjs";
 
 // A module with one SIMD instruction.
 const SIMD = [
@@ -12,6 +13,8 @@ export async function wasm(program) {
     throw new Error("there is no WebAssembly with SIMD");
   }
   let exports, table, mark;
+  const blocks = []; // in the order of their addresses
+  const endOf = (block) => (block ? block.address + 64 * Math.ceil(block.bytes / 64) : mark);
 
   function reserve(size) {
     const address = exports.reserve(BigInt(Math.min(size, 2 ** 40))) >>> 0;
@@ -36,11 +39,45 @@ export async function wasm(program) {
       mark = reserve(0);
     },
 
-    run(inputs, sizes) {
+    /** In the first gap that is large enough. */
+    allocate(element, length) {
+      const Elements = TYPES[element][1];
+      const bytes = length * Elements.BYTES_PER_ELEMENT;
+      let place = blocks.findIndex(({ address }, i) => address - endOf(blocks[i - 1]) >= bytes);
+      if (place < 0) {
+        place = blocks.length;
+        exports.release(endOf(blocks.at(-1)));
+        reserve(bytes);
+      }
+      blocks.splice(place, 0, { Elements, length, bytes, address: endOf(blocks[place - 1]) });
+      return blocks[place];
+    },
+
+    free: (block) => blocks.splice(blocks.indexOf(block), 1),
+    write: ({ address, bytes }, array) => bytesAt(address, bytes).set(bytesOf(array)),
+    read: ({ Elements, address, bytes }) => new Elements(bytesAt(address, bytes).slice().buffer),
+    settle() {},
+
+    copyRows(source, target, pieces, length) {
+      const [all, bytes] = [bytesAt(0), length * source.Elements.BYTES_PER_ELEMENT];
+      for (let piece = 0; piece < pieces; piece++) {
+        const from = source.address + piece * (source.bytes / pieces);
+        all.copyWithin(target.address + piece * (target.bytes / pieces), from, from + bytes);
+      }
+    },
+
+    run(inputs, sizes, targets = new Map()) {
       const { signature, slots } = program;
-      exports.release(mark);
-      const outputs = signature.outputs.map((spec) => newTensor(spec, sizes));
-      const places = outputs.map(({ data }) => put(data));
+      const outputs = signature.outputs.map((spec, i) => {
+        if (!targets.has(i) || signature.lateOutputs.includes(i)) return newTensor(spec, sizes);
+        const shape = shapeAt(spec, sizes);
+        const block = targets.get(i)(shape);
+        if (signature.updated.includes(spec.name)) bytesAt(block.address, block.bytes).fill(0);
+        return { block, shape };
+      });
+      exports.release(endOf(blocks.at(-1)));
+      const places = outputs.map(({ data, block }) => block?.address ?? put(data));
+      const given = inputs.map((input) => input.address ?? put(input));
       const heap = putWords(Array(2 * program.heapBlocks).fill(0));
       const words = Array(slots.SYMBOLS).fill(0);
       words[slots.WEIGHTS] = table;
@@ -50,7 +87,7 @@ export async function wasm(program) {
       words[slots.SCRATCH] = reserve(evaluate(program.scratch, sizes));
       const symbols = signature.symbols.map((name) => sizes.get(name));
       const watch = Array(program.watchWords).fill(0); // so nothing interrupts the run
-      const frame = putWords([...words, ...symbols, ...inputs.map(put), ...places, ...watch]);
+      const frame = putWords([...words, ...symbols, ...given, ...places, ...watch]);
       const failure = exports.run(frame);
       if (failure) throw new Error(program.failures[failure - 1] ?? "there is not enough memory");
 
@@ -59,8 +96,14 @@ export async function wasm(program) {
         outputs[number] = newTensor(signature.outputs[number], sizes);
         places[number] = wordAt(heap, 2 * block);
       });
-      outputs.forEach(({ data }, i) => bytesOf(data).set(bytesAt(places[i], data.byteLength)));
-      return outputs;
+      outputs.forEach(({ data }, i) => data && bytesOf(data).set(bytesAt(places[i], data.byteLength)));
+      // A new block may lie where the run's memory did, so that has been copied out first.
+      return outputs.map((tensor, i) => {
+        if (tensor.block || !targets.has(i)) return tensor;
+        const block = targets.get(i)(tensor.shape);
+        this.write(block, tensor.data);
+        return { block, shape: tensor.shape };
+      });
     },
 
     dispose() {

@@ -107,12 +107,17 @@ export async function webgl(program) {
       memories.get(memory).bytes = bytes;
     },
 
+    free(memory) {
+      memories.get(memory).textures.forEach(({ handle }) => gl.deleteTexture(handle));
+      memories.delete(memory);
+    },
+
     write,
 
-    launch(step, numbers, blocks) {
+    launch(step, own, numbers, blocks) {
       const { linked, place, format, result } = kernels.get(step.kernel);
       // What holds no elements was never written, and its block may hold another type.
-      const textures = step.buffers.map(({ memory }, i) => {
+      const textures = own.map((memory, i) => {
         if (i === result) return textureFor(memory, format, blocks);
         return memories.get(memory).bytes ? memories.get(memory).current : null;
       });
@@ -135,6 +140,16 @@ export async function webgl(program) {
       const whole = new part.constructor((offset + bytes) / 4);
       if (offset) bytesOf(whole).set(bytesOf(fetchWords(target, offset / 4)));
       bytesOf(whole).set(bytesOf(part), offset);
+      write(target, whole);
+    },
+
+    copyRows(source, target, pieces, bytes, sourceStride, targetStride) {
+      const words = fetchWords(source, ((pieces - 1) * sourceStride + bytes) / 4);
+      const whole = new words.constructor(memories.get(target).bytes / 4);
+      for (let piece = 0; piece < pieces; piece++) {
+        const start = piece * sourceStride;
+        bytesOf(whole).set(bytesOf(words).subarray(start, start + bytes), piece * targetStride);
+      }
       write(target, whole);
     },
 

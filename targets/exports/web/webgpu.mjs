@@ -31,8 +31,8 @@ export async function webgpu(program) {
   }
 
   /** The one from the step's last launch, if that had the same buffers and sizes. */
-  function groupFor(step, numbers) {
-    const own = step.buffers.map(({ memory }) => buffers.get(memory));
+  function groupFor(step, memories, numbers) {
+    const own = memories.map((memory) => buffers.get(memory));
     const [key, last] = [[...own, ...numbers], groups.get(step)];
     if (last?.key.every((each, i) => each === key[i])) return last.group;
     if (last?.sizes) garbage.push(last.sizes);
@@ -71,20 +71,32 @@ export async function webgpu(program) {
       if (old) garbage.push(old);
     },
 
+    free(memory) {
+      garbage.push(buffers.get(memory));
+      buffers.delete(memory);
+    },
+
     write(memory, words) {
       submit(); // or the write would overtake them
       device.queue.writeBuffer(buffers.get(memory), 0, words);
     },
 
-    launch(step, numbers, blocks) {
+    launch(step, memories, numbers, blocks) {
       pass ??= commands().beginComputePass();
       pass.setPipeline(pipelines.get(step.kernel));
-      pass.setBindGroup(0, groupFor(step, numbers));
+      pass.setBindGroup(0, groupFor(step, memories, numbers));
       pass.dispatchWorkgroups(Math.min(blocks, MAX_GROUPS), Math.ceil(blocks / MAX_GROUPS));
     },
 
     copy(source, target, offset, bytes) {
       commands().copyBufferToBuffer(buffers.get(source), 0, buffers.get(target), offset, bytes);
+    },
+
+    copyRows(source, target, pieces, bytes, sourceStride, targetStride) {
+      const [from, to] = [buffers.get(source), buffers.get(target)];
+      for (let piece = 0; piece < pieces; piece++) {
+        commands().copyBufferToBuffer(from, piece * sourceStride, to, piece * targetStride, bytes);
+      }
     },
 
     read(memory, words) {
