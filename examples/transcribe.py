@@ -1,8 +1,8 @@
 """Transcribe a WAV file with Whisper. A session holds the decoder's key-value cache.
 
-pip install 'tokenizers>=1' uv
-uvx --from optimum --with 'optimum-onnx[onnxruntime]' \\
-    optimum-cli export onnx --model openai/whisper-tiny --no-post-process whisper
+pip install 'tokenizers>=1'
+python -m venv exporter && exporter/bin/pip install optimum-onnx onnxruntime
+exporter/bin/optimum-cli export onnx --model openai/whisper-tiny --no-post-process whisper
 python examples/transcribe.py whisper speech.wav
 """
 
