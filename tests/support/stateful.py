@@ -236,6 +236,36 @@ def a_size_follows_from_what_the_model_requires(model, watched):
         first.run(x=normal(5, 3))
 
 
+def scanned():
+    graph = """(float[n,3] x, float[3] total) => (float[n,3] y, float[3] next) {
+      next, y = Scan(total, x) <num_scan_inputs=1, body = b (float[3] s, float[3] e)
+          => (float[3] t, float[3] o) { t = Add(s, e)  o = Neg(t) }> }"""
+    return onnx_model(graph)
+
+
+@story(scanned, total="next")
+def a_loop_carries_the_state(model, watched):
+    first = watched(model.session(), {"total": np.zeros(3, "f4")})
+    for count in (2, 2, 2, 0, 5):
+        first.run(x=normal(count, 3))
+
+
+def accumulated():
+    kernel = stair.LoopBuilder("accumulate")
+    x, old = kernel.input("x", [4]), kernel.input("old", [4])
+    y, new = kernel.output("y", [4]), kernel.output("new", [4])
+    with kernel.loop("i", 3) as i:
+        new[i], y[i] = new[i] + old[i] + x[i], y[i] + old[i]
+    return kernel.build()
+
+
+@story(accumulated, old="new")
+def explicit_loops_find_zeros_in_their_outputs(model, watched):
+    first = watched(model.session(), {"old": np.zeros(4, "f4")})
+    for _ in range(4):
+        first.run(x=normal(4))
+
+
 if __name__ == "__main__":  # for a process that has a fake driver
     for folder in map(Path, sys.argv[1:]):
         STORIES[folder.name].check(stair.load(folder))

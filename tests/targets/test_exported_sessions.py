@@ -16,6 +16,7 @@ from stair.targets.runtime.model import program_of
 from stair.tools import cli, opt
 
 STATE = ["--state", "past=present", "--state", "marks=marked"]
+SCATTERS = ("a_state_whose_size_depends_on_data", "explicit_loops_find_zeros_in_their_outputs")
 
 
 def exported(story, folder, target):
@@ -36,7 +37,7 @@ def test_in_c(program, story, tmp_path):
 
 @pytest.mark.parametrize(
     ("web", "story"),
-    [(web, story) for web in WEB for story in STORIES if web != "webgl" or "data" not in story],
+    [(web, story) for web in WEB for story in STORIES if web != "webgl" or story not in SCATTERS],
 )
 def test_in_a_browser(lld, browser, web, story, tmp_path):
     STORIES[story].check(InBrowser.load(browser, exported(story, tmp_path, web), web))
