@@ -62,6 +62,18 @@ class MergeReshapes(RewritePattern):
             rewriter.replace(op, [], [_insert(rewriter, merged, inner, op)])
 
 
+@canonicalizes(CastOp)
+class RemoveRoundTrip(RewritePattern):
+    """cast(cast(x) to f32) to f16 -> x, for an x in f16 or likewise in bf16"""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CastOp, rewriter: PatternRewriter) -> None:
+        if not isinstance(inner := op.inputs[0].owner, CastOp):
+            return
+        if inner.type.dtype.is_float and op.type.dtype.is_half and inner.inputs[0].type == op.type:
+            rewriter.replace(op, [], [inner.operands[0]])
+
+
 @canonicalizes(TransposeOp)
 class MergeTransposes(RewritePattern):
     """transpose(transpose(x, p), q) -> transpose(x, p[q])"""

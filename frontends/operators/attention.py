@@ -124,10 +124,14 @@ def causal_mask(x: Tensor, first: Tensor, window: int | None = None) -> Tensor:
 def append_to_cache(past: Tensor | None, new: Tensor, starts: Tensor, capacity: Index) -> Tensor:
     """A cache of `capacity` rows, in which each sequence of the batch has a length of its own.
 
-    It holds the rows of `past` up to that sequence's start, then those of `new`, then zeros.
+    It holds the rows of `past` up to that sequence's start, then those of `new`, then zeros. If
+    `past` was widened from a half type, the rows are joined in that type.
     """
     past = new.part(2, 0, 0) if past is None else past
+    if isinstance(cast := past.value.owner, graph.CastOp) and cast.types()[0].dtype.is_half:
+        past = Tensor(past.builder, cast.inputs[0])
     past = past.assume([*new.shape[:2], past.dim(2), new.dim(3)])
-    type = TensorType.of(new.element, [*new.shape[:2], capacity, new.dim(3)])
-    operands = past.value, new.value, starts.cast(DType.i32).value
-    return emit(new.builder, graph.AppendOp.of(*operands, type=type, axis=IntAttr(2)))
+    type = TensorType.of(past.element, [*new.shape[:2], capacity, new.dim(3)])
+    operands = past.value, new.cast(past.element).value, starts.cast(DType.i32).value
+    cache = emit(new.builder, graph.AppendOp.of(*operands, type=type, axis=IntAttr(2)))
+    return cache.cast(new.element)

@@ -24,6 +24,9 @@ LEAST_ESTIMATE = 24
 """No symbolic size is taken for less. Code for a few vectors or rows also suits many, whereas code
 for a single one is several times too slow for them."""
 
+_MOST_OF_FEW = 144
+"""A version for a few rows takes at most three bands of them."""
+
 _current = ContextVar[Mapping[str, int]]("estimates")
 
 
@@ -55,7 +58,7 @@ def size_estimate(size: Expr) -> int:
 
 def is_mostly_one(size: Expr) -> bool:
     """Whether it is a symbolic size that a branch has bounded, as in a version for a few rows."""
-    return bool(size.names) and bounds(size)[1] <= LEAST_ESTIMATE
+    return bool(size.names) and bounds(size)[1] <= _MOST_OF_FEW
 
 
 def points(axes: Axes) -> Expr:

@@ -116,7 +116,7 @@ def rename_apart(ops: Sequence[graph.ComputeOp]) -> None:
         rename_axes(op, {name: fresh(name, taken) for name in sorted(index_names(op))})
 
 
-def replace_load(old: LoadOp, new: LoadOp) -> None:
+def replace_load(old: Operation, new: LoadOp) -> None:
     insert_before(old, new)
     simplify_indices(new)
     replace(old, new.result)

@@ -119,7 +119,9 @@ def _value(form: Form, values: Mapping[Stored, Value]) -> Value:
         return values[form]
     op, operands = form.op, [_value(each, values) for each in form.operands]
     if isinstance(op, graph.DequantizeOp):
-        return dequantized(op, operands.__getitem__)
+        # Each narrower step on the way to 32 bits would cost a shuffle.
+        wide = DType.i32 if op.difference_type.size < 4 else op.difference_type
+        return dequantized(op, wide, operands.__getitem__)
     if isinstance(op, graph.CastOp):
         return convert(operands[0], op.types()[0].dtype, op.type.dtype)
     return FUNCTIONS[op.kind.data].body(op.type.dtype, *operands)

@@ -24,6 +24,7 @@ _COSTS_OF_VERSION_1 = {
     "max_merged_products": 1,
     "long_row_per_l2": 0,
     "max_columns_to_split_sum": 0,
+    "max_operand_ops": -1,
     "min_narrow_elements": 1 << 40,
     "min_shared_elements": 1 << 40,
 }

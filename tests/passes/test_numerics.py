@@ -24,6 +24,7 @@ IDLE = (
     "split-long-sums",
     "share-weights",
     "pack-bits",
+    "fuse-operands",
 )
 """These find nothing to do in this network, and have tests of their own."""
 

@@ -39,13 +39,17 @@ def decompose_cast(op: graph.CastOp) -> SSAValue:
 
 def decompose_dequantize(op: graph.DequantizeOp) -> SSAValue:
     return compute_result(
-        op, lambda body, at: dequantized(op, lambda n: read(body, op.inputs[n], at))
+        op,
+        lambda body, at: dequantized(
+            op, op.difference_type, lambda n: read(body, op.inputs[n], at)
+        ),
     )
 
 
-def dequantized(op: graph.DequantizeOp, operand: Callable[[int], Value]) -> Value:
-    """One element of the result. `operand` gives the element of each of the op's operands."""
-    stored, wide = op.stored_type, op.difference_type
+def dequantized(op: graph.DequantizeOp, wide: DType, operand: Callable[[int], Value]) -> Value:
+    """One element of the result, with the subtraction in the type `wide`. `operand` gives the
+    element of each of the op's operands."""
+    stored = op.stored_type
     value = convert(operand(0), stored, wide)
     if (zero_point := op.zero_point) is not None:
         known = known_scalar(zero_point)

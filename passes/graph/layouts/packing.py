@@ -11,10 +11,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ....dialects import graph
 from ....dialects.core.attributes import IntAttr, IntsAttr
 from ....dialects.core.rewriting import emit_before
-from ....dialects.core.types import TensorType, shaped
+from ....dialects.core.types import TensorType, dtype_of, shaped
 from ....dialects.graph import ComputeOp
 from ....dialects.index import Expr, ceildiv, expr, variable
 from ....dialects.loop import LoadOp, enclosing
+from ....dialects.loop.cleanup import erase_unused
 from ....dialects.loop.contraction import Contraction
 from ....dialects.loop.roles import Packing
 from ....dialects.loop.scalar import Body, Value
@@ -25,6 +26,7 @@ from ...analysis.strides import axes_of, linearized_axes
 from ...scheduling.rules.cpu.register_tile import register_tile
 from ...scheduling.rules.gpu.blocks import panel_columns
 from ..computes import Point, compute, replace_load
+from ..online.copying import Copier
 from .dimensions import dims_with, is_last, order_with_last
 from .layers import Layer
 
@@ -90,20 +92,21 @@ def pack_in_the_run(contraction: Contraction, target: Target, costs: Costs) -> N
     extents, block = contraction.extents, register_tile(contraction, 1, axis, target, costs).columns
     outer = [name for name in contraction.batch_axes() if name in axes_of(load)]
     summed = [name for name, _ in contraction.reduction.axes]
-    panels = ceildiv(extents[axis], block)
+    panels, last = ceildiv(extents[axis], block), contraction.staged(1)[-1]
+    value = last.results[0]
+    dtype = shaped(load.source).dtype if last is load else dtype_of(value.type)
 
     def element(body: Body, at: Point) -> Value:
         *others, lane = at
         point = dict(zip([*outer, axis, *summed], others, strict=True))
         point[axis] = point[axis] * block + lane
-        mask = (*load.conditions, extents[axis] - variable(axis) - 1)
-        indices, mask = (tuple(x.substitute(point) for x in each) for each in (load.indices, mask))
-        return body.load(load.source, indices, mask, load.fill_value)
+        return Copier(body, point, (extents[axis] - point[axis] - 1,))(value)
 
     shape = (*(extents[n] for n in outer), panels, *(extents[n] for n in summed), expr(block))
-    packed, column = compute(op, shaped(load.source).dtype, shape, element), variable(axis)
+    packed, column = compute(op, dtype, shape, element), variable(axis)
     indices = [*map(variable, outer), column // block, *map(variable, summed), column % block]
-    replace_load(load, LoadOp.of(packed, indices))
+    replace_load(last, LoadOp.of(packed, indices))
+    erase_unused(contraction.reduction.block)
     assert op.role is not None
     op.role = op.role.with_packing(Packing(1, axis, block))
 

@@ -1,8 +1,9 @@
 """The numbers of the passes on tensors: algorithms, fusion and layouts."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from .ranges import Share, Threshold, Weight
+from .ranges import Range, Share, Threshold, Weight
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class GraphCosts:
 
     max_chain_ops: int = 16
     """So many ops may share a kernel band by band. An attention has six, or more with its masks."""
+
+    max_operand_ops: Annotated[int, Range(-1)] = 3
+    """A product with few rows applies so many ops to each element of a cache: a conversion, a
+    scale and a rounding. With -1 it reads only what is stored."""
 
     max_mask_ops: int = 12
     """A mask of so few scalar ops is computed anew for each head, and not stored."""

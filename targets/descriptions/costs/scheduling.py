@@ -36,6 +36,9 @@ class SchedulingCosts:
     max_tile_vectors: Copies = 8
     """This many sums already keep two multiply-add ports with a latency of four cycles busy."""
 
+    max_ops_to_widen: Threshold = 5
+    """A load and a conversion, as of bfloat16. More ops decode a weight, and hold parameters."""
+
     vector_load_cycles: Weight = 0.25
     """Between tiles that keep the ports equally busy, the one that loads less wins."""
 
@@ -100,6 +103,9 @@ class SchedulingCosts:
 
     min_rows_to_decode: Threshold = 13
     """With more rows than two register tiles have, narrow weights are decoded once, to a buffer."""
+
+    rows_for_each_decoding: Annotated[int, Range(32)] = 384
+    """A block of so many rows decodes the weights anew, which then takes under a hundredth."""
 
     # A contraction's blocks for the caches.
 

@@ -48,19 +48,26 @@ def default_blocking(
     # so each brings in less than `depth` new elements.
     broadcast, vectors = shaped(matrix.panels.other_load.source), shaped(matrix.panels.load.source)
     row_bytes = min(depth, size_estimate(broadcast.size) // rows) * broadcast.dtype.size
-    is_decoded = copies_panels and matrix.panels.are_encoded(target)
-    element = matrix.panels.contraction.dtype if is_decoded else vectors.dtype
-    panel_bytes = max(depth, 1) * tile.columns * element.size
+    panel_bytes = max(depth, 1) * tile.columns * vectors.dtype.size
+    # Weights that are decoded are dense already, and each block of rows would decode them again.
+    is_decoded = copies_panels and matrix.panels.are_dense(tile)
+    gathers = copies_panels and not is_decoded
 
     def of_l2(share: float) -> int:
         return int(target.l2_bytes * share)
 
-    room = of_l2(costs.rows_share_of_l2 if copies_panels else costs.streamed_rows_per_l2)
+    room = of_l2(costs.rows_share_of_l2 if gathers else costs.streamed_rows_per_l2)
     row_tiles = max(room // max(row_bytes * tile.rows, 1), costs.min_block_row_tiles)
     if not builder.is_symbolic(matrix.rows):
         row_tiles = even_piece(pieces(rows, tile.rows), row_tiles)
 
-    if copies_panels:
+    if is_decoded and rows < 2 * costs.rows_for_each_decoding:
+        return Blocking(row_tiles)
+    if is_decoded:
+        decoded_bytes = max(depth, 1) * tile.columns * matrix.panels.contraction.dtype.size
+        group = even_piece(panels, max(of_l2(costs.weight_share_of_l2) // decoded_bytes, 1))
+        return Blocking(costs.rows_for_each_decoding // tile.rows, group, rows_outside=True)
+    if gathers:
         # Short sums are done as soon as they are stored, and long runs are stored fastest.
         is_wide = panels >= 4 * costs.many_panels or builder.is_symbolic(matrix.columns)
         if is_wide and depth <= costs.max_depth_bound_by_stores:

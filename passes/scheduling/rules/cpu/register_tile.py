@@ -62,8 +62,10 @@ def register_tile(
         if height * width + (width if height > 1 else 1) + spare <= target.registers
     ]
     block = None if columns else packed_block(contraction, operand, axis)
-    # A single row leaves registers free, so it may take several panels side by side.
-    panels = range(1, costs.max_tile_vectors + 1) if rows == 1 else (1,)
+    # A single row leaves registers free, so it may take several panels side by side, unless it
+    # needs those registers to decode them.
+    is_decoded = len(contraction.staged(operand)) > costs.max_ops_to_widen
+    panels = range(1, (2 if is_decoded else costs.max_tile_vectors) + 1) if rows == 1 else (1,)
     widths = [block * count for count in panels] if block else []
     return min([tile for tile in fitting if tile.columns in widths] or fitting, key=cycles)
 
