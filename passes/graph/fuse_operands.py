@@ -6,6 +6,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.remarks import remark
+from ...dialects.core.rewriting import erase
 from ...dialects.graph import ComputeOp
 from ...dialects.index import product
 from ...dialects.loop import LoadOp
@@ -41,18 +42,19 @@ class FuseOperands(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         target, costs = target_of(module), costs_of(module)
         for op in ops_of(main, ComputeOp):
-            contraction = Contraction.of(op)
-            if contraction is None or not _may_have_few_rows(contraction, costs):
-                continue
-            load = contraction.operands[1]
-            producer = load.source.owner
-            if not isinstance(producer, ComputeOp) or not _is_light(producer, contraction, costs):
-                continue
-            if not why_not_inlinable(producer, op, load, target):
+            while (contraction := Contraction.of(op)) and _may_have_few_rows(contraction, costs):
+                load, role = contraction.operands[1], op.role
+                producer = load.source.owner
+                if not (
+                    isinstance(producer, ComputeOp) and _is_light(producer, contraction, costs)
+                ):
+                    break
+                if why_not_inlinable(producer, op, load, target):
+                    break
                 remark(producer, "is computed by the product that reads it")
-                role = op.role
                 inline(producer, op, load)
                 op.role = role
+                erase(producer)
 
 
 def _may_have_few_rows(contraction: Contraction, costs: Costs) -> bool:
@@ -74,6 +76,7 @@ def _is_light(producer: ComputeOp, contraction: Contraction, costs: Costs) -> bo
     if is_anchor(producer) or not producer.is_plain or not producer.result.has_one_use():
         return False
     ops = [x for x in producer.block.ops if not isinstance(x, LoadOp | arith.ConstantOp)][:-1]
+    ops += (x for x in contraction.staged(1) if not isinstance(x, LoadOp | arith.ConstantOp))
     if len(ops) > costs.max_operand_ops or any(x.dialect_name() == "math" for x in ops):
         return False
     if len(loads) != 1 or loads[0].bound or loads[0].conditions or load.conditions:

@@ -101,7 +101,7 @@ class GraphCosts:
     max_weight_parts: int = 6
     """A weight is decoded in its kernel from at most so many tensors."""
 
-    min_shared_elements: int = 4096
+    min_shared_elements: int = 256
     """A smaller table keeps a copy of its own, whose rows are faster to read."""
 
     max_concat_parts: int = 16
