@@ -47,6 +47,7 @@ TO_KERNELS = (
     # Patterns are easiest to see in a clean graph, and while ops still have names.
     PassInfo("graph.simplify", optional=True),
     PassInfo("graph.recognize", optional=True),
+    PassInfo("graph.tie_weights", optional=True),
     # Every pass from here on asks how large the tensors are.
     PassInfo("graph.estimate_sizes", optional=True),
     # It adds symbols, whose estimates follow from those of the state's sizes.
@@ -74,6 +75,7 @@ TO_KERNELS = (
     # What is left unfused of an attention is the version for a few rows.
     PassInfo("graph.split_long_sums", optional=True, only=("cpu",)),
     # Weights are packed for the vectors that they become, so their type changes only now.
+    PassInfo("graph.narrow_exact_weights", optional=True),
     PassInfo("graph.keep_weights_narrow", optional=True),
     # A table and a product now read the same integers and scales, each in a layout of its own.
     PassInfo("graph.share_weights", optional=True),

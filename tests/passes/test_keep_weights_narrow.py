@@ -107,6 +107,19 @@ def test_a_table_that_was_written_twice_is_stored_once(is_equal):
     assert_same(stair.compile(module).run(feeds), stair.interpret(module, feeds))
 
 
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_float32_that_was_widened_from_bfloat16(is_exact):
+    def weights(g, *shape):
+        array = g.random.normal(size=shape).astype(ml_dtypes.bfloat16).astype("f4")
+        array[-1, -1] += 0 if is_exact else 2.0**-20
+        return g.weight(array)
+
+    module = assert_stays_narrow(tied(weights), "cpu", growth=0.51 if is_exact else 1.01)
+    narrow, wide = (stair.pipeline().without(*x) for x in ((), ["narrow-exact-weights"]))
+    got, expected = (stair.compile(module, pipeline=x)(np.int32([191])) for x in (narrow, wide))
+    assert np.array_equal(got, expected)
+
+
 def test_rows_outside_a_table_are_zeros_and_not_decoded_zeros():
     g = Graph()
     table = g.integers(np.uint8, 192, 64), g.scales(192, 4)

@@ -24,6 +24,8 @@ IDLE = (
     "split-long-sums",
     "share-weights",
     "pack-bits",
+    "tie-weights",
+    "narrow-exact-weights",
     "fuse-operands",
 )
 """These find nothing to do in this network, and have tests of their own."""
