@@ -38,6 +38,14 @@ def evaluate(op: graph.Named, inputs: Sequence[Array], symbols: Mapping[str, int
         return np.asarray(_evaluate(op, inputs, sizes))
 
 
+def evaluate_into(result: Array, op: graph.Named, inputs: Sequence[Array]) -> Array:
+    """For an op whose sizes are all known."""
+    if isinstance(op, graph.PackOp):
+        return _pack(op, inputs[0], result)
+    np.copyto(result, evaluate(op, inputs))
+    return result
+
+
 def _check_sizes(op: graph.Named, inputs: Sequence[Array], shape: Sequence[int]) -> None:
     """Text that was written by hand may lack the requirements that a front end adds."""
     fits = min(shape, default=0) >= 0
@@ -152,7 +160,7 @@ def _evaluate(
         case graph.DftOp():
             return _dft(x, op.sign.data) if x.size else np.empty(shape, x.dtype)
         case graph.PackOp():
-            return _pack(x, op.axis.data, op.block.data, op.order.data)
+            return _pack(op, x, np.empty(shape, x.dtype))
         case _:
             return op.evaluate(inputs)
 
@@ -275,11 +283,12 @@ def _convolve(
     return total.reshape(shape)
 
 
-def _pack(x: Array, axis: int, block: int, order: Sequence[int]) -> Array:
-    pads = [0] * (2 * x.ndim)
-    pads[x.ndim + axis] = -x.shape[axis] % block
-    padded = _pad(x, pads, 0)
-    blocks = padded.reshape(
-        *x.shape[:axis], padded.shape[axis] // block, block, *x.shape[axis + 1 :]
-    )
-    return np.moveaxis(blocks, axis + 1, -1).transpose(*order, x.ndim)
+def _pack(op: graph.PackOp, x: Array, result: Array) -> Array:
+    """Into `result`, with no padded copy on the way, since `x` may be most of a model."""
+    axis, block, order = op.axis.data, op.block.data, op.order.data
+    panels = np.moveaxis(result.transpose(*np.argsort(order), x.ndim), (axis, -1), (0, 1))
+    rows, whole = np.moveaxis(x, axis, 0), x.shape[axis] // block
+    panels[:whole] = rows[: whole * block].reshape(whole, block, *rows.shape[1:])
+    if rest := len(rows) - whole * block:
+        panels[whole, :rest], panels[whole, rest:] = rows[whole * block :], 0
+    return result

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
@@ -24,7 +23,7 @@ from ...dialects.core.limits import (
 from ...dialects.core.ops import about
 from ...dialects.core.rewriting import insert_before
 from ...dialects.core.types import shaped
-from ...dialects.interpreter.named import evaluate
+from ...dialects.interpreter.named import evaluate, evaluate_into
 from ...dialects.program import ConstantOp, MainOp
 from ...targets.runtime.memory import aligned_arrays
 from ...targets.runtime.pool import usable_cores
@@ -120,10 +119,8 @@ def _evaluate_into(places: Mapping[graph.Named, Array], group: list[graph.Named]
         for value in op.operands:
             if isinstance(value.owner, ConstantOp) and value not in arrays:
                 arrays[value] = value.owner.array()
-        arrays[op.result] = evaluate(op, [arrays[value] for value in op.operands])
-        if op in places:
-            np.copyto(places[op], arrays[op.result])
-            arrays[op.result] = places[op]
+        run = functools.partial(evaluate_into, places[op]) if op in places else evaluate
+        arrays[op.result] = run(op, [arrays[value] for value in op.operands])
         for value in op.operands:
             waiting[value] -= 1
             if not waiting[value]:

@@ -82,6 +82,18 @@ def test_first_values(model):
         model.session({"ids": [[1]]})
 
 
+def test_the_width_of_a_convolutions_history_is_not_guessed():
+    graph = """(float[1,1,1] x, float[1,1,w] h) => (float[1,1,t] y, float[1,1,w] next) {
+        both = Concat<axis=2>(h, x)  y = Conv(both, taps)  next = Slice(both, one, end, two) }"""
+    indices = {"one": np.int64([1]), "end": np.int64([2**62]), "two": np.int64([2])}
+    model = stair.compile(
+        onnx_model(graph, taps=np.ones((1, 1, 3), "f4"), **indices), state={"h": "next"}
+    )
+    with pytest.raises(stair.InputError, match="nothing decides the size w"):
+        model.session().run({"x": [[[1]]]})
+    assert model.session({"h": [[[1, 2]]]}).run({"x": [[[4]]]})["y"].tolist() == [[[7]]]
+
+
 def test_threads_share_a_model_or_a_session(model):
     shared = model.session()
 

@@ -88,7 +88,7 @@ def first_sizes(
 ) -> list[FirstSize]:
     """For the symbols that are not given. Each may depend on the earlier ones.
 
-    An axis that grows is empty. Any other is as short as the model's requirements allow.
+    An axis that grows is empty. Any other has the size that the model requires.
     """
     axes = [(each, axis, name) for each in tensors for axis, name in each.input.symbolic_axes]
     sizes: dict[str, FirstSize] = {}
@@ -100,18 +100,19 @@ def first_sizes(
             f"nothing decides the size {name[1:]} of the state {each.input}: "
             "pin it with `shapes`, or give the session a first value"
         )
-        size = ZERO if grows else _least_size(signature, name, {*given, *sizes})
+        size = ZERO if grows else _required_size(signature, name, {*given, *sizes})
         sizes[name] = FirstSize(name, size, refusal if stays else None)
     return list(sizes.values())
 
 
-def _least_size(signature: Signature, name: str, known: Collection[str]) -> Expr:
-    least = ZERO
-    for condition in (x for each in signature.requirements for x in each.conditions):
+def _required_size(signature: Signature, name: str, known: Collection[str]) -> Expr:
+    """It is 0 unless an equation gives it. A mere bound, as a convolution has, would be a guess."""
+    conditions = dict.fromkeys(x for each in signature.requirements for x in each.conditions)
+    for condition in conditions:
         slope = (condition.stride(name) or ZERO).constant or 0
-        if slope > 0 and condition.names <= {name, *known}:
-            least = maximum(least, -(condition.substitute({name: ZERO}) // slope))
-    return least
+        if slope > 0 and -condition in conditions and condition.names <= {name, *known}:
+            return maximum(ZERO, -(condition.substitute({name: ZERO}) // slope))
+    return ZERO
 
 
 def cut_refusal(tensors: Sequence[StateTensor]) -> str | None:
