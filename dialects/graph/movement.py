@@ -120,6 +120,7 @@ class ConcatOp(Named):
 @irdl_op_definition
 class AppendOp(Named):
     """The first operand's rows along `axis`, then the second's, then zeros to fill the result.
+    A `stair.require` covers symbolic sizes of the first that have other names.
 
     A third operand has a start for each index of dimension 0. The second operand's rows begin
     there, and the first's end there.
@@ -141,11 +142,13 @@ class AppendOp(Named):
         (old, new, *starts), axis = self.types(2 + (self.starts is not None)), self.axis.data
         for type in (old, new, self.type):
             check_axes([axis], type)
-        others = {type.shape[:axis] + type.shape[axis + 1 :] for type in (old, new, self.type)}
-        require(len(others) == 1, f"{new.text()} can't be appended to {old.text()}")
+        before, *others = (x.shape[:axis] + x.shape[axis + 1 :] for x in (old, new, self.type))
+        fits = others[0] == others[1] and len(before) == len(others[0])
+        fits = fits and not any((a - b).constant for a, b in zip(before, others[0], strict=True))
+        require(fits, f"{new.text()} can't be appended to {old.text()}")
         for each in starts:
-            fits = axis > 0 and each.dtype is DType.i32 and each.shape == old.shape[:1]
-            require(fits, f"it needs a start in i32 for each of {old.shape[0]} sequences")
+            fits = axis > 0 and each.dtype is DType.i32 and each.shape == new.shape[:1]
+            require(fits, f"it needs a start in i32 for each of {new.shape[0]} sequences")
         require(self.rows is None or len(self.rows.data) == 2, "`rows` is a first row and an end")
         return same_dtype([old, new]), self.type.shape
 

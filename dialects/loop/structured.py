@@ -51,7 +51,8 @@ class Structured(Scope, ABC):
 
     def reductions(self) -> list[Reduction]:
         """The reductions inside this op, at any depth, outermost first."""
-        return [op for op in self.walk() if isinstance(op, Reduction) and op is not self]
+        own = [op for op in self.block.ops if op.regions and isinstance(op, Reduction)]
+        return [each for op in own for each in (op, *op.reductions())]
 
     @property
     def computation(self) -> Computation | None:

@@ -34,7 +34,7 @@ def load_model(path: Path, data_files: ExternalData | None = None) -> onnx.Model
     require(not is_pointer, f"{path} is a Git LFS pointer, not the model: run `git lfs pull`")
     if data_files and path.is_file() and len(data) >= _LARGE_FILE_BYTES:
         with suppress(ValueError):  # protobuf then tells what is wrong
-            data = without_large_tensors(data)
+            data = without_large_tensors(memoryview(data))
             data_files.watch_own_file()
     try:  # `onnx.load` would first copy the file
         model.ParseFromString(cast(bytes, data))

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from checks import assert_same, lowered, onnx_model, parse
+from checks import assert_same, lowered, onnx_model, onnxruntime_outputs, parse
 
 import stair
 from stair.targets.runtime.model import program_of
@@ -50,6 +50,18 @@ def test_a_session_grows_past_its_buffers(dropped):
         assert np.allclose(total[:, 0], rows.sum(1), atol=1e-4)
 
 
+@pytest.mark.parametrize("dropped", [(), ("fuse",)])
+def test_a_cache_whose_width_has_a_name_of_its_own(dropped):
+    graph = "(float[p,d] past, float[n,20] x) => (float[t,20] present) { present = Concat<axis=0>(past, x) }"
+    pipeline = stair.pipeline().without(*dropped)
+    model = stair.compile(onnx_model(graph), state={"past": "present"}, pipeline=pipeline)
+    assert program_of(model).signature.appends
+    session, rows = model.session(), normal(5, 20)
+    for part in (rows[:3], rows[3:]):
+        session.run({"x": part})
+    assert np.array_equal(session.state["past"], rows)
+
+
 def test_a_token_allocates_no_copy_of_the_state():
     session = stair.compile(parse(JOINED)).session({"past": normal(2, 100_000, 3)})
     session.run(feeds := {"new": normal(2, 1, 3)})
@@ -85,3 +97,28 @@ def test_a_padded_batch_overwrites_its_padding_and_a_failed_run_nothing():
         assert_same(session.run(feeds), {"y": expected["y"]})
         past = {"pk": expected["nk"], "pv": expected["nv"]}
         assert all(np.array_equal(session.state[name], past[name]) for name in past)
+
+
+@pytest.mark.parametrize("capacity", [4, 7])
+def test_a_cache_that_keeps_only_a_window(capacity):
+    """ONNX Runtime gets a cache of this capacity, as does a plain run. A session's starts empty."""
+    graph = ATTENTION.replace(
+        "kv_num_heads=1", "kv_num_heads=1, local_window_size=4, sliding_window_cache=1"
+    )
+    source = onnx_model(graph.replace("[2", "[1").replace(",t,8]", ",c,8]"), one=np.int64(1))
+    source.opset_import.add(domain="com.microsoft", version=1)
+    model = stair.compile(source, state={"pk": "nk", "pv": "nv"})
+    session, seen = model.session(), 0
+    ours = theirs = {name: np.zeros((1, 1, capacity, 8), "f4") for name in ("pk", "pv")}
+    for count in (2, 1, 1, 1, 9, 1, 1, 1, 1, 3):
+        seen += count
+        feeds = {"q": normal(1, count, 16), "k": normal(1, count, 8), "v": normal(1, count, 8)}
+        feeds |= {"last": np.int32([seen - 1]), "mask": np.ones((1, seen), "i4")}
+        got, expected = model.run(feeds | ours), onnxruntime_outputs(source, feeds | theirs)
+        assert np.array_equal(got["nk"][:, :, : min(seen, 4)], expected["nk"][:, :, : min(seen, 4)])
+        for y in (got["y"], session.run(feeds)["y"]):
+            assert_same({"y": y}, {"y": expected["y"]})
+        ours, theirs = ({"pk": x["nk"], "pv": x["nv"]} for x in (got, expected))
+    assert session.length == 4
+    with pytest.raises(stair.InputError, match="keeps only its latest entries"):
+        session.truncate(2)

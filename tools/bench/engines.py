@@ -18,12 +18,12 @@ Runner = Callable[[Feeds], Array]
 """Gives the first output."""
 
 
-def import_peer(name: str) -> Any:
+def import_peer(name: str, extra: str = "bench") -> Any:
     """Both peers send telemetry unless it is switched off before they are imported."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     modules: Any = sys.modules
     modules["openvino_telemetry"] = None
-    return import_extra(name, "bench")
+    return import_extra(name, extra)
 
 
 def without_cache() -> None:

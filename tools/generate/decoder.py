@@ -14,6 +14,7 @@ from ...frontends.onnx.importer import OnnxModel
 from ...pipelines.building import opened
 from ...pipelines.compiler import compile
 from ...targets.runtime.model import Model
+from ...targets.runtime.session import Session
 
 _PAST, _PRESENT = "past_key_values", "present"
 
@@ -44,10 +45,14 @@ def compile_decoder(path: Path, target: str | None, threads: int) -> Model:
     return compile(path, target, threads=threads, shapes=shapes, state=state, progress=None)
 
 
+def feeds_for(session: Session, tokens: Sequence[int], seen: int) -> dict[str, Array]:
+    return {x.name: np.array(_INPUTS[x.name](tokens, seen), x.dtype) for x in session.inputs}
+
+
 def generate(model: Model, prompt: Sequence[int], choose: Callable[[Array], int]) -> Iterator[int]:
     """The tokens that follow the prompt, without end."""
     session, tokens, seen = model.session(), prompt, 0
     while True:
-        feeds = {x.name: np.array(_INPUTS[x.name](tokens, seen), x.dtype) for x in session.inputs}
+        feeds = feeds_for(session, tokens, seen)
         seen, tokens = seen + len(tokens), [choose(session.run(feeds)["logits"][0, -1])]
         yield tokens[0]

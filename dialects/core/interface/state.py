@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...index import ZERO, Expr, maximum
+from ...index import ZERO, Expr, atoms_in, maximum
 from ..errors import InputError
 from .forms import Boundary, Form
 from .signature import Append, Signature, TensorSpec
@@ -120,5 +120,8 @@ def cut_refusal(tensors: Sequence[StateTensor]) -> str | None:
     for each in tensors:
         if len(each.growing_axes) != 1:
             fault = f"the state {each.input} does not grow along one axis"
+            return f"{fault}, so it can't be cut back; keep a copy of the session"
+        if any(atom.kind == "min" for atom in atoms_in(each.output.dims[each.growing_axes[0]])):
+            fault = f"the state {each.input} keeps only its latest entries"
             return f"{fault}, so it can't be cut back; keep a copy of the session"
     return None

@@ -116,7 +116,7 @@ def decompose_append(op: graph.AppendOp) -> SSAValue:
         start, bound = variable("%0"), [read(body, starts, point[:1]).cast(DType.i64).ssa]
         if op.rows:
             check_in_the_run(op, shaped(starts).shape, changes_kept_rows, APPEND_FAILURE)
-    before = body.load(old, at(row), within(row, held))
+    before = body.load(old, at(row), inside(old, at(row)))
     after = body.load(new, at(row - start), within(row - start, count), 0, bound)
     is_old = body.index(row) < body(bound[0]) if bound else body.predicate((held - row - 1,))
     return emit_compute(op, op.type, axes, at(row), after.where(is_old, before))

@@ -17,7 +17,7 @@ from ....dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr
 from ....dialects.core.rewriting import emit_before
 from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph.kinds import ElementwiseKind as Fn
-from ....dialects.index import expr
+from ....dialects.index import Expr, expr
 
 Formula = graph.CastOp | graph.DequantizeOp | graph.ElementwiseOp
 
@@ -140,13 +140,14 @@ def _reshape(op: graph.ReshapeOp, part: Stored) -> Stored:
 
 
 def _slice(op: graph.SliceOp, part: Stored) -> Stored:
-    starts, steps, counts, repeats = [], [], list[int](), list[int]()
+    starts, steps, counts, repeats = list[Expr](), list[int](), list[int](), list[int]()
     dims = zip(op.starts.data, op.steps.data, _shape(op.result), part.repeats, strict=True)
     for (start, step, extent, repeat), count in zip(dims, _shape(part.tensor), strict=True):
         if count == 1:
             start, step, repeat = 0, 1, extent
         _require(repeat == 1 or (step == 1 and int(start) % repeat == 0))
-        starts, steps = [*starts, expr(int(start) // repeat)], [*steps, step]
+        starts.append(expr(int(start) // repeat))
+        steps.append(step)
         counts.append(-(-extent // repeat))
         repeats.append(repeat)
     how = {"starts": IndicesAttr(tuple(starts)), "steps": IntsAttr(tuple(steps))}

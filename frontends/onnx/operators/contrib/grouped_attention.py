@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from .....dialects.core.dtypes import DType
 from .....dialects.core.errors import Error
 from .....dialects.core.ops import require
-from .....dialects.index import ZERO, equal, maximum, product, simplify
-from ....indexing import full, iota
+from .....dialects.index import ZERO, Expr, equal, maximum, minimum, product, simplify
+from ....indexing import full, iota, take
 from ....operators import attention
 from ....operators.attention import merge_heads, split_heads
 from ....operators.movement import split
@@ -102,6 +104,34 @@ def _weights(node: Node, scores: Tensor, starts: Tensor, ends: Tensor) -> Tensor
     return scores.softmax()
 
 
+@dataclass(frozen=True)
+class _Window:
+    """A cache that has only the latest positions, in order from its first row on.
+
+    When it is full, it drops all that have left the window. ONNX Runtime refuses a cache that is
+    shorter than the window. Here such a one grows, so that a session can start with an empty one.
+    """
+
+    length: int
+    held: Expr
+
+    @staticmethod
+    def of(node: Node, held: Expr) -> _Window:
+        length = node.attribute("local_window_size")
+        require(length > 0, "its sliding_window_cache needs a local_window_size")
+        return _Window(length, held)
+
+    def rows(self, tokens: Tensor) -> Tensor:
+        """How many are in use after so many tokens."""
+        capacity = size(tokens.builder, maximum(self.held, self.length), DType.i32)
+        dropped = capacity - (self.length - 1)
+        return tokens - ((tokens - capacity).relu() + dropped - 1) / dropped * dropped
+
+    def kept(self, cache: Tensor, first: Tensor, total: Expr) -> Tensor:
+        count = simplify(maximum(self.held, minimum(total, self.length)))
+        return take(cache, first.along(0, 2) + iota(cache.builder, count, DType.i32), 2, batch=1)
+
+
 @contrib(
     "GroupQueryAttention",
     """query key? value? past_key:C? past_value:C? seqlens_k:M total_sequence_length:M cos_cache?
@@ -120,7 +150,7 @@ def _weights(node: Node, scores: Tensor, starts: Tensor, ends: Tensor) -> Tensor
     q_norm_epsilon=float | None,
     k_norm_epsilon=float | None,
     qk_output=(0,),
-    sliding_window_cache=(0,),
+    sliding_window_cache=FLAG,
     k_quant_type=("NONE",),
     v_quant_type=("NONE",),
     kv_cache_bit_width=(0,),
@@ -141,7 +171,9 @@ def _group_query_attention(node: Node) -> list[Tensor]:
     builder.require([total - length], f"its total_sequence_length is less than its {length} tokens")
     ends = node[5].reshape([batch]).cast(DType.i32) + 1
     starts = (ends - size(builder, length, DType.i32)).relu()
-    fits = (ends <= size(builder, total, DType.i32)) & (starts <= size(builder, held, DType.i32))
+    window = _Window.of(node, held) if node.flag("sliding_window_cache") else None
+    first_row = window.rows(starts) if window else starts
+    fits = (ends <= size(builder, total, DType.i32)) & (first_row <= size(builder, held, DType.i32))
     check(fits & (ends > 0), "its seqlens_k is outside the cache")
 
     if node.flag("do_rotary"):
@@ -152,13 +184,16 @@ def _group_query_attention(node: Node) -> list[Tensor]:
         interleaved = node.flag("rotary_interleaved")
         queries, keys = (_rotated(node, x, positions, interleaved) for x in (queries, keys))
 
-    capacity = simplify(maximum(total, held))
+    capacity = held + length if window else simplify(maximum(total, held))
     present = [
-        attention.append_to_cache(old, new, starts, capacity)
+        attention.append_to_cache(old, new, first_row, capacity)
         for old, new in zip(past, (keys, values), strict=True)
     ]
-    keys, values = (x.part(2, 0, total) for x in present)
+    keys, values = present if window else (x.part(2, 0, total) for x in present)
+    end_row = ends - starts + first_row if window else ends
+    if window:
+        present = [window.kept(x, end_row - window.rows(ends), total) for x in present]
     grouped = attention.in_groups(queries, keys.dim(1))
     scores = attention.scores(grouped, keys, node.attribute("scale") or None)
-    result = attention.weigh(_weights(node, scores, starts, ends), values)
+    result = attention.weigh(_weights(node, scores, first_row, end_row), values)
     return [merge_heads(result.respell(1, [queries.dim(1)], 2)), *present]
