@@ -18,8 +18,8 @@ def cpu_dots(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     """Vectors along the sum, for a tile of rows and columns that share their loads.
     For `y[m, n] = sum(k) a[m, k] * b[n, k]` with 3 rows:
 
-        tile(n0, n, 128), tile(m0, m, 3), tile(n1, n, 4), parallel(n0),
-        vectorize(k, 8), interleave(n, 4), interleave(m, 3)
+        tile(n0, n, 126), tile(m0, m, 3), tile(n1, n, 3), parallel(n0),
+        vectorize(k, 8), interleave(n, 3), interleave(m, 3)
     """
     contraction, costs, extents = kernel.contraction, kernel.costs, kernel.extents
     if contraction is None or len(contraction.reduction.axes) != 1 or not contraction.own_axes(1):
@@ -37,7 +37,8 @@ def cpu_dots(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     builder = ScheduleBuilder(kernel)
     jammed = max(rows, key=builder.size, default=None)
     height = even_piece(builder.size(jammed), costs.dot_tile_side) if jammed else 1
-    width = min((kernel.target.registers - 1 - height) // height, costs.dot_tile_side)
+    # Registers hold the sums, a vector of each column, and one of a row.
+    width = min((kernel.target.registers - 2) // (height + 1), costs.dot_tile_side)
     for name in kernel.axes:
         if name != columns and name not in contraction.own_axes(0):
             builder.tile(name, 1)
