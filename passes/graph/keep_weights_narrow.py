@@ -13,7 +13,7 @@ from ...dialects.core.rewriting import replace
 from ...dialects.core.types import as_scalar, shaped
 from ...dialects.graph.constants import known_scalar
 from ...dialects.graph.elementwise import FUNCTIONS, convert
-from ...dialects.index import ONE, simplify
+from ...dialects.index import ONE, ZERO, simplify
 from ...dialects.loop import LoadOp, Reduction
 from ...dialects.loop.cleanup import erase_unused
 from ...dialects.loop.scalar import Body, Value
@@ -102,7 +102,7 @@ def _decode(load: LoadOp, form: Decoded) -> None:
     body, known, values = Body(before=load), extents_around(load), dict[Stored, Value]()
     for part in sorted(parts_of(form), key=lambda part: -int(shaped(part.tensor).size)):
         if shaped(part.tensor).size == 1:
-            values[part] = read(body, part.tensor, load.indices)
+            values[part] = read(body, part.tensor, [ZERO] * len(shaped(part.tensor).shape))
             continue
         dims = zip(load.indices, part.repeats, shaped(part.tensor).shape, strict=True)
         at = [simplify(i // repeat * int(count != 1), known) for i, repeat, count in dims]

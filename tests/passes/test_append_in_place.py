@@ -52,7 +52,8 @@ def test_a_session_grows_past_its_buffers(dropped):
 
 @pytest.mark.parametrize("dropped", [(), ("fuse",)])
 def test_a_cache_whose_width_has_a_name_of_its_own(dropped):
-    graph = "(float[p,d] past, float[n,20] x) => (float[t,20] present) { present = Concat<axis=0>(past, x) }"
+    graph = """(float[p,d] past, float[n,20] x) => (float[t,20] present) {
+        present = Concat<axis=0>(past, x) }"""
     pipeline = stair.pipeline().without(*dropped)
     model = stair.compile(onnx_model(graph), state={"past": "present"}, pipeline=pipeline)
     assert program_of(model).signature.appends

@@ -91,6 +91,15 @@ def test_pairs_of_bytes_are_stored_as_bytes():
     assert_compiles_right(assert_stays_narrow(model, "cpu:x86-64-v3"), {"m": 1}, {"m": 29})
 
 
+def test_a_single_scale_of_a_higher_rank_than_the_use():
+    g = Graph()
+    wide = g.node("Cast", g.integers(np.int8, 1, 96, 64), to=TensorProto.FLOAT)
+    table = g.node("Reshape", g.node("Mul", wide, g.scales(1, 1, 1)), g.weight(np.int64([-1])))
+    model = g.model(g.node("Gather", table, "ids"), ids=(TensorProto.INT32, ["m"]))
+    module = assert_stays_narrow(model, "cpu")
+    assert_compiles_right(module, {"m": 5}, pipeline=stair.pipeline().without("fold-constants"))
+
+
 def test_many_rows_decode_the_weights_block_by_block():
     assert_compiles_right(stair.read(product(FORMATS["int4 by blocks"]), {"x": (1000, 200)}))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import random
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -106,7 +107,7 @@ def main() -> None:
     engines: dict[str, Read] = {"Stair": ours, "GenAI": _GenAi(args.folder, args.threads, length)}
     if args.gguf:
         engines["llama.cpp"] = _LlamaCpp(args.gguf, args.threads, length)
-    tokens: list[int] = np.random.default_rng(0).integers(100, 1000, length).tolist()
+    tokens = random.Random(0).choices(range(100, 1000), k=length)
 
     rates = np.array(
         [[_rates(x, tokens, args.prompt) for x in engines.values()] for _ in range(args.rounds)]
