@@ -27,7 +27,7 @@ def chain(seed, target="cpu"):
     costs = {"band_rows": rng.choice([2, 5, 12, 48]), "max_unfused_rows": rng.choice([1, 12])}
     costs |= {"key_block": rng.choice([4, 16, 32, 256]), "min_key_blocks": rng.choice([1, 2])}
     costs |= {"min_patches": rng.choice([1, 3, 8]), "cached_bytes_per_cycle": 1}
-    costs |= {"min_narrow_elements": 1}
+    costs |= {"min_narrow_elements": 1, "min_columns_for_dots": 1, "sum_block": 8}
     if maker is _long_rows or rng.random() < 0.1:
         costs |= {"long_row_per_l2": SMALLEST, "row_block": rng.choice([1, 4, 16, 40])}
     override_costs(module, costs | {"min_fused_bytes_per_l2": SMALLEST, "min_bands": 1})
@@ -75,11 +75,15 @@ def _attention(rng, builder):
 
 def _layers(rng, builder):
     numbers, has_biases = np.random.default_rng(rng.randrange(1000)), rng.random() < 0.5
-    stored = numbers.choice(["f4", "f4", "f2"])
+    stored = numbers.choice(["f4", "f4", "f2", "i1"])
 
     def dense(x, columns):
         weights = numbers.integers(-2, 3, (int(x.shape[-1]), columns)) / 4
-        y = x @ builder.constant(weights.astype(stored)).cast("f4")
+        if stored == "i1":
+            scales = numbers.choice(np.float32([0.25, 0.125]), columns)
+            y = x @ (builder.constant((4 * weights).astype(stored)).cast("f4") * scales)
+        else:
+            y = x @ builder.constant(weights.astype(stored)).cast("f4")
         return y + numbers.integers(-2, 3, columns).astype("f4") if has_biases else y
 
     outer = rng.choice([[], [2], ["b"], ["b", 3]])

@@ -67,7 +67,9 @@ def _as_matrix(
 ) -> Matrix:
     """Collapse the rows and the columns, make loops of the other axes, and choose the tile."""
     row_axes = _row_axes(kernel, panels)
-    column_axes = next((run for run in kernel.runs if run[-1] == panels.axis), [panels.axis])
+    run = next((run for run in kernel.runs if run[-1] == panels.axis), [panels.axis])
+    # All strides of an empty operand are 0, and then a run may take in the rows too.
+    column_axes = [name for name in run if name not in row_axes]
     rows = builder.collapse(row_axes) if row_axes else None
     columns = builder.collapse(column_axes)
     for name in kernel.axes:
