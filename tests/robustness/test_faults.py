@@ -58,12 +58,9 @@ def test_compiling_works_after_ctrl_c_at_any_point():
 
         def watch(frame, event, _):
             nonlocal count
-            count += event == "call" and frame.f_code.co_name in (
-                "apply",
-                "emit",
-                "generate",
-                "link",
-            )
+            is_step = frame.f_code.co_name in ("apply", "emit", "generate", "link")
+            # Index expressions are remembered, so their calls depend on earlier compilations.
+            count += event == "call" and is_step and "index" not in frame.f_globals["__name__"]
             if count == last:
                 raise KeyboardInterrupt
 
