@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SECONDS ?= 600
 
-.PHONY: demo test test-quick test-slow fuzz lint docs clean
+.PHONY: demo test test-quick test-slow test-torch fuzz lint docs clean
 
 # MODEL reaches the shell through the environment, so a path may hold spaces and quotes.
 demo: $(VENV)/installed
@@ -20,6 +20,10 @@ test-quick: $(VENV)/installed-for-tests
 # The exhaustive sweeps, of which `make test` runs a share.
 test-slow: $(VENV)/installed-for-tests
 	$(BIN)/python -m pytest -n auto -m slow
+
+# Whole networks of transformers and timm, whose packages conflict with those of the other tests.
+test-torch: $(VENV)/installed-for-torch
+	STAIR_CACHE_BYTES=0 $(VENV)/torch/bin/python -m pytest --noconftest -m '' tests/pytorch/*.py
 
 docs: $(VENV)/installed
 	$(BIN)/python -m stair.tools.reference docs/reference
@@ -42,6 +46,11 @@ $(BIN)/python:
 
 $(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/installed-for-torch: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv $(VENV)/torch
+	$(VENV)/torch/bin/python -m pip install --quiet --editable '.[test-architectures]'
 	touch $@
 
 $(VENV)/installed-for-tests: pyproject.toml | $(BIN)/python

@@ -34,10 +34,11 @@ from .workers import Workers
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+    from torch.export import ExportedProgram
 
     from ..frontends.onnx.importer import OnnxModel
 
-    Source = str | os.PathLike[str] | ModelProto | ModuleOp
+    Source = str | os.PathLike[str] | ModelProto | ModuleOp | ExportedProgram
 
 _NODES_FOR_A_KERNEL = 5
 """Fusion and the merging of equal kernels leave about one kernel for so many nodes."""
@@ -60,7 +61,8 @@ def read(
     *,
     typical: Shapes | None = None,
 ) -> ModuleOp:
-    """The IR of a path (.onnx or .mlir), of an ONNX ModelProto, or a copy of a module."""
+    """The IR of a path (.onnx, .pt2 or .mlir), an ONNX ModelProto or an exported PyTorch program,
+    or a copy of a module."""
     pins = own_shapes(shapes), own_values(values), own_shapes(typical, "typical")
     with memory_errors("read the model"):
         if not isinstance(model := opened(source), ModuleOp):
@@ -75,12 +77,20 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
         return given.clone()
     if isinstance(given, Path) and given.suffix.lower() == ".mlir":
         return read_text(context(), given)
+    is_pt2 = isinstance(given, Path) and given.suffix.lower() == ".pt2"
+    if is_pt2 or _is_exported(given):
+        with no_fork():
+            from ..frontends.torch.importer import import_exported, read_exported
+
+        return read_exported(given) if is_pt2 else import_exported(given)
     if isinstance(given, Path) or _is_onnx(given):
         with no_fork():
             from ..frontends.onnx.importer import OnnxModel
 
         return OnnxModel.of(given)
     example = _WAYS_IN.get(type(given).__name__, 'stair.compile("model.onnx")')
+    if "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module):
+        example = "stair.compile(torch.export.export(module, inputs))"
     fault = f"a model is a path, an ONNX ModelProto or a module, not {type(given).__name__}"
     raise wrong_call(fault, example)
 
@@ -112,6 +122,11 @@ def default_passes(source: ModuleOp | OnnxModel, target: str | None) -> Pipeline
     if isinstance(source, ModuleOp):
         return remaining_passes(source, target)
     return pipeline(target or "cpu")
+
+
+def _is_exported(source: object) -> bool:
+    export = sys.modules.get("torch.export")
+    return export is not None and isinstance(source, export.ExportedProgram)
 
 
 def _is_onnx(source: object) -> bool:

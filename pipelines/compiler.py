@@ -136,8 +136,9 @@ class _Job:
         self._typical, self._progress = typical, progress
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
-        is_onnx_file = (
-            isinstance(source, str | os.PathLike) and Path(given).suffix.lower() != ".mlir"
+        is_onnx_file = isinstance(source, str | os.PathLike) and Path(given).suffix.lower() not in (
+            ".mlir",
+            ".pt2",
         )
         self._path = Path(given).absolute() if is_onnx_file else None
         """The file of an ONNX model, until `take_ownership` reads it into memory."""

@@ -105,9 +105,13 @@ def light_networks() -> dict[str, Path]:
 
 
 def _untrained(config: Any) -> Any:
+    hub = import_module("transformers")
+    return with_batch_statistics(hub.AutoModelForImageClassification.from_config(config))
+
+
+def with_batch_statistics(network: Any) -> Any:
     """Batch norm takes its statistics from one random batch, so that activations stay in range."""
     torch: Any = import_module("torch")
-    network = import_module("transformers").AutoModelForImageClassification.from_config(config)
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0

@@ -1,0 +1,1 @@
+"""Stair as a back end of `torch.compile`."""
