@@ -1,5 +1,6 @@
 """Stair: a tensor compiler that takes ONNX models, one visible step at a time, to fast code."""
 
+import os.path
 from typing import TYPE_CHECKING, Any
 
 from .dialects.core.errors import Error, InputError, UnsupportedError
@@ -40,6 +41,9 @@ __all__ = [
     "tune",
 ]
 
+# A file `onnxruntime.py` beside this one would hide the real package from programs started here.
+__path__.append(os.path.join(os.path.dirname(__file__), "tools", "aliases"))
+
 # Each is imported on first use, so that running compiled code needs neither xDSL nor ONNX.
 _HOMES = {
     "GraphBuilder": ".frontends.builder",
@@ -62,7 +66,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_whole("importlib.metadata").version("stair")
-    if name == "onnx_backend":
+    if name in ("onnx_backend", "onnxruntime"):
         return import_whole(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
