@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import importlib.machinery
+import importlib.util
 import subprocess
 import sys
 import tomllib
@@ -53,3 +55,9 @@ def imported_by(path):
 def test_no_files_import_each_other_in_a_circle():
     graph = {path: set(imported_by(path)) for path in SOURCES}
     graphlib.TopologicalSorter(graph).prepare()  # its error lists the files of a circle
+
+
+def test_no_alias_hides_its_namesake_from_a_program_in_the_root():
+    for alias in (ROOT / "tools/aliases").glob("[a-z]*.py"):
+        assert importlib.machinery.PathFinder.find_spec(alias.stem, [str(ROOT)]) is None
+        assert importlib.util.find_spec(f"stair.{alias.stem}") is not None

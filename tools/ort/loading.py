@@ -6,14 +6,13 @@ import copy
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
 
 from ...dialects.core.errors import Error, UnsupportedError, os_errors
 from ...frontends.onnx.files import ExternalData, load_model
-from ...frontends.onnx.graphs import all_tensors
+from ...frontends.onnx.graphs import all_tensors, nested
 from ...pipelines.compiler import compile
 from ...targets.runtime.model import Model
 from . import errors
@@ -26,12 +25,15 @@ _FIRST_IR_WITH_DEFAULTS = 4
 
 
 class ModelSource:
-    def __init__(self, path_or_bytes: Any, options: SessionOptions) -> None:
-        if not isinstance(path_or_bytes, str | os.PathLike | bytes):
+    def __init__(
+        self, path_or_bytes: str | bytes | os.PathLike[str], options: SessionOptions
+    ) -> None:
+        try:
+            is_bytes = isinstance(path_or_bytes, bytes)
+            self._given = path_or_bytes if is_bytes else Path(path_or_bytes).absolute()
+        except TypeError:
             kind = type(path_or_bytes).__name__
-            raise errors.WrongTypeError(f"a model is a path or bytes, not {kind}")
-        given: Any = path_or_bytes
-        self._given: Path | bytes = given if isinstance(given, bytes) else Path(given).absolute()
+            raise errors.WrongTypeError(f"a model is a path or bytes, not {kind}") from None
         self._overrides = copy.deepcopy(overrides_of(options))
         self._data_folder = entry_of(options, _DATA_FOLDER)
 
@@ -96,7 +98,12 @@ class ModelSource:
     def _whole(self) -> onnx.ModelProto:
         """The model with all its weights inside it."""
         model, overrides = self._parsed(has_weights=True), self._overrides
-        for tensor in model.graph.initializer:
+        nodes = (inner for outer in model.graph.node for inner in nested(outer))
+        graphs = [model.graph, *(x.g for node in nodes for x in node.attribute if x.HasField("g"))]
+        tensors = [tensor for graph in graphs for tensor in graph.initializer]
+        for name in overrides.required - {tensor.name for tensor in tensors}:
+            raise errors.InvalidModel.of(f"the model has no initializer {name!r} to replace")
+        for tensor in tensors:
             if (array := overrides.initializers.get(tensor.name)) is not None:
                 new = onnx.numpy_helper.from_array(array, tensor.name)
                 if (new.data_type, new.dims) != (tensor.data_type, tensor.dims):

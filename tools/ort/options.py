@@ -53,7 +53,7 @@ class _Options:
         if not hasattr(type(self), name):
             raise AttributeError(f"{type(self).__name__} has no option {name!r}")
         kind: type[Any] = getattr(type(self), name).__class__
-        if kind in (int, bool) and (hasattr(value, "__index__") or isinstance(value, np.bool_)):
+        if kind in (int, bool) and (hasattr(value, "__index__") or type(value) is np.bool_):
             return kind(value)
         if not isinstance(value, kind):
             raise WrongTypeError(f"the option {name} is of type {kind.__name__}, unlike {value!r}")
@@ -88,6 +88,8 @@ class Overrides:
         self.sizes_by_name: dict[str, int] = {}
         self.sizes_by_denotation: dict[str, int] = {}
         self.initializers: dict[str, Array] = {}
+        self.required: set[str] = set()
+        """The initializers that the model must have. Others may be meant for another model."""
         self.files: dict[str, Array] = {}
 
 
@@ -132,6 +134,7 @@ class SessionOptions(_Options):
             raise WrongUseError(f"there are {len(names)} names for {len(values)} initializers")
         for name, value in zip(names, values, strict=True):
             self.add_initializer(name, value)
+        self._overrides.required.update(names)
 
     def add_external_initializers_from_files_in_memory(
         self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int], /

@@ -50,8 +50,8 @@ def array_at(pointer: int, element_type: Any, shape: Sequence[int]) -> Array:
     size = math.prod(shape) * dtype.itemsize
     if min(shape, default=0) < 0 or (size and not pointer):
         raise WrongUseError(f"no tensor of shape {list(shape)} can be at the address {pointer}")
-    memory = (ctypes.c_char * size).from_address(pointer) if size else bytearray()
-    return np.frombuffer(memory, dtype).reshape(tuple(shape))
+    memory: Any = (ctypes.c_char * size).from_address(pointer) if size else bytearray()
+    return np.ndarray(tuple(shape), dtype, memory)
 
 
 class OrtValue:
