@@ -20,9 +20,10 @@ from ..dialects.core.types import TensorType
 from ..dialects.index import Index, expr, is_nonnegative
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import new_module
-from ..dialects.program import EdgeAttr, InvokeOp, MainOp, ReturnOp
+from ..dialects.program import CallOp, EdgeAttr, InvokeOp, MainOp, ReturnOp
 from .edge import Encoded
 from .first_release import FirstReleaseMethods
+from .inlining import call_kernel
 from .tensor import Operand, Tensor, as_tensor, concat, constant, einsum, elementwise, emit, where
 
 
@@ -67,7 +68,9 @@ class GraphBuilder(FirstReleaseMethods):
         edge = Edge(tuple(self.input_ports), (*ports, *self.output_ports), tuple(self.strings))
         main = MainOp(blocks=[block], inputs=names[0], outputs=names[1], seed=seed)
         main.edge = EdgeAttr(edge) if edge else None
-        return new_module(main)
+        # A branch or a loop's body may have been built and then given up, with its calls.
+        called = dict.fromkeys(op.callee_name for op in main.walk() if isinstance(op, CallOp))
+        return new_module(*(self._kernels[name].clone() for name in called), main)
 
     @contextmanager
     def node(self, name: str) -> Generator[None]:
@@ -110,3 +113,9 @@ class GraphBuilder(FirstReleaseMethods):
         )
         set_nodes(op, self._node)
         return emit(self, op)
+
+    def call_kernel(self, kernel: ModuleOp, *inputs: Operand) -> Tensor | tuple[Tensor, ...]:
+        """The output of what a `KernelBuilder` or a `LoopBuilder` has built, or a tuple if there
+        are several. The kernel's symbolic sizes become those of the inputs."""
+        outputs = call_kernel(self, kernel, inputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)

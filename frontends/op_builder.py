@@ -8,6 +8,7 @@ from collections.abc import Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialects import graph
@@ -33,7 +34,7 @@ from ..dialects.index import (
     variable,
 )
 from ..dialects.interpreter import folding
-from ..dialects.program import BindOp, ConstantOp, RequireOp
+from ..dialects.program import BindOp, ConstantOp, Kernel, RequireOp
 from .shapes import Symbols
 
 _MAX_LOWER_BOUND = 64
@@ -75,6 +76,7 @@ class OpBuilder:
         self._symbols = Symbols()
         self._seed: Expr | None = None
         self._node: tuple[str, ...] = ()
+        self._kernels: dict[str, Kernel] = {}
         self.inputs: dict[str, SSAValue] = {}
         self.input_ports: list[Port] = []
         """The inputs that are not tensors of numbers."""
@@ -124,6 +126,13 @@ class OpBuilder:
         set_nodes(op, self._node)
         self._scope.block.add_op(op)
         self.binders |= dict.fromkeys(op.symbol_names if isinstance(op, Binder) else (), op)
+
+    def add_kernel(self, kernel: Kernel) -> StringAttr:
+        """Keep a kernel for the module. Gives its name, which is changed if another has it."""
+        names = (f"{kernel.symbol}_{n}" if n > 1 else kernel.symbol for n in itertools.count(1))
+        kernel.sym_name = StringAttr(next(name for name in names if name not in self._kernels))
+        self._kernels[kernel.symbol] = kernel
+        return kernel.sym_name
 
     def splice(self, block: Block) -> None:
         """Append the ops that were built in another block."""

@@ -13,7 +13,7 @@ from ..dialects.core.errors import InputError
 from ..dialects.core.ops import about, map_indices, require
 from ..dialects.core.types import Shaped
 from ..dialects.index import NEVER, Expr, expr, simplify_conditions, variable
-from ..dialects.program import MainOp, RequireOp, main_of
+from ..dialects.program import RequireOp, main_of
 from ..dialects.program.estimates import add_estimates
 
 Shapes = Mapping[str, Sequence[int | None] | int]
@@ -97,6 +97,14 @@ def note_typical(module: ModuleOp, typical: Shapes, is_pinned: bool) -> None:
 def pin_shapes(module: ModuleOp, shapes: Shapes) -> None:
     """Replace the symbols in the given inputs' shapes by their sizes, throughout the module."""
     values = {f"?{name}": expr(n) for name, n in pinned_sizes(_declared(module), shapes).items()}
+    substitute_sizes(module, values)
+    for op in main_of(module).block.ops:
+        if isinstance(op, RequireOp):
+            require(simplify_conditions(op.kind.data) != NEVER, about(op, op.message.data))
+
+
+def substitute_sizes(module: ModuleOp, values: Mapping[str, Expr]) -> None:
+    """Replace symbols, all at once, in every index and type of the module."""
 
     def change(index: Expr) -> Expr:
         return index.substitute(values)
@@ -106,5 +114,3 @@ def pin_shapes(module: ModuleOp, shapes: Shapes) -> None:
         for value in (*op.results, *(arg for region in op.regions for arg in region.block.args)):
             if isinstance(value.type, Shaped) and not value.type.is_static:
                 Rewriter.replace_value_with_new_type(value, value.type.map_indices(change))
-        if isinstance(op, RequireOp) and isinstance(op.parent_op(), MainOp):
-            require(simplify_conditions(op.kind.data) != NEVER, about(op, op.message.data))

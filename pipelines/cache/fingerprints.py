@@ -91,7 +91,10 @@ def of_passes(passes: Pipeline) -> str | None:
 
 def has_foreign_operators() -> bool:
     table = getattr(sys.modules.get(f"{_ROOT}.frontends.onnx.node"), "OPERATORS", dict[str, Any]())
-    return not all(_is_own(each) for versions in table.values() for each in versions.values())
+    definitions = (each for versions in table.values() for each in versions.values())
+    # A wrapper may copy the `__module__` of Stair's own definition, but it keeps its globals.
+    homes = (getattr(each, "__globals__", {}).get("__name__", "") for each in definitions)
+    return any(home.partition(".")[0] != _ROOT for home in homes)
 
 
 @functools.cache
