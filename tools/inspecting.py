@@ -13,7 +13,7 @@ from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error
 from ..dialects.program import main_of
 from ..pipelines.building import default_passes, module_of, opened
-from ..pipelines.checking import verdict
+from ..pipelines.checking.report import report_on
 from ..pipelines.checking.sizes import revealing_sizes
 from ..pipelines.feeds import tensor_feeds
 from ..pipelines.pins import own_shapes, own_values
@@ -27,12 +27,6 @@ from .explain import page
 from .feeds import feeds_for
 from .profile import report
 from .profile.roofs import measure_roofs
-
-_WINOGRAD = (
-    "the cause is Winograd's algorithm, which rounds differently, and spreads a NaN, an infinity "
-    "or a huge value to outputs outside its windows; without the pass winograd, the outputs match: "
-    'compile with pipeline=stair.pipeline(target).without("winograd")'
-)
 
 
 @contextmanager
@@ -92,20 +86,7 @@ def _tensors(path: Path) -> dict[str, list[str]]:
 
 def check(args: argparse.Namespace) -> None:
     with _job(args, checking=True) as (module, passes, feeds):
-        found = verdict.check(module, passes, feeds, args.threads, args.tolerance)
-    outputs = found.outputs if found else dict[str, str]()
-    for name in main_of(module).outputs.data:
-        print(f"output {name}: {outputs.get(name, 'matches the interpreter')}")
-    if found is None:
-        return
-    if found.trace is not None:
-        print(f"first kernel that differs: {found.trace.kernel}: {found.difference}")
-        print(f"its source nodes: {', '.join(map(repr, found.trace.nodes)) or 'none'}")
-    if found.position is None:
-        print("the IR is right after every pass, so the emitted code or its driver is wrong")
-    else:
-        name = passes[found.position].name
-        print(f"first wrong after the pass: {name} (number {found.position + 1} of {len(passes)})")
-    if found.is_winograd:
-        print(_WINOGRAD)
-    raise Error("the compiled model differs from the interpreter")
+        found = report_on(module, passes, feeds, args.threads, args.tolerance)
+    print(found)
+    if not found:
+        raise Error("the compiled model differs from the interpreter")

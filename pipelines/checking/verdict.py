@@ -77,7 +77,13 @@ class _Check:
 
     def mismatch(self) -> Mismatch | None:
         model = Model(build_program(self.snapshots[-1]), self.threads)
-        results = model.run(self.feeds)
+        try:
+            results = model.run(self.feeds)
+        except Error as error:
+            if (position := self._first_to_fail()) is None:
+                raise
+            outputs = dict.fromkeys(self.source.outputs, f"the run fails: {error}")
+            return Mismatch(outputs, position, None, None)
         if blamed := self._blame_winograd(results):
             return blamed
         if not (outputs := self._differences(results)):
@@ -134,6 +140,18 @@ class _Check:
                 pass
             if outputs is None or self._differences(outputs):
                 yield position
+
+    def _first_to_fail(self) -> int | None:
+        """Only the interpreter is asked, since compiled code also fails for want of a device."""
+        with suppress(TooSlowError):
+            for position, module in enumerate(self.snapshots[1:]):
+                try:
+                    outputs = Tracer(module, self.feeds, not main_of(module).is_bufferized).outputs
+                except Error:
+                    return position
+                if self._differences(outputs):
+                    return position
+        return None
 
     def _finished_plainly(self, module: ModuleOp, start: int) -> dict[str, Array]:
         needed = (x for x in self.passes[start:] if is_own(x) and x.name not in OPTIMIZATIONS)

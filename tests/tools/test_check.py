@@ -12,9 +12,10 @@ from xdsl.rewriter import Rewriter
 from xdsl.universe import Universe
 
 import stair
-from stair.dialects.core.attributes import IndexAttr, WordAttr
-from stair.dialects.index import ZERO
-from stair.dialects.program import kernels_of, main_of
+from stair.dialects.core.attributes import ConditionsAttr, IndexAttr, TextAttr, WordAttr
+from stair.dialects.core.rewriting import insert_before
+from stair.dialects.index import ZERO, variable
+from stair.dialects.program import RequireOp, kernels_of, main_of
 from stair.pipelines.checking import traces
 from stair.pipelines.checking.sizes import revealing_sizes
 from stair.pipelines.checking.verdict import check
@@ -151,3 +152,48 @@ def test_it_says_when_winograd_is_the_cause(tmp_path, capsys, pixel):
     with pytest.raises(SystemExit) if pixel != 1 else contextlib.nullcontext():
         cli.main(["check", str(tmp_path / "m.onnx"), str(tmp_path / "x.npy")])
     assert ('without("winograd")' in capsys.readouterr().out) == (pixel != 1)
+
+
+def test_from_python_it_names_a_pass_that_is_not_installed():
+    own = SubtractNoMore()
+    report = stair.check(MODEL, FEEDS, pipeline=stair.pipeline().after("simplify", own))
+    assert not report and report.first_wrong_pass is own
+    assert "after the pass: subtract-no-more" in str(report) and "'shift'" in str(report)
+
+
+def test_from_python_with_made_up_inputs_and_with_strings():
+    report = stair.check(MODEL, shapes={"n": 1})
+    assert report and report.first_wrong_pass is None
+    assert str(report) == "output y: matches the interpreter"
+    model = onnx_model("(string[n] a, string[n] b) => (bool[n] y) { y = Equal(a, b) }", opset=19)
+    assert stair.check(model, {"a": np.array(["p", "q"]), "b": np.array(["p", "r"])})
+
+
+def test_it_names_a_pass_after_which_the_run_fails():
+    @dataclass(frozen=True)
+    class Demand(ModulePass):
+        name = "demand"
+
+        def apply(self, ctx, op):
+            wide = ConditionsAttr((variable("?n") - 100,))
+            insert_before(main_of(op).block.first_op, RequireOp(kind=wide, message=TextAttr("few")))
+
+    report = stair.check(MODULE, FEEDS, pipeline=stair.pipeline().after("fuse", Demand()))
+    assert report.first_wrong_pass == Demand() and "the run fails" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"feeds": [FEEDS["x"]]}, "feeds must map names to arrays"),
+        ({"feeds": {"z": FEEDS["x"]}}, "'x'"),
+        ({"pipeline": [SubtractNoMore]}, "not an instance of a pass"),
+        ({"pipeline": SubtractNoMore()}, "`pipeline` can't be"),
+        ({"pipeline": [SubtractNoMore()]}, "target"),
+        ({"tolerance": np.nan}, "tolerance"),
+        ({"tolerance": "small"}, "tolerance"),
+    ],
+)
+def test_wrong_calls_from_python(options, message):
+    with pytest.raises(stair.Error, match=message):
+        stair.check(MODULE, **options)
