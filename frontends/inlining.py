@@ -7,6 +7,7 @@ of a layer, so it fuses like one. One with a schedule, and a kernel of explicit 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
@@ -21,7 +22,7 @@ from ..dialects.core.rewriting import erase, insert_before
 from ..dialects.core.syntax import list_text
 from ..dialects.core.types import BufferType, TensorType, scalar_type, shaped
 from ..dialects.graph import ComputeOp
-from ..dialects.index import Expr, equal, variable
+from ..dialects.index import LANE, Expr, ceildiv, equal, variable
 from ..dialects.loop.scalar import Body
 from ..dialects.modules import verify
 from ..dialects.program import (
@@ -38,6 +39,9 @@ from ..targets.descriptions.attribute import has_target
 from .op_builder import OpBuilder
 from .shapes import substitute_sizes
 from .tensor import Operand, Tensor, as_tensor
+
+_CLEARED_LANES = 4
+"""So many zeros are stored at once. The target is not known yet, and WGSL has no more lanes."""
 
 
 def call_kernel(builder: OpBuilder, kernel: ModuleOp, inputs: Sequence[Operand]) -> list[Tensor]:
@@ -135,17 +139,20 @@ def _sizes(builder: OpBuilder, main: MainOp, tensors: Sequence[Tensor]) -> dict[
 def _clear_outputs(kernel: Kernel, count: int) -> None:
     """Explicit loops may add to an output or skip some of it, so it has to start as zeros."""
     taken = {name for op in kernel.walk() if isinstance(op, Op) for name, _ in op.binds}
+    names = (name for n in itertools.count() if (name := f"clear{n}") not in taken)
     directives, body = list(kernel.take().data), Body(start := Block())
-    for number, output in enumerate(kernel.block.args[-count:]):
-        type, name = shaped(output), f"clear{number}"
-        while name in taken:
-            name += "_"
+    for output in kernel.block.args[-count:]:
+        type = shaped(output)
         body.insert(flat := loop.ViewOp([output], [BufferType.of(type.dtype, [type.size])]))
-        body.insert(each := loop.ForOp.of(name, type.size))
-        inner = Body(each.block)
-        zero = inner.constant(0, scalar_type(type.dtype))
-        inner.insert(loop.StoreOp.of(zero.ssa, flat.result, (variable(name),)))
-        directives.append(Parallel(name))
+        body.insert(each := loop.ForOp.of(next(names), ceildiv(type.size, _CLEARED_LANES)))
+        directives.append(Parallel(each.variable))
+        first, inner = variable(each.variable) * _CLEARED_LANES, Body(each.block)
+        zeros = inner.constant(0, scalar_type(type.dtype)).broadcast(_CLEARED_LANES).ssa
+        at = (first + variable(LANE),)
+        inner.insert(whole := loop.IfOp.of((type.size - first - _CLEARED_LANES,), True))
+        whole.then.block.add_op(loop.StoreOp.of(zeros, flat.result, at))
+        inside = (type.size - at[0] - 1,)
+        whole.otherwise.block.add_op(loop.StoreOp.of(zeros, flat.result, at, inside))
     assert kernel.block.first_op is not None
     insert_before(kernel.block.first_op, *(start.detach_op(op) for op in list(start.ops)))
     kernel.schedule = Schedule.of(directives)

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from checks import ROOT, count, lowered, matching, parse, up_to
+from checks import ROOT, assert_compiles_right, count, lowered, matching, parse, up_to
 
 import stair
 from stair.dialects.program import kernels_of
@@ -16,6 +16,8 @@ from stair.frontends.control import Iteration, branch, repeat
 from stair.frontends.onnx import node
 from stair.frontends.onnx.operators import OPERATORS
 from stair.frontends.operators.gathering import nonzero
+from stair.targets.exports.writing import export
+from stair.targets.runtime.model import program_of
 from stair.tools import cli
 
 matmul = runpy.run_path(ROOT / "examples/kernels/matmul.py")["matmul"]
@@ -98,6 +100,51 @@ def test_webgl_takes_definitions_and_refuses_loops():
     assert count(lowered(module, stair.pipeline("webgl")), "simt.launch") == 2
     with pytest.raises(stair.UnsupportedError, match=matching("running_sums", "fragment shader")):
         stair.compile(mixed_model(), "webgl")
+
+
+@pytest.mark.slow
+def test_exported_for_webgl(browser, lld, tmp_path):
+    builder, x = stair.GraphBuilder(), normal(9)
+    y = builder.call_kernel(differences(scheduled=True), builder.input("x", ["n"]).relu())
+    model = stair.compile(builder.build(builder.call_kernel(differences(2), y)), "webgl")
+    export([program_of(model)], tmp_path / "web")
+    (got,) = browser.run(tmp_path / "web", "webgl", {"x": x})
+    want = np.diff(np.diff(np.maximum(x, 0), prepend=0), prepend=0) * 2
+    np.testing.assert_allclose(got["output"], want, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cpu", "opencl-gpu", "wasm", "webgpu"])
+def test_outputs_of_any_type_and_size_are_cleared(name, opencl, lld, vulkan):
+    k, types = stair.LoopBuilder(), ["bool", "uint8", "int16", "float16", "int64"]
+    x = k.input("x", ["n"])
+    with k.when(x.shape[0] > 0):
+        for dtype in types:
+            k.output(dtype, x.shape, dtype)[0] = x[0].cast(dtype)
+    k.output("scalar", [])
+    k.output("empty", [0, 2])
+    builder = stair.GraphBuilder()
+    outputs = builder.call_kernel(k.build(), builder.input("x", ["n"]))
+    model = stair.compile(builder.build({f"y{n}": y for n, y in enumerate(outputs)}), name)
+    for size in (1, 4, 1003):
+        out = {f"y{n}": np.ones(size, dtype) for n, dtype in enumerate(types)}
+        *rows, scalar, empty = model.run({"x": np.ones(size, "f4")}, out=out).values()
+        assert [row.tolist() for row in rows] == [[1] + [0] * (size - 1)] * len(types)
+        assert scalar == 0 and empty.shape == (0, 2)
+
+
+@pytest.mark.slow
+def test_between_convolutions_that_have_layouts(target):
+    k = stair.KernelBuilder()
+    x = k.input("x", ["n", "c", "h", "w"])
+    y = k.compute("y", x.shape, lambda n, c, i, j: x.get(n, c - 1, i + 1, j))
+    fused = k.build(y)
+    y.schedule.parallel("c")
+    builder, w = stair.GraphBuilder(), normal(32, 32, 3, 3) / 20
+    z = builder.input("x", [1, 32, 14, 14])
+    for kernel in (fused, k.build(y)):
+        z = builder.call_kernel(kernel, z.conv(w, padding=1).relu())
+    assert_compiles_right(builder.build(z.conv(w, padding=1)), target=target)
 
 
 def test_the_interpreter_and_the_text_agree():
