@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .frontends.kernels.loops import LoopBuilder
     from .frontends.tensor import Tensor
     from .pipelines.building import read
+    from .pipelines.checking.report import check
     from .pipelines.compiler import compile
     from .pipelines.named import pipeline
     from .pipelines.pipeline import Pipeline
@@ -32,6 +33,7 @@ __all__ = [
     "Session",
     "Tensor",
     "UnsupportedError",
+    "check",
     "compile",
     "interpret",
     "load",
@@ -53,6 +55,7 @@ _HOMES = {
     "Pipeline": ".pipelines.pipeline",
     "Session": ".targets.runtime.session",
     "Tensor": ".frontends.tensor",
+    "check": ".pipelines.checking.report",
     "compile": ".pipelines.compiler",
     "interpret": ".dialects.interpreter.machine",
     "pipeline": ".pipelines.named",

@@ -136,11 +136,8 @@ class _Job:
         self._typical, self._progress = typical, progress
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
-        is_onnx_file = isinstance(source, str | os.PathLike) and Path(given).suffix.lower() not in (
-            ".mlir",
-            ".pt2",
-        )
-        self._path = Path(given).absolute() if is_onnx_file else None
+        path = Path(given).absolute() if isinstance(source, str | os.PathLike) else None
+        self._path = path if path and path.suffix.lower() not in (".mlir", ".pt2") else None
         """The file of an ONNX model, until `take_ownership` reads it into memory."""
         self._started, self._is_owned = time.time_ns(), False
         self._file_version = _version_of(self._path)

@@ -118,7 +118,7 @@ def _tune(args: argparse.Namespace) -> None:
     from .clusters import executor_at
 
     if is_saved(args) or args.passes is not None:
-        raise Error("tuning needs an .onnx or .mlir file, and the target's own passes")
+        raise Error("tuning needs an .onnx, .pt2 or .mlir file, and the target's own passes")
     module = read(args.model, dict(args.shape), dict(args.value), typical=dict(args.typical))
     if args.state:
         module = module_of(module, {}, {}, state=dict(args.state))
@@ -197,7 +197,7 @@ def _devices(_: argparse.Namespace) -> None:
 def _parser() -> argparse.ArgumentParser:
     source = argparse.ArgumentParser(add_help=False)
     source.add_argument(
-        "model", type=Path, help="an .onnx, .mlir or .stair file, or an exported folder"
+        "model", type=Path, help="an .onnx, .pt2, .mlir or .stair file, or an exported folder"
     )
     source.add_argument(
         "--target",

@@ -34,7 +34,7 @@ def _job(
     args: argparse.Namespace, checking: bool = False
 ) -> Generator[tuple[ModuleOp, Pipeline, dict[str, Array]]]:
     if is_saved(args):
-        raise Error("this compiles the model anew, so it needs an .onnx or .mlir file")
+        raise Error("this compiles the model anew, so it needs an .onnx, .pt2 or .mlir file")
     source = opened(args.model)
     given = args.passes
     passes = default_passes(source, args.target) if given is None else Pipeline.parse(given)

@@ -50,6 +50,20 @@ TRANSFORMERS = {
         {**_SEQUENCES, "max_source_positions": 20},
         lambda: {"input_features": torch.randn(2, 80, 40), **_tokens("decoder_input_ids")},
     ),
+    "deberta-v2": (
+        {
+            **_TEXT,
+            "relative_attention": True,
+            "position_buckets": 8,
+            "pos_att_type": ["p2c", "c2p"],
+        },
+        _padded,
+    ),
+    "gemma3_text": ({**_DECODER, "sliding_window": 5}, _padded),
+    "wav2vec2": (
+        {**_SMALL, "intermediate_size": 96, "conv_dim": [32] * 7},
+        lambda: {"input_values": torch.randn(2, 4000)},
+    ),
     "vit": ({**_SMALL, "intermediate_size": 96, "image_size": 64}, _image),
 }
 TIMM = {
@@ -60,6 +74,8 @@ TIMM = {
     "swin_tiny_patch4_window7_224": 224,
     "densenet121": 64,
     "regnety_002": 64,
+    "xcit_nano_12_p16_224": 64,
+    "mobilevit_xxs": 64,
 }
 
 
