@@ -19,7 +19,7 @@ from ...frontends.torch.conversion import Converter, without_defined
 from ...frontends.torch.values import as_array, from_array, torch
 from ...targets.runtime.model import Model
 from ..compiler import compile
-from .parameters import identity
+from .parameters import Watcher
 
 _OPTIONS = ("target", "threads", "pipeline")
 
@@ -66,12 +66,12 @@ class _Graph:
         )
         self._versions = OrderedDict[Hashable, _Version]()
         self._fallback: Callable[..., Any] | None = None
-        self._lock = Lock()
+        self._lock, self._watcher = Lock(), Watcher()
 
     def __call__(self, arguments: list[Any]) -> Sequence[Any]:
         if self._fallback is not None:
             return self._fallback(*arguments)
-        key = tuple([identity(arguments[number]) for number in self._parameters])
+        key = self._watcher.identities([arguments[number] for number in self._parameters])
         try:
             with self._lock.held():
                 version = self._versions.get(key) or self._compile(key, arguments)

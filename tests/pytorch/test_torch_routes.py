@@ -101,6 +101,16 @@ def test_each_way_to_change_a_parameter_is_noticed():
         assert_close(fast(x), net(x))
 
 
+def test_a_change_is_noticed_by_each_graph_that_shares_the_parameter():
+    dense, x = nn.Linear(8, 4), torch.randn(3, 8)
+    functions = [lambda x: dense(x).relu(), lambda x: dense(x) + 1]
+    compiled = [torch.compile(each, backend="stair") for each in functions]
+    for _ in range(2):
+        for fast, plain in [*zip(compiled, functions, strict=True)] * 2:
+            assert_close(fast(x), plain(x))
+        dense.weight.data.add_(1)
+
+
 def test_parameters_are_packed_once(monkeypatch):
     calls, compile = [], backend.compile
     monkeypatch.setattr(backend, "compile", lambda *a, **k: calls.append(1) or compile(*a, **k))
