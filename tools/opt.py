@@ -20,10 +20,11 @@ from ..dialects.core.diagnostics import diagnostics, fill_in_locations
 from ..dialects.core.errors import Error
 from ..dialects.core.ops import require
 from ..dialects.modules import verify
-from ..frontends.text import parse_text
+from ..frontends.text import from_upstream, parse_text
 from ..frontends.weights import weight_files
 from ..pipelines.building import module_of
-from ..pipelines.pipeline import Pipeline
+from ..pipelines.linalg import linalg_text
+from ..pipelines.pipeline import Pipeline, is_own
 from ..pipelines.resuming import advanced, last_pass, note_last_pass
 from ..targets.emitters.backends import EMITTERS
 from ..targets.runtime.files import write_together
@@ -53,7 +54,7 @@ class StairOpt(xDSLOptMain):
         # xDSL's help for these lists its own hundreds of passes.
         helps = {
             "passes": "passes and pipelines, separated by commas",
-            "target": f"what to print: mlir, {', '.join(EMITTERS)}",
+            "target": f"what to print: mlir, linalg, {', '.join(EMITTERS)}",
         }
         for action in arg_parser._actions:
             action.help = helps.get(action.dest, action.help)
@@ -77,18 +78,24 @@ class StairOpt(xDSLOptMain):
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
             implicit = not self.args.no_implicit_module
             text = stream.read()
-            module = parse_text(
-                self.ctx, text, self.get_input_name(), self._folder, implicit, self._lines_before
-            )
-            self._last_pass = last_pass(module)
             shapes, typical, state = map(
                 dict, (self.args.shape, self.args.typical, self.args.state)
             )
+            convert = bool(shapes or typical or state) or self._starts_with_stair(text)
+            name, lines = self.get_input_name(), self._lines_before
+            module = parse_text(self.ctx, text, name, self._folder, implicit, lines, convert)
+            self._last_pass = last_pass(module)
             if shapes or typical or state:
                 return module_of(module, shapes, {}, typical, state)
             return module
 
         self.available_frontends |= {"onnx": onnx, "mlir": mlir}
+
+    def _starts_with_stair(self, text: bytes) -> bool:
+        """If not, upstream dialects are left as they are, for xDSL's passes or to be printed."""
+        if len(self._passes):
+            return is_own(self._passes[0])
+        return self.args.target != "mlir" or b"tensor<" in text
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         if self.args.input_file == "-":
@@ -104,7 +111,8 @@ class StairOpt(xDSLOptMain):
 
         super().register_all_targets()
         self.available_targets = {"mlir": self.available_targets["mlir"]}
-        self.available_targets |= {name: writer(emit) for name, emit in EMITTERS.items()}
+        emitters = {"linalg": linalg_text, **EMITTERS}
+        self.available_targets |= {name: writer(emit) for name, emit in emitters.items()}
 
     def setup_pipeline(self) -> None:
         self._passes = Pipeline.parse(self.args.passes, self.available_passes)
@@ -128,10 +136,14 @@ class StairOpt(xDSLOptMain):
         with _reporting(self.args.verify_diagnostics):
             self._verify(prog)
             for number, each in enumerate(self._passes, 1):
+                if is_own(each):
+                    _convert_in_place(prog)
                 with self._instrumentation.around(each, prog, number == len(self._passes)):
                     each.apply(self.ctx, prog)
                     self._last_pass = advanced(self._last_pass, each, prog)
                 self._verify(prog, f"after the pass {each.name}: ")
+            if self.args.target != "mlir":
+                _convert_in_place(prog)
         if self.args.output_file is not None and self.args.target == "mlir":
             self._files |= weight_files(prog, Path(self.args.output_file), self._folder)
 
@@ -168,6 +180,14 @@ class StairOpt(xDSLOptMain):
         if self.args.output_file is not None:
             text = self._output.getvalue().encode()
             write_together({**self._files, Path(self.args.output_file): [text]})
+
+
+def _convert_in_place(module: ModuleOp) -> None:
+    """Bring to `graph` what xDSL's passes have left in upstream dialects."""
+    if (converted := from_upstream(module)) is not module:
+        module.body.erase_block(module.body.block, safe_erase=False)
+        converted.body.move_blocks(module.body)
+        module.attributes = converted.attributes
 
 
 @contextmanager

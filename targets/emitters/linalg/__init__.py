@@ -1,0 +1,1 @@
+"""Printing structured ops on tensors as upstream MLIR's `linalg`."""
