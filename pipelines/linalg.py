@@ -20,7 +20,7 @@ def linalg_text(module: ModuleOp) -> str:
     with no_fork():
         from ..passes.analysis.estimates import estimates_of
         from ..passes.check_accesses import CheckAccesses
-        from ..passes.graph.decompositions.irregular.loops import LOOP_RULES
+        from ..passes.graph.decompositions.irregular.kernels import LOOP_RULES
         from ..passes.graph.decompositions.table import decomposed
         from ..targets.emitters.linalg.functions import function_text
 

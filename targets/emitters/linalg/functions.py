@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....dialects.core.diagnostics import blame
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
+from ....dialects.core.syntax import quoted
 from ....dialects.core.types import Shaped, TensorType, shaped
 from ....dialects.index import ONE, ZERO
 from ....dialects.program import (
@@ -21,7 +22,7 @@ from ....dialects.program import (
     main_of,
 )
 from .generics import compute
-from .writer import Held, Writer, dense, quoted
+from .writer import Held, Writer, dense
 
 
 def function_text(module: ModuleOp) -> str:
@@ -91,7 +92,7 @@ class _Function:
                 return [compute(out, op, self._tensors)]
             case graph.ReshapeOp():
                 return [out.reshaped(operands[0], op.type.shape)]
-            case CallOp() if self._is_on_tensors(block := self._kernels[op.symbol].block):
+            case CallOp() if self._is_on_tensors(block := self._kernels[op.callee_name].block):
                 self._tensors |= zip(block.args, operands, strict=True)
                 return self.block(block)
             case RequireOp():

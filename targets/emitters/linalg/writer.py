@@ -19,11 +19,6 @@ def element_text(dtype: DType) -> str:
     return "i1" if dtype is DType.bool else dtype.name.replace("u", "i")
 
 
-def quoted(text: str) -> str:
-    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
-    return f'"{"".join(plain)}"'
-
-
 def literal(value: float, dtype: DType) -> str:
     """A float that is not finite is written as its bits."""
     if dtype is DType.bool:
