@@ -31,6 +31,13 @@ def new_module(*ops: Operation) -> ModuleOp:
     return ModuleOp(list(ops), {"stair.version": IntegerAttr(FORMAT_VERSION, 64)})
 
 
+def take_over(module: ModuleOp, new: ModuleOp) -> None:
+    """Give a module the contents of another, since a pass must work in place."""
+    module.body.erase_block(module.body.block, safe_erase=False)
+    new.body.move_blocks(module.body)
+    module.attributes = new.attributes
+
+
 def verify(module: ModuleOp, prefix: str = "") -> None:
     """Raise an error that points at the op that is invalid. `prefix` starts its message."""
     with diagnostics():

@@ -18,20 +18,21 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class PassInfo:
     module: str
-    """Below passes/. The file `fold_constants.py` has the class `FoldConstants`, whose name is
+    """Below `folder`. The file `fold_constants.py` has the class `FoldConstants`, whose name is
     `fold-constants`."""
     optional: bool = False
     """Whether it is an optimisation, without which the result is still right."""
     only: tuple[str, ...] = ()
     """The families of targets that run it, if not all do."""
     not_for: tuple[str, ...] = ()
+    folder: str = "passes"
 
     @property
     def name(self) -> str:
         return self.module.rpartition(".")[2].replace("_", "-")
 
     def load(self) -> type[ModulePass]:
-        module = import_whole(f"..passes.{self.module}", __package__)
+        module = import_whole(f"..{self.folder}.{self.module}", __package__)
         return getattr(module, self.name.title().replace("-", ""))
 
     def runs_for(self, family: str | None) -> bool:
@@ -159,8 +160,15 @@ NAMED_PIPELINES = {
 }
 """Each name, which may stand for its passes in the text of a pipeline, with a summary."""
 
+CONVERSIONS = tuple(
+    PassInfo(module, folder="pipelines") for module in ("linalg_to_graph", "graph_to_linalg")
+)
+"""From and to upstream MLIR. They are in no pipeline, and need a front end or an emitter."""
+
 PASSES = {
-    each.name: each for part in ((SET_TARGET,), TO_KERNELS, *LOWERINGS.values()) for each in part
+    each.name: each
+    for part in ((SET_TARGET,), TO_KERNELS, *LOWERINGS.values(), CONVERSIONS)
+    for each in part
 }
 OPTIMIZATIONS = tuple(name for name, each in PASSES.items() if each.optional)
 

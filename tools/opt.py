@@ -20,10 +20,11 @@ from ..dialects.core.diagnostics import diagnostics, fill_in_locations
 from ..dialects.core.errors import Error
 from ..dialects.core.ops import require
 from ..dialects.modules import verify
-from ..frontends.text import from_upstream, parse_text
+from ..frontends.text import parse_text
 from ..frontends.weights import weight_files
 from ..pipelines.building import module_of
 from ..pipelines.linalg import linalg_text
+from ..pipelines.linalg_to_graph import LinalgToGraph
 from ..pipelines.pipeline import Pipeline, is_own
 from ..pipelines.resuming import advanced, last_pass, note_last_pass
 from ..targets.emitters.backends import EMITTERS
@@ -136,14 +137,14 @@ class StairOpt(xDSLOptMain):
         with _reporting(self.args.verify_diagnostics):
             self._verify(prog)
             for number, each in enumerate(self._passes, 1):
-                if is_own(each):
-                    _convert_in_place(prog)
+                if is_own(each):  # xDSL's passes may have left upstream dialects
+                    LinalgToGraph().apply(self.ctx, prog)
                 with self._instrumentation.around(each, prog, number == len(self._passes)):
                     each.apply(self.ctx, prog)
                     self._last_pass = advanced(self._last_pass, each, prog)
                 self._verify(prog, f"after the pass {each.name}: ")
             if self.args.target != "mlir":
-                _convert_in_place(prog)
+                LinalgToGraph().apply(self.ctx, prog)
         if self.args.output_file is not None and self.args.target == "mlir":
             self._files |= weight_files(prog, Path(self.args.output_file), self._folder)
 
@@ -180,14 +181,6 @@ class StairOpt(xDSLOptMain):
         if self.args.output_file is not None:
             text = self._output.getvalue().encode()
             write_together({**self._files, Path(self.args.output_file): [text]})
-
-
-def _convert_in_place(module: ModuleOp) -> None:
-    """Bring to `graph` what xDSL's passes have left in upstream dialects."""
-    if (converted := from_upstream(module)) is not module:
-        module.body.erase_block(module.body.block, safe_erase=False)
-        converted.body.move_blocks(module.body)
-        module.attributes = converted.attributes
 
 
 @contextmanager

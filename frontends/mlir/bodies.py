@@ -25,8 +25,14 @@ from .nodes import Node, about
 from .scalars import ONLY_ON_ELEMENTS, SCALAR_OPS, Element, Number, evaluate
 
 AFFINE_OPS = ("affine.apply", "affine.min", "affine.max")
-BODY_OPS = SCALAR_OPS | {"arith.constant", "linalg.index", "tensor.extract", "tensor.dim"}
-BODY_OPS |= set(AFFINE_OPS)
+BODY_OPS = {
+    *SCALAR_OPS,
+    *AFFINE_OPS,
+    "arith.constant",
+    "linalg.index",
+    "tensor.extract",
+    "tensor.dim",
+}
 
 
 def is_elementwise(nodes: Sequence[Node]) -> bool:

@@ -87,9 +87,10 @@ def _is_nan(x: Number) -> Number:
 
 
 def _ignoring_nan(function: str) -> Rule:
-    return lambda a, b: call(
-        Fn.WHERE, _is_nan(a), b, call(Fn.WHERE, _is_nan(b), a, call(function, a, b))
-    )
+    def rule(a: Number, b: Number) -> Number:
+        return call(Fn.WHERE, _is_nan(a), b, call(Fn.WHERE, _is_nan(b), a, call(function, a, b)))
+
+    return rule
 
 
 def _rounded_quotient(is_up: bool) -> Rule:
@@ -124,6 +125,10 @@ def _integer_power(x: Number, n: Number) -> Number:
     return call(Fn.WHERE, call(Fn.EQUAL, call(Fn.AND, n, 1), 0), size, _copy_sign(size, x))
 
 
+def _clamp(x: Number, low: Number, high: Number) -> Number:
+    return call(Fn.MAX, call(Fn.MIN, x, high), low)
+
+
 def _fused_multiply_add(a: Element, b: Element, c: Element) -> Element:
     require(a.element is b.element is c.element and a.element.is_float, "it needs equal floats")
     return Element(a.value.fma(b.value, c.value), a.element)
@@ -136,12 +141,32 @@ _SIGNED = {"divsi": Fn.DIV, "remsi": Fn.REM, "maxsi": Fn.MAX, "minsi": Fn.MIN}
 _UNSIGNED = {"divui": Fn.DIV, "remui": Fn.REM, "maxui": Fn.MAX, "minui": Fn.MIN}
 _ANY_SIGN = {"addi": Fn.ADD, "subi": Fn.SUB, "muli": Fn.MUL, "shli": Fn.SHIFT_LEFT}
 _DIRECT = {
-    **{"addf": Fn.ADD, "subf": Fn.SUB, "mulf": Fn.MUL, "divf": Fn.DIV, "remf": Fn.REM},
-    **{"negf": Fn.NEG, "maximumf": Fn.MAX, "minimumf": Fn.MIN, "select": Fn.WHERE},
-    **{"andi": Fn.AND, "ori": Fn.OR, "xori": Fn.XOR},
+    "addf": Fn.ADD,
+    "subf": Fn.SUB,
+    "mulf": Fn.MUL,
+    "divf": Fn.DIV,
+    "remf": Fn.REM,
+    "negf": Fn.NEG,
+    "maximumf": Fn.MAX,
+    "minimumf": Fn.MIN,
+    "select": Fn.WHERE,
+    "andi": Fn.AND,
+    "ori": Fn.OR,
+    "xori": Fn.XOR,
+}
+
+_UNARY: dict[str, Callable[[Number], Number]] = {
+    "math.trunc": lambda x: _copy_sign(call(Fn.FLOOR, call(Fn.ABS, x)), x),
+    "math.rsqrt": lambda x: call(Fn.DIV, 1, call(Fn.SQRT, x)),
+    "math.exp2": lambda x: call(Fn.POW, 2, x),
+    "math.log2": lambda x: call(Fn.DIV, call(Fn.LOG, x), math.log(2)),
+    "math.log10": lambda x: call(Fn.DIV, call(Fn.LOG, x), math.log(10)),
+    "math.isinf": lambda x: call(Fn.EQUAL, call(Fn.ABS, x), math.inf),
+    "math.isfinite": lambda x: call(Fn.LESS, call(Fn.ABS, x), math.inf),
 }
 
 _RULES: dict[str, Rule] = {
+    **_UNARY,
     **{f"arith.{name}": _function(kind) for name, kind in _DIRECT.items()},
     **{f"arith.{name}": _on(signed, _function(f)) for name, f in (_SIGNED | _ANY_SIGN).items()},
     **{f"arith.{name}": _on(unsigned, _function(kind)) for name, kind in _UNSIGNED.items()},
@@ -163,20 +188,13 @@ _RULES: dict[str, Rule] = {
     "math.fpowi": _integer_power,
     "math.roundeven": _function(Fn.ROUND),
     "math.round": _round_away,
-    "math.trunc": lambda x: _copy_sign(call(Fn.FLOOR, call(Fn.ABS, x)), x),
     "math.copysign": _copy_sign,
-    "math.rsqrt": lambda x: call(Fn.DIV, 1, call(Fn.SQRT, x)),
-    "math.exp2": lambda x: call(Fn.POW, 2, x),
-    "math.log2": lambda x: call(Fn.DIV, call(Fn.LOG, x), math.log(2)),
-    "math.log10": lambda x: call(Fn.DIV, call(Fn.LOG, x), math.log(10)),
-    "math.clampf": lambda x, low, high: call(Fn.MAX, call(Fn.MIN, x, high), low),
+    "math.clampf": _clamp,
     "math.isnan": _is_nan,
-    "math.isinf": lambda x: call(Fn.EQUAL, call(Fn.ABS, x), math.inf),
-    "math.isfinite": lambda x: call(Fn.LESS, call(Fn.ABS, x), math.inf),
     "math.fma": _fused_multiply_add,
 }
 
-_ORDERS: dict[str, Rule] = {
+_ORDERS: dict[str, Callable[[Number, Number], Number]] = {
     "eq": _function(Fn.EQUAL),
     "ne": lambda a, b: _not(call(Fn.EQUAL, a, b)),
     "lt": _function(Fn.LESS),

@@ -59,14 +59,18 @@ def _reshaped(frame: Frame, x: Tensor, shape: Sequence[Expr]) -> Tensor:
     return result if scalar is None else frame.splat(scalar, shape)
 
 
+def _groups(node: Node) -> list[list[int]]:
+    return node.attributes["reassociation"]
+
+
 def _collapse_shape(frame: Frame, node: Node) -> Tensor:
-    x, groups = frame.tensor(node.operands[0]), node.attributes["reassociation"]
+    x, groups = frame.tensor(node.operands[0]), _groups(node)
     return _reshaped(frame, x, [product(x.shape[d] for d in group) for group in groups])
 
 
 def _expand_shape(frame: Frame, node: Node) -> Tensor:
     shape = frame.indices(node.attributes["static_output_shape"])
-    x, groups = frame.tensor(node.operands[0]), node.attributes["reassociation"]
+    x, groups = frame.tensor(node.operands[0]), _groups(node)
     return _reshaped(frame, frame.fitted(x, [product(shape[d] for d in g) for g in groups]), shape)
 
 

@@ -227,11 +227,15 @@ def test_a_named_op_has_the_maps_that_mlir_gives_it(reprinted, name):
     slides = any(map(str.isupper, letters))
     rank = sum(map(str.isupper, letters))
     shapes = [[sizes[c] for c in own] for own in subscripts]
-    shapes[0] = [2 * sizes[c] + 3 if slides and c.upper() in sizes else sizes[c] for c in subscripts[0]]
+    shapes[0] = [
+        2 * sizes[c] + 3 if slides and c.upper() in sizes else sizes[c] for c in subscripts[0]
+    ]
     types = [f"tensor<{''.join(f'{n}x' for n in shape)}i32>" for shape in shapes]
     types[2:-1] = ["i32"] * len(types[2:-1])
     values = [f"%x{n}" for n in range(len(types))]
-    settings = f"{{strides = dense<2> : tensor<{rank}xi64>, dilations = dense<3> : tensor<{rank}xi64>}}"
+    settings = (
+        f"{{strides = dense<2> : tensor<{rank}xi64>, dilations = dense<3> : tensor<{rank}xi64>}}"
+    )
     text = function(
         ", ".join(map(": ".join, zip(values, types, strict=True))),
         types[-1],
@@ -245,8 +249,10 @@ def test_a_named_op_has_the_maps_that_mlir_gives_it(reprinted, name):
     feeds = {f"arg{n}": random.integers(-9, 9, s, "i4") for n, s in enumerate(shapes)}
     indices = [[i for i in own.split(", ") if i] for _, own in maps]
     pairs = zip(indices, shapes, strict=True)
-    extents = {i: n for own, shape in pairs for i, n in zip(own, shape, strict=True) if " " not in i}
-    extents |= {i: n for i, n in zip(indices[-1], shapes[-1], strict=True)}
+    extents = {
+        i: n for own, shape in pairs for i, n in zip(own, shape, strict=True) if " " not in i
+    }
+    extents |= dict(zip(indices[-1], shapes[-1], strict=True))
     grid = dict(zip(extents, np.indices(extents.values()), strict=True))
     at = [tuple(eval(i, {}, grid) for i in own) for own in indices]
     a, b, *zeros = (x[key] for x, key in zip(list(feeds.values())[:-1], at, strict=False))
@@ -331,7 +337,9 @@ def test_a_product_gets_the_kernel_of_onnx(form):
         %y = {PRODUCTS[form]}"""
     ours = parse(function(f"%a: {SQUARE}, %b: {SQUARE}", SQUARE, body))
     square = "float[1024, 1024]"
-    theirs = onnx_model(f"({square} arg0, {square} arg1) => ({square} output) {{ output = MatMul(arg0, arg1) }}")
+    theirs = onnx_model(
+        f"({square} arg0, {square} arg1) => ({square} output) {{ output = MatMul(arg0, arg1) }}"
+    )
     texts = [
         re.sub(r' from \[".*?"\]|[@%]\w+', "", str(lowered(each, up_to("vectorize"))))
         for each in (ours, theirs)

@@ -27,7 +27,7 @@ def literal(value: float, dtype: DType) -> str:
         return str((int(value) + 2 ** (dtype.bits - 1)) % 2**dtype.bits - 2 ** (dtype.bits - 1))
     number = np.array(value, dtype.numpy)
     if np.isfinite(wide := number.astype(np.float64)):
-        shortest = number[()] if dtype.is_float else wide[()]
+        shortest = np.float32(value) if dtype is DType.f32 else float(wide)
         return np.format_float_scientific(shortest, trim="0").removesuffix("e+00")
     return f"0x{int(number.view(f'u{dtype.size}')):0{2 * dtype.size}X}"
 
