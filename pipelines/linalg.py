@@ -10,9 +10,10 @@ from ..dialects.core.errors import UnsupportedError
 from ..dialects.core.interface.forks import no_fork
 from ..dialects.core.ops import require
 from ..dialects.core.rewriting import replace
+from ..dialects.core.types import TensorType
 from ..dialects.loop.cleanup import erase_unused
 from ..dialects.modules import context
-from ..dialects.program import main_of
+from ..dialects.program import kernels_of, main_of
 
 
 def linalg_text(module: ModuleOp) -> str:
@@ -29,6 +30,11 @@ def linalg_text(module: ModuleOp) -> str:
         with blame(main):
             fault = "linalg on tensors can't be made from buffers: stop before `bufferize`"
             require(not main.is_bufferized, fault, UnsupportedError)
+        for kernel in kernels_of(module).values():
+            with blame(kernel):
+                is_on_tensors = all(isinstance(x.type, TensorType) for x in kernel.block.args)
+                fault = f"@{kernel.symbol} is a kernel of loops, so it has no form in linalg"
+                require(is_on_tensors, fault, UnsupportedError)
         # MLIR leaves an access out of bounds undefined, so a doubtful one needs its check.
         CheckAccesses().apply(context(), module)
         for op in list(main.block.ops):

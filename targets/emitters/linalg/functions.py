@@ -10,8 +10,8 @@ from ....dialects.core.diagnostics import blame
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.core.syntax import quoted
-from ....dialects.core.types import Shaped, TensorType, shaped
-from ....dialects.index import ONE, ZERO
+from ....dialects.core.types import Shaped, shaped
+from ....dialects.index import ZERO, product
 from ....dialects.program import (
     BindOp,
     CallOp,
@@ -92,7 +92,8 @@ class _Function:
                 return [compute(out, op, self._tensors)]
             case graph.ReshapeOp():
                 return [out.reshaped(operands[0], op.type.shape)]
-            case CallOp() if self._is_on_tensors(block := self._kernels[op.callee_name].block):
+            case CallOp():
+                block = self._kernels[op.callee_name].block
                 self._tensors |= zip(block.args, operands, strict=True)
                 return self.block(block)
             case RequireOp():
@@ -109,12 +110,8 @@ class _Function:
                 )
         return []
 
-    @staticmethod
-    def _is_on_tensors(block: Block) -> bool:
-        return all(isinstance(value.type, TensorType) for value in block.args)
-
     def _element(self, x: Held, offset: int) -> str:
-        flat = self.out.reshaped(x, (ONE * int(TensorType.of(x.dtype, x.shape).size),))
+        flat = self.out.reshaped(x, (product(x.shape),))
         return self.out.op(
             f"tensor.extract {flat.name}[{self.out.index(ZERO + offset)}] : {flat.type}"
         )

@@ -12,7 +12,7 @@ from ....dialects.core.diagnostics import blame
 from ....dialects.core.dtypes import DType
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
-from ....dialects.core.types import dtype_of
+from ....dialects.core.types import as_scalar, dtype_of
 from ....dialects.index import (
     ONE,
     ZERO,
@@ -167,7 +167,7 @@ class _Generic:
         if operand or not op.conditions:
             return value
         mask = self.body.predicate(op.conditions)
-        fill = self.body.constant(op.fill_value, dtype_of(op.result.type))
+        fill = self.body.constant(as_scalar(op.fill_value, x.dtype), dtype_of(op.result.type))
         return self.body.op(f"arith.select {mask}, {value}, {fill} : {op.result.type}")
 
     def _as_operand(self, op: loop.LoadOp, x: Held) -> tuple[Held, Indices] | None:

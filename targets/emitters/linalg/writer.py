@@ -140,15 +140,10 @@ class Writer:
         return self.tensor(f"tensor.empty({sizes}) : ", dtype, shape)
 
     def padded(self, x: Held, before: Shape, after: Shape, fill: float) -> Held:
-        """`fill` is a scalar as Stair holds it: for a half type, the bits."""
         if all(amount == 0 for amount in (*before, *after)):
             return x
-        number = np.array(fill, np.int16).view(x.dtype.numpy).item() if x.dtype.is_half else fill
-        value = self.constant(number, x.dtype)
-        low, high = (
-            ", ".join(self.index(n) if n.names else str(n) for n in side)
-            for side in (before, after)
-        )
+        value = self.constant(fill, x.dtype)
+        low, high = self._mixed(before), self._mixed(after)
         arguments = [f"{self.fresh()}: index" for _ in x.shape]
         body = Writer(self).region(arguments, f"tensor.yield {value} : {element_text(x.dtype)}")
         shape = tuple(a + dim + b for a, dim, b in zip(before, x.shape, after, strict=True))
@@ -156,26 +151,30 @@ class Writer:
         return self.tensor(text, x.dtype, shape)
 
     def reshaped(self, x: Held, shape: Shape) -> Held:
+        """By way of one dimension, which is dynamic if any that it stands for is."""
         if x.shape == shape:
             return x
-        if shape and any(dim.names for dim in (*x.shape, *shape)):
-            dims, type = ", ".join(map(self.index, shape)), f"tensor<{len(shape)}xindex>"
-            sizes = self.op(f"tensor.from_elements {dims} : {type}")
-            return self.tensor(
-                f"tensor.reshape {x.name}({sizes}) : ({x.type}, {type}) -> ", x.dtype, shape
-            )
-        if any(dim.names for dim in x.shape):
-            x = self.reshaped(x, (ONE,))
-        flat = (product(x.shape),)
-        return self._regrouped(self._regrouped(x, flat), shape)
-
-    def _regrouped(self, x: Held, shape: Shape) -> Held:
-        """To or from one dimension."""
-        if x.shape == shape:
-            return x
-        ranks = len(x.shape), len(shape)
-        groups = [list(range(max(ranks)))] if min(ranks) else []
-        text = f"tensor.collapse_shape {x.name} {groups}"
-        if ranks[1] > ranks[0]:
-            text = f"tensor.expand_shape {x.name} {groups} output_shape {list(shape)}"
+        if not x.shape and not any(dim.names for dim in shape):
+            element = self.op(f"tensor.extract {x.name}[] : {x.type}")
+            return self.tensor(f"tensor.from_elements {element} : ", x.dtype, shape)
+        x = x if x.shape else self.reshaped(x, (ONE,))
+        if len(x.shape) > 1:
+            text = f"tensor.collapse_shape {x.name} {[[*range(len(x.shape))]]} : {x.type} into "
+            x = self.tensor(text, x.dtype, _flat(x.shape))
+        if x.type != Held("", x.dtype, _flat(shape)).type:
+            x = self.tensor(f"tensor.cast {x.name} : {x.type} to ", x.dtype, _flat(shape))
+        if len(shape) == 1:
+            return Held(x.name, x.dtype, shape)
+        text = f"tensor.collapse_shape {x.name} []"
+        if shape:
+            groups = [[*range(len(shape))]]
+            text = f"tensor.expand_shape {x.name} {groups} output_shape [{self._mixed(shape)}]"
         return self.tensor(f"{text} : {x.type} into ", x.dtype, shape)
+
+    def _mixed(self, sizes: Shape) -> str:
+        return ", ".join(self.index(size) if size.names else str(size) for size in sizes)
+
+
+def _flat(shape: Shape) -> Shape:
+    """Only its type is written, so any symbol serves for a dynamic size."""
+    return (next((dim for dim in shape if dim.names), product(shape)),)
