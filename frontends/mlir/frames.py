@@ -26,6 +26,8 @@ class Frame:
     def __init__(self, blobs: Mapping[str, str]) -> None:
         self.builder, self.blobs = GraphBuilder(), blobs
         self.values: dict[str, Known] = {}
+        self.used: set[str] = set()
+        """The values that some op of the function reads."""
         self.equalities: list[tuple[Expr, Expr]] = []
         """The sizes that the ops need to be equal."""
         self._splats: dict[SSAValue, Tensor] = {}

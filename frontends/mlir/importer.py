@@ -110,7 +110,8 @@ class _Conversion:
         require(has_body, "a function without a body is not supported", UnsupportedError)
         is_new = all(function is not each for each in self._callers)
         require(is_new, "recursion is not supported", UnsupportedError)
-        body, outer, frame.values = function.regions[0], frame.values, {}
+        body, outer = function.regions[0], (frame.values, frame.used)
+        frame.values, frame.used = {}, body.used()
         self._callers.append(function)
         frame.values |= zip(body.arguments, self._typed(arguments, body.types), strict=True)
         for node in body.nodes[:-1]:
@@ -123,7 +124,7 @@ class _Conversion:
             types = function.attributes["function_type"][1]
             results = self._typed([frame[name] for name in yielded], types)
         self._callers.pop()
-        frame.values = outer
+        frame.values, frame.used = outer
         return results
 
     def _typed(self, values: Sequence[Known], types: Sequence[Type]) -> list[Known]:

@@ -56,6 +56,7 @@ _CONVOLUTIONS = {
     "depthwise_conv_2d_nchw_chw": "nchw,cHW,nchw",
     "depthwise_conv_2d_nhwc_hwcm": "nhwc,HWcm,nhwcm",
     "depthwise_conv_3d_ndhwc_dhwc": "ndhwc,DHWc,ndhwc",
+    "depthwise_conv_3d_ndhwc_dhwcm": "ndhwc,DHWcm,ndhwcm",
     "depthwise_conv_3d_ncdhw_cdhw": "ncdhw,cDHW,ncdhw",
 }
 """A capital is a tap, which the first operand adds to the position with the same letter."""
@@ -100,7 +101,8 @@ def convert_linalg(frame: Frame, node: Node) -> list[Tensor]:
     body = node.regions[0] if node.regions else _body(name, node, tensors)
     if name == "map" and len(body.arguments) < len(tensors):  # before MLIR 22
         body = Region([*body.arguments, "init"], [*body.types, node.types[0]], body.nodes)
-    return convert_structured(frame, tensors, _maps(name, node, tensors), body)
+    unused = [n for n, result in enumerate(node.results) if result not in frame.used]
+    return convert_structured(frame, tensors, _maps(name, node, tensors), body, unused)
 
 
 def identity_map(rank: int, loops: Sequence[int] | None = None) -> Map:
@@ -159,7 +161,7 @@ class ImplicitBody(Region):
         return self.add(_FUNCTIONS[function][not self._result.dtype.is_real], *operands)
 
     def converted(self, number: int, is_unsigned: bool) -> str:
-        """An argument in the result's type. One of two conversions serves for all pairs."""
+        """An argument in the result's type. Each op here only says how to read its operand."""
         source, value = self.types[number], self.arguments[number]
         if source == self._result:
             return value
@@ -180,7 +182,7 @@ def _body(name: str, node: Node, tensors: Sequence[Tensor]) -> Region:
     body = ImplicitBody(node, tensors)
     *inputs, output = body.arguments
     is_unsigned = "unsigned" in name or node.attributes.get("cast") == "cast_unsigned"
-    function = node.attributes["kind"] if name == "elementwise" else name
+    function = node.attributes["kind"].removesuffix("_signed") if name == "elementwise" else name
     if name in ("map", "reduce"):
         payload: Node = node.attributes["payload"]
         operands = inputs if name == "map" else [output, *inputs]

@@ -71,6 +71,11 @@ class Region:
             raise Error("its body must end with a yield or a return")
         return self.nodes[-1].operands
 
+    def used(self) -> set[str]:
+        """The values that its nodes read, at any depth."""
+        inner = (region.used() for node in self.nodes for region in node.regions)
+        return {name for node in self.nodes for name in node.operands}.union(*inner)
+
     def maker(self, value: str) -> Node | None:
         return next((node for node in self.nodes if value in node.results), None)
 

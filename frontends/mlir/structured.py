@@ -21,10 +21,15 @@ from .scalars import Number, call, evaluate, unsigned, widened
 
 
 def convert_structured(
-    frame: Frame, tensors: Sequence[Tensor], maps: Sequence[Map], body: Region
+    frame: Frame,
+    tensors: Sequence[Tensor],
+    maps: Sequence[Map],
+    body: Region,
+    unused: Sequence[int] = (),
 ) -> list[Tensor]:
     """The last tensors are the initial values of the results. A loop that a result's map lacks is
-    reduced."""
+    reduced. The results numbered in `unused` are not computed, since front ends leave an argmax
+    beside each maximum."""
     yielded = body.yielded
     fault = "it needs one map and one argument of its body for each operand"
     require(len(tensors) == len(maps) == len(body.arguments) >= len(yielded) > 0, fault)
@@ -39,7 +44,9 @@ def convert_structured(
     outputs = body.arguments[-len(yielded) :]
     return [
         _result(frame, Generic(extents, operands, body, output, value), outputs)
-        for output, value in zip(outputs, yielded, strict=True)
+        if number not in unused
+        else operands[output].tensor
+        for number, (output, value) in enumerate(zip(outputs, yielded, strict=True))
     ]
 
 

@@ -178,6 +178,29 @@ CASES = {
             [inserted(inserted(a, np.s_[:6:2, 2::3], a[1::2, 3::2]), (0, 0), a[2, 0]), a]
         ).ravel(),
     ),
+    "maximum beside an unused argmax": (
+        "%a: T[?x5], %b: T[5], %c: T[5xi64]",
+        "T[5]",
+        """%y, %unused = linalg.generic {iterator_types = ["reduction", "parallel"],
+          indexing_maps = [
+          affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (j)>]}
+          ins(%a : T[?x5]) outs(%b, %c : T[5], T[5xi64]) { ^bb0(%v: f32, %m: f32, %n: i64):
+          %i = linalg.index 0 : index %k = arith.index_cast %i : index to i64
+          %t = arith.maximumf %v, %m : f32 %g = arith.cmpf ogt, %v, %m : f32
+          %w = arith.select %g, %k, %n : i64 linalg.yield %t, %w : f32, i64
+          } -> (T[5], T[5xi64])""",
+        lambda a, b, _: np.maximum(b, a.max(0)),
+    ),
+    "long constants": (
+        "%a: T[150]",
+        "T[150]",
+        f"""%m = arith.constant dense<{str([n % 3 == 0 for n in range(150)]).lower()}> : T[150xi1]
+        %h = arith.constant dense<{[n / 4 for n in range(150)]}> : T[150xf16]
+        %s = arith.mulf %h, %h : T[150xf16] %w = arith.extf %s : T[150xf16] to T[150]
+        %y = linalg.select ins(%m, %a, %w : T[150xi1], T[150], T[150])
+          outs(%a : T[150]) -> T[150]""",
+        lambda a: np.where(np.arange(150) % 3, (np.arange(150) / 4).astype("f2") ** 2, a),
+    ),
     "scalars": (
         "%a: T[3], %s: f32",
         "T[6]",
@@ -267,6 +290,32 @@ def test_a_named_op_has_the_maps_that_mlir_gives_it(reprinted, name):
         want += (a * b).sum()
     for each in (text, general):
         assert_same(stair.interpret(parse(each), feeds), {"output": want})
+
+
+@pytest.mark.sweep(4)
+@pytest.mark.parametrize(
+    ("op", "arity", "element"),
+    [
+        *((op, 1, "f32") for op in ("exp", "log", "abs", "ceil", "floor", "negf", "round", "sqrt")),
+        *((op, 1, "f32") for op in ("rsqrt", "square", "tanh", "erf", "reciprocal", "copy")),
+        *((op, 2, e) for op in ("add", "sub", "mul", "div", "max", "min") for e in ("f32", "i8")),
+        ("powf", 2, "f32"),
+        ("div_unsigned", 2, "i8"),
+        ("elementwise kind=#linalg.elementwise_kind<min_signed>", 2, "i8"),
+        ("elementwise kind=#linalg.elementwise_kind<max_unsigned>", 2, "i8"),
+    ],
+)
+def test_an_elementwise_op_has_the_body_that_mlir_gives_it(reprinted, op, arity, element):
+    values = FLOATS if element == "f32" else INTEGERS
+    type = f"tensor<{values.size}x{element}>"
+    inputs = f"{', '.join(['%a', '%b'][:arity])} : {', '.join([type] * arity)}"
+    body = f"%y = linalg.{op} ins({inputs}) outs(%b : {type}) -> {type}"
+    text, feeds = (
+        function(f"%a: {type}, %b: {type}", type, body),
+        {"arg0": values, "arg1": values[::-1]},
+    )
+    got, want = (stair.interpret(parse(x), feeds) for x in (text, reprinted(text, "generalized")))
+    assert_same(got, want)
 
 
 FLOATS = np.array([0, -0.0, 0.5, -0.5, 1.5, -2.5, 3, 0.49999997, np.inf, -np.inf, np.nan], "f4")

@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from checks import assert_same, count, feeds_for, lowered, matching, onnx_model, parse, up_to
 from fuzz.cases import GraphCase, assert_close
@@ -11,6 +12,7 @@ from networks import small_network
 import stair
 from stair.dialects.program import main_of
 from stair.pipelines.linalg import linalg_text
+from stair.tools.bench.models import light_networks, with_random_weights
 
 
 @pytest.fixture
@@ -22,13 +24,27 @@ def through_mlir(program):
     return run
 
 
-@pytest.mark.parametrize("last", ["set-target", "fuse", "select-schedules"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "set-target",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("fuse", "select-schedules")),
+    ],
+)
 def test_a_network_survives_the_trip(through_mlir, last):
     module = small_network()
     back = through_mlir(linalg_text(lowered(module, up_to(last))), "--canonicalize", "--cse")
     assert main_of(back).signature().inputs == main_of(module).signature().inputs
     feeds = feeds_for(module, n=3)
     assert_same(stair.compile(back).run(feeds), stair.interpret(module, feeds))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["light_squeezenet", "light_shufflenet"])
+def test_a_published_network_survives_the_trip(through_mlir, name):
+    module = stair.read(with_random_weights(onnx.load(light_networks()[name])))
+    back, feeds = through_mlir(linalg_text(module)), feeds_for(module)
+    assert_same(stair.compile(back).run(feeds), stair.compile(module).run(feeds))
 
 
 def test_products_and_windows_come_back_as_named_ops():
