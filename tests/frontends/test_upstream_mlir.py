@@ -12,7 +12,6 @@ from xdsl.parser import Parser
 
 import stair
 from stair.frontends.mlir import linalg
-from stair.frontends.text import from_upstream
 
 FORMS = {
     "custom": [],
@@ -424,7 +423,8 @@ def test_a_module_of_xdsl_is_read():
     body = """%w = arith.constant dense_resource<stair_test> : T[2] %y = arith.mulf %a, %w : T[2]"""
     blob = '{-# dialect_resources: { builtin: { stair_test: "0x040000000000803F00000040" } } #-}'
     module = Parser(context, function("%a: T[2]", "T[2]", body) + blob).parse_module()
-    got = stair.interpret(from_upstream(module), {"arg0": np.array([3, 4], "f4")})
+    stair.Pipeline.parse("linalg-to-graph").apply(context, module)
+    got = stair.interpret(module, {"arg0": np.array([3, 4], "f4")})
     assert got["output"].tolist() == [3, 8]
 
 
