@@ -20,7 +20,7 @@ from ..dialects.modules import context, verify
 from ..dialects.program import MainOp, main_of, mains_of
 from ..dialects.program.state import StateAttr
 from ..frontends.shapes import Shapes, Values, note_typical, pin_shapes
-from ..frontends.text import read_text
+from ..frontends.text import from_upstream, read_text
 from ..targets.emitters.backends import build_program
 from ..targets.runtime.programs import Program
 from .collector import collector_paused
@@ -74,7 +74,7 @@ def opened(source: Source) -> ModuleOp | OnnxModel:
     """IR that the caller may change, or an ONNX model that is still to be imported."""
     given: Any = Path(source) if isinstance(source, str | os.PathLike) else source
     if isinstance(given, ModuleOp):
-        return given.clone()
+        return from_upstream(given.clone())
     if isinstance(given, Path) and given.suffix.lower() == ".mlir":
         return read_text(context(), given)
     is_pt2 = isinstance(given, Path) and given.suffix.lower() == ".pt2"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.targets.mlir import MLIRTarget
@@ -32,6 +32,9 @@ from ..targets.runtime.files import write_together
 from .arguments import add_pin_options, exit_on_error
 from .instrumentation import Instrumentation, add_instrumentation_options
 from .listing import listing
+
+if TYPE_CHECKING:
+    from ..frontends.onnx.importer import OnnxModel
 
 
 class _ListPasses(argparse.Action):
@@ -68,12 +71,20 @@ class StairOpt(xDSLOptMain):
         arg_parser.epilog = listing(details=False)
 
     def register_all_frontends(self) -> None:
+        def model(reader: Callable[[Path], ModuleOp | OnnxModel]) -> ModuleOp:
+            require(self.args.input_file, "a model must be a file, not standard input")
+            given = self.args.shape, self.args.value, self.args.typical, self.args.state
+            return module_of(reader(Path(self.args.input_file)), *map(dict, given))
+
         def onnx(_: IO[bytes]) -> ModuleOp:
             from ..frontends.onnx.importer import OnnxModel
 
-            require(self.args.input_file, "an ONNX model must be a file, not standard input")
-            given = self.args.shape, self.args.value, self.args.typical, self.args.state
-            return module_of(OnnxModel.of(Path(self.args.input_file)), *map(dict, given))
+            return model(OnnxModel.of)
+
+        def pt2(_: IO[bytes]) -> ModuleOp:
+            from ..frontends.torch.importer import read_exported
+
+            return model(read_exported)
 
         def mlir(stream: IO[bytes]) -> ModuleOp:
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
@@ -90,7 +101,7 @@ class StairOpt(xDSLOptMain):
                 return module_of(module, shapes, {}, typical, state)
             return module
 
-        self.available_frontends |= {"onnx": onnx, "mlir": mlir}
+        self.available_frontends |= {"onnx": onnx, "pt2": pt2, "mlir": mlir}
 
     def _starts_with_stair(self, text: bytes) -> bool:
         """If not, upstream dialects are left as they are, for xDSL's passes or to be printed."""
@@ -103,7 +114,9 @@ class StairOpt(xDSLOptMain):
             self.args.input_file = None
         stream, extension = super().get_input_stream()
         extension = self.args.frontend or extension.lower()
-        require(extension in self.available_frontends, "the input must be an .onnx or .mlir file")
+        require(
+            extension in self.available_frontends, "the input must be an .onnx, .pt2 or .mlir file"
+        )
         return stream, extension
 
     def register_all_targets(self) -> None:
