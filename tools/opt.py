@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import sys
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
@@ -88,14 +89,10 @@ class StairOpt(xDSLOptMain):
 
         def mlir(stream: IO[bytes]) -> ModuleOp:
             require(not self.args.value, "only the inputs of an ONNX model can be pinned to values")
-            implicit = not self.args.no_implicit_module
-            text = stream.read()
             shapes, typical, state = map(
                 dict, (self.args.shape, self.args.typical, self.args.state)
             )
-            convert = bool(shapes or typical or state) or self._starts_with_stair(text)
-            name, lines = self.get_input_name(), self._lines_before
-            module = parse_text(self.ctx, text, name, self._folder, implicit, lines, convert)
+            module = self._parse(stream.read(), is_model=bool(shapes or typical or state))
             self._last_pass = last_pass(module)
             if shapes or typical or state:
                 return module_of(module, shapes, {}, typical, state)
@@ -103,11 +100,16 @@ class StairOpt(xDSLOptMain):
 
         self.available_frontends |= {"onnx": onnx, "pt2": pt2, "mlir": mlir}
 
-    def _starts_with_stair(self, text: bytes) -> bool:
-        """If not, upstream dialects are left as they are, for xDSL's passes or to be printed."""
+    def _parse(self, text: bytes, is_model: bool) -> ModuleOp:
+        """Upstream dialects stay as they are for xDSL's passes, and to be printed if xDSL can."""
+        place = self.get_input_name(), self._folder, not self.args.no_implicit_module
+        parse = functools.partial(parse_text, self.ctx, text, *place, self._lines_before)
         if len(self._passes):
-            return is_own(self._passes[0])
-        return self.args.target != "mlir" or b"tensor<" in text
+            return parse(convert=is_model or is_own(self._passes[0]))
+        if not is_model and self.args.target == "mlir":
+            with suppress(Error):
+                return parse(convert=False)
+        return parse(convert=True)
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         if self.args.input_file == "-":

@@ -454,3 +454,17 @@ def test_damaged_text_is_refused_or_read():
         except stair.Error:
             refused += 1
     assert refused > len(words) / 2
+
+
+def test_an_xdsl_module_compiles():
+    context = Context()
+    for name in ("builtin", "func", "arith"):
+        context.load_dialect(get_all_dialects()[name]())
+    module = Parser(
+        context,
+        """func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+          %y = arith.addf %x, %x : tensor<2xf32>
+          func.return %y : tensor<2xf32>
+        }""",
+    ).parse_module()
+    assert stair.compile(module)(np.array([1, 2], "f4")).tolist() == [2, 4]

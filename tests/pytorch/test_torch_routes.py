@@ -84,6 +84,26 @@ def test_a_custom_op():
     assert function(torch.tensor([-5.0, 1.0])).tolist() == [0, 3]
 
 
+def test_a_kernel_as_a_custom_op():
+    def define(x, amount):
+        k = stair.KernelBuilder()
+        a = k.input("a", ["n"], x.element)
+        return x.builder.call_kernel(k.build(k.compute("b", a.shape, lambda i: a[i] + amount)), x)
+
+    custom_operator("stair_tests::shifted")(define)
+    function = torch.compile(lambda x: shifted(x, 2.0).relu(), backend="stair")
+    for dtype in (torch.float32, torch.float16):
+        assert function(torch.tensor([-5.0, 1.0], dtype=dtype)).tolist() == [0, 3]
+
+
+def test_an_exported_model_has_its_own_weights():
+    net, x = nn.Linear(512, 512), torch.randn(2, 512)
+    model, wanted = stair.compile(torch.export.export(net, (x,))), net(x)
+    for parameter in net.parameters():
+        parameter.zero_()
+    assert_close(torch.from_numpy(model(x)), wanted)
+
+
 def test_each_way_to_change_a_parameter_is_noticed():
     net, x = Net().eval(), torch.randn(3, 8)
     fast = torch.compile(net, backend="stair")

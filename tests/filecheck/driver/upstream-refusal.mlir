@@ -1,4 +1,4 @@
-// RUN: not stair-opt %s 2>&1 | filecheck %s
+// RUN: not stair-opt %s -p linalg-to-graph 2>&1 | filecheck %s
 
 // CHECK: upstream-refusal.mlir:7:8: error: scf.execute_region is not supported
 // CHECK-NEXT: %y = scf.execute_region

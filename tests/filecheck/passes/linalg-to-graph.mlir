@@ -2,6 +2,7 @@
 // RUN: stair-opt %s -p cse,linalg-to-graph | filecheck %s
 // RUN: stair-opt %s -p set-target,decompose | filecheck %s --check-prefix=ROLE
 // RUN: stair-opt %s -p cse | filecheck %s --check-prefix=KEPT
+// RUN: stair-opt %s | filecheck %s --check-prefix=KEPT
 
 // The two dynamic sizes of the reduction become one symbol, and the zeros are never stored.
 
