@@ -17,7 +17,7 @@ WORD = re.compile(r"[A-Za-z_][\w$.]*")
 STRING = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
 _SPACE = re.compile(r"(?:\s+|//[^\n]*)*")
 _NUMBER = re.compile(r"0x[\da-fA-F]+|-?\d+(?:\.\d*(?:[eE][-+]?\d+)?)?")
-_ALIAS = re.compile(r"[#!][\w$.]+")
+ALIAS = re.compile(r"[#!][\w$.]+")
 _TENSOR = re.compile(r"tensor<((?:(?:\d+|\?)x)*)(\w+)>")
 _BRACKET = re.compile(rf"{STRING.pattern}|->|>=|<=|[<>()]")
 _ESCAPE = re.compile(rb"\\([\da-fA-F]{2}|.)")
@@ -113,7 +113,7 @@ class Scanner:
         if found := self.match(_TENSOR):
             dims = found[1].split("x")[:-1]
             return Type(found[2], tuple(None if dim == "?" else int(dim) for dim in dims))
-        name = self.token(_ALIAS if self.sees("!") else WORD, "a type")
+        name = self.token(ALIAS if self.sees("!") else WORD, "a type")
         if isinstance(known := self.aliases.get(name), Type):
             return known
         return Type(f"{name}<{self.bracketed()}>" if self.sees("<") else name)
@@ -156,7 +156,7 @@ class Scanner:
         if self.take("@"):
             return self.name_or_string()
         if self.sees("#"):
-            name = self.token(_ALIAS, "an attribute")
+            name = self.token(ALIAS, "an attribute")
             if self.sees("<"):
                 return self.bracketed()
             return self.aliases[name] if name in self.aliases else self.fail(f"{name} is undefined")

@@ -12,11 +12,10 @@ from typing import Any
 
 from ...dialects.core.errors import UnsupportedError
 from .nodes import Node, Region, Type
-from .scanner import WORD, Scanner
+from .scanner import ALIAS, WORD, Scanner
 
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _LABEL = re.compile(r"\^[\w$.-]+")
-_ALIAS = re.compile(r"[#!][\w$.]+")
 _COUNT = re.compile(r"\d+")
 _FLAG = re.compile(r"(?:fastmath|overflow)<[^>]*>|exact\b|nneg\b|to_nearest_even\b")
 _BLOB = re.compile(r'("[^"\n]*"|[\w$.-]+)\s*:\s*"0x([\da-fA-F]*)"')
@@ -47,7 +46,7 @@ class Reader(Scanner):
         nodes: list[Node] = []
         while self.at < len(self.text):
             if self.sees("#", "!"):
-                name = self.token(_ALIAS, "an alias")
+                name = self.token(ALIAS, "an alias")
                 self.expect("=")
                 self.aliases[name] = self.skip_location() if self.sees("loc(") else self.attribute()
             elif self.sees("{-#"):
