@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from checks import assert_same, lowered, onnx_model, onnxruntime_outputs, parse
+from stateful import ATTENTION, attention
 
 import stair
 from stair.targets.runtime.model import program_of
@@ -14,12 +15,6 @@ JOINED = """stair.main(%past: f32[2, ?p, 3], %new: f32[2, ?n, 3]) inputs ["past"
   %present = graph.concat %past, %new, %new axis 1 : f32[2, ?p + ?n * 2, 3]
   %y = graph.reduce add %present axes [1] : f32[2, 1, 3]
   stair.return %present, %y }"""
-ATTENTION = """(float[2,n,16] q, float[2,n,8] k, float[2,n,8] v, float[2,1,p,8] pk,
-    float[2,1,p,8] pv, int32[2] last, int32[2,t] mask)
-    => (float[2,n,16] y, float[2,1,t,8] nk, float[2,1,t,8] nv) {
-  shape = Shape(mask)  size = Gather(shape, one)  total = Cast<to=6>(size)
-  y, nk, nv = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1>(
-      q, k, v, pk, pv, last, total) }"""
 RANDOM = np.random.default_rng(0)
 
 
@@ -84,7 +79,7 @@ def test_a_copy_keeps_the_rows_that_the_original_cuts_and_writes_again():
 
 
 def test_a_padded_batch_overwrites_its_padding_and_a_failed_run_nothing():
-    source = onnx_model(ATTENTION, one=np.int64(1))
+    source = attention()
     model = stair.compile(source, state={"pk": "nk", "pv": "nv"})
     assert len(program_of(model).signature.appends) == 2
     session, past = model.session(), {"pk": normal(2, 1, 0, 8), "pv": normal(2, 1, 0, 8)}

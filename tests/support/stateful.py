@@ -191,14 +191,16 @@ def a_state_whose_size_depends_on_data(model, watched):
     assert first.session.state["past"].tolist() == [1, 3, 5]
 
 
+ATTENTION = """(float[2,n,16] q, float[2,n,8] k, float[2,n,8] v, float[2,1,p,8] pk,
+    float[2,1,p,8] pv, int32[2] last, int32[2,t] mask)
+    => (float[2,n,16] y, float[2,1,t,8] nk, float[2,1,t,8] nv) {
+  shape = Shape(mask)  size = Gather(shape, one)  total = Cast<to=6>(size)
+  y, nk, nv = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1>(
+      q, k, v, pk, pv, last, total) }"""
+
+
 def attention():
-    graph = """(float[2,n,16] q, float[2,n,8] k, float[2,n,8] v, float[2,1,p,8] pk,
-        float[2,1,p,8] pv, int32[2] last, int32[2,t] mask)
-        => (float[2,n,16] y, float[2,1,t,8] nk, float[2,1,t,8] nv) {
-      shape = Shape(mask)  size = Gather(shape, one)  total = Cast<to=6>(size)
-      y, nk, nv = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1>(
-          q, k, v, pk, pv, last, total) }"""
-    return onnx_model(graph, one=np.int64(1))
+    return onnx_model(ATTENTION, one=np.int64(1))
 
 
 @story(attention, pk="nk", pv="nv")
