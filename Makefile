@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SECONDS ?= 600
 
-.PHONY: demo test test-quick test-slow test-torch fuzz lint docs clean
+.PHONY: demo test test-quick test-slow test-torch test-embedders fuzz lint docs clean
 
 # MODEL reaches the shell through the environment, so a path may hold spaces and quotes.
 demo: $(VENV)/installed
@@ -24,6 +24,10 @@ test-slow: $(VENV)/installed-for-tests
 # Whole networks of transformers and timm, whose packages conflict with those of the other tests.
 test-torch: $(VENV)/installed-for-torch
 	STAIR_CACHE_BYTES=0 $(VENV)/torch/bin/python -m pytest --noconftest -m '' tests/pytorch/*.py
+
+# Packages that embed ONNX Runtime, run unchanged on Stair. Two of them download a model.
+test-embedders: $(VENV)/installed-for-embedders
+	$(VENV)/embedders/bin/python -m pytest --noconftest -s tests/tools/embedding_packages.py
 
 docs: $(VENV)/installed
 	$(BIN)/python -m stair.tools.reference docs/reference
@@ -51,6 +55,11 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 $(VENV)/installed-for-torch: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv $(VENV)/torch
 	$(VENV)/torch/bin/python -m pip install --quiet --editable '.[test-architectures]'
+	touch $@
+
+$(VENV)/installed-for-embedders: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv $(VENV)/embedders
+	$(VENV)/embedders/bin/python -m pip install --quiet --editable '.[test-embedders]'
 	touch $@
 
 $(VENV)/installed-for-tests: pyproject.toml | $(BIN)/python

@@ -1,6 +1,5 @@
-"""Packages that embed ONNX Runtime give the same results on Stair. Each skips if it is absent."""
+"""Packages that embed ONNX Runtime give the same results on Stair: `make test-embedders`."""
 
-import importlib.util
 import os
 import pickle
 import subprocess
@@ -20,11 +19,8 @@ TOLERANCES = {
 """Absolute, since no result is larger than 1."""
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("package", TOLERANCES)
 def test_a_package_runs_unchanged(package, tmp_path):
-    if importlib.util.find_spec(package) is None:
-        pytest.skip(f"needs the package {package}")
     environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
     def results(engine):
