@@ -16,6 +16,7 @@ from importlib.metadata import entry_points
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import no_fork
 from ..runtime.vendors import CUDA, ROCM
+from .gpus import with_capacity
 from .instructions import DOT_INSTRUCTIONS, dot_instructions_named
 from .record import CPU, KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
 
@@ -61,7 +62,7 @@ def _arm(*dots: str) -> Target:
 
 
 def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: int) -> Target:
-    return Target(
+    record = Target(
         TRIPLES[family],
         architecture,
         features,
@@ -69,11 +70,11 @@ def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: 
         max_threads=1024,
         max_threads_z=64,
         warp=warp,
-        compute_units=64,  # it is not part of an architecture, and steers only the size of tiles
         local_bytes=local_bytes,
         max_buffers=448,  # of the 4,096 bytes of parameters, some are left for sizes
         max_lanes=16,
     )
+    return with_capacity(record)
 
 
 def _shader(family: str, **limits: int) -> Target:

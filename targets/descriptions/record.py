@@ -69,6 +69,7 @@ class Target:
     warp: int = 0
     """How many threads run in lockstep. It is 1 where one core runs a block's threads in turn."""
     compute_units: int = 0
+    """How many multiprocessors there are. Each runs whole blocks, several at a time."""
     local_bytes: int = 0
     """The memory that the threads of one block can share."""
     max_buffers: int = 0
@@ -79,6 +80,16 @@ class Target:
     """The size of all its types, if they have only one. Its buffers then can't share an arena."""
     texel_lanes: int = 0
     """The words in a texel, if a thread can write nothing but one texel."""
+
+    # What one compute unit holds at a time. Where these are 0, a common GPU's are assumed.
+
+    unit_threads: int = 0
+    unit_blocks: int = 0
+    unit_registers: int = 0
+    """Of 32 bits each."""
+    unit_local_bytes: int = 0
+    bandwidth: int = 0
+    """Of the device's memory, in GB/s."""
 
     @property
     def family(self) -> str:
