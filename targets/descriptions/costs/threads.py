@@ -40,5 +40,8 @@ class ThreadCosts:
     max_masked_tile_extent: Annotated[int, Range(0, 64)] = 16
     """A thread's partial tile is padded only up to this, since a longer one fits no registers."""
 
+    spare_registers: int = 40
+    """What a thread is taken to need for addresses and operands, besides its private buffers."""
+
     max_private_bytes: Annotated[int, Range(0, 1 << 14)] = 512
     """About what one thread's registers hold. A larger private buffer would spill to memory."""
