@@ -12,6 +12,7 @@ from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
 from ..runtime.vendors import CUDA, ROCM, VENDORS
 from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, family_of
+from .gpus import with_capacity
 from .instructions import DOT_INSTRUCTIONS
 from .record import CPU, KIB, OPENCL, Target
 
@@ -63,20 +64,35 @@ def _data_caches() -> dict[int, int]:
 
 def _first_gpu(family: str) -> Target:
     try:
-        found = VENDORS[family]().architecture()
+        vendor = VENDORS[family]()
+        found, facts = vendor.architecture(), vendor.facts()
     except Error as error:
-        found = _ASSUMED_GPUS[family]
+        found, facts = _ASSUMED_GPUS[family], {}
         warnings.warn(f"assuming {family}:{found}, since {error}", stacklevel=2)
     if family == CUDA:  # the driver compiles PTX that was written for any earlier architecture
         number = int(found.removeprefix("sm_"))
         found = f"sm_{max((n for n in PTX_VERSIONS if n <= number), default=number)}"
-    return find_target(f"{family}:{found}")
+    return replace(find_target(f"{family}:{found}"), **facts)
+
+
+def _opencl_gpu(device: Device) -> Target:
+    """Only vendors' extensions tell the warp, and the architecture, whose capacity is known."""
+    facts, record = device.handle, Target(OPENCL, device.name, index_bits=32, warp=32)
+    extensions = facts.extensions.split()
+    if "cl_nv_device_attribute_query" in extensions:
+        architecture = f"sm_{facts.compute_capability_major_nv}{facts.compute_capability_minor_nv}"
+        return with_capacity(replace(record, cpu=architecture, warp=facts.warp_size_nv))
+    if "cl_amd_device_attribute_query" in extensions and device.kind == "GPU":
+        architecture = device.name.partition(":")[0]
+        record = with_capacity(replace(record, cpu=architecture, warp=facts.wavefront_width_amd))
+        return replace(record, unit_local_bytes=facts.local_mem_size_per_compute_unit_amd)
+    return record
 
 
 def _opencl_device(device: Device, as_gpu: bool) -> Target:
     facts = device.handle
     if as_gpu:
-        processor = Target(OPENCL, device.name, index_bits=32, warp=32)
+        processor = _opencl_gpu(device)
     else:  # it is this machine's processor, of whose registers OpenCL tells nothing
         vector_bytes = min(4 * max(facts.native_vector_width_float, 1), 64)
         registers = _host().registers if vector_bytes == _host().vector_bytes else 16

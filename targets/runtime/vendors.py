@@ -24,6 +24,10 @@ class Vendor(ABC):
     binding: ClassVar[str]
     prefix: ClassVar[str]
     other_names: ClassVar[Mapping[str, str]] = {}
+    attributes: ClassVar[Mapping[str, str]]
+    """The device attribute that tells each of these fields of a target's record."""
+    memory_attributes: ClassVar[tuple[str, str]]
+    """Those of the memory's clock, in kHz, and of the width of its bus, in bits."""
     max_threads: ClassVar[int | None] = None
     """The most threads of a whole grid along one dimension, if there is a limit."""
 
@@ -60,6 +64,26 @@ class Vendor(ABC):
             require_at_most(count, most, f"{what} blocks")
             require_at_most(count * size, cls.max_threads or count * size, f"{what} threads")
 
+    def facts(self) -> dict[str, int]:
+        """Fields of the target's record, without those that this driver does not tell."""
+
+        def told(name: str) -> int:
+            try:
+                return self._attribute(name)
+            except Error:
+                return 0
+
+        facts = {field: told(name) for field, name in self.attributes.items()}
+        kilohertz, bits = map(told, self.memory_attributes)
+        facts["bandwidth"] = kilohertz * self._transfers_per_clock() * bits // (8 * 10**6)
+        return {field: value for field, value in facts.items() if value > 0}
+
+    def _transfers_per_clock(self) -> int:
+        return 2
+
+    @abstractmethod
+    def _attribute(self, name: str) -> int: ...
+
     @abstractmethod
     def architecture(self) -> str: ...
 
@@ -70,17 +94,27 @@ class Vendor(ABC):
 
 class _Cuda(Vendor):
     title, extra, binding, prefix = "CUDA", CUDA, "cuda.bindings.driver", "cu"
+    attributes: ClassVar[Mapping[str, str]] = {
+        "compute_units": "MULTIPROCESSOR_COUNT",
+        "warp": "WARP_SIZE",
+        "unit_threads": "MAX_THREADS_PER_MULTIPROCESSOR",
+        "unit_blocks": "MAX_BLOCKS_PER_MULTIPROCESSOR",
+        "unit_registers": "MAX_REGISTERS_PER_MULTIPROCESSOR",
+        "unit_local_bytes": "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR",
+    }
+    memory_attributes = "MEMORY_CLOCK_RATE", "GLOBAL_MEMORY_BUS_WIDTH"
 
     def __init__(self) -> None:
         super().__init__()
         self._device, self._context = self.call("DeviceGet", 0), None
 
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return self.call("DeviceGetAttribute", attribute, self._device)
+
     def architecture(self) -> str:
-        names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
-        attributes = (getattr(self._api.CUdevice_attribute, name) for name in names)
-        return "sm_{}{}".format(
-            *(self.call("DeviceGetAttribute", a, self._device) for a in attributes)
-        )
+        major, minor = (self._attribute(f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR"))
+        return f"sm_{major}{minor}"
 
     @contextmanager
     def active(self) -> Generator[None]:
@@ -103,6 +137,26 @@ class _Hip(Vendor):
         "StreamCreate": "StreamCreateWithFlags",
         "LaunchKernel": "ModuleLaunchKernel",
     }
+    # The code object decides the warp. HIP does not know how many blocks a unit holds: it divides
+    # the unit's threads by a number that has changed between its versions.
+    attributes: ClassVar[Mapping[str, str]] = {
+        "compute_units": "MultiprocessorCount",
+        "unit_threads": "MaxThreadsPerMultiProcessor",
+        "unit_registers": "MaxRegistersPerMultiprocessor",
+        "unit_local_bytes": "MaxSharedMemoryPerMultiprocessor",
+    }
+    memory_attributes = "MemoryClockRate", "MemoryBusWidth"
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(self._api.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
+        return self.call("DeviceGetAttribute", attribute, 0)
+
+    def _transfers_per_clock(self) -> int:
+        """HIP gives the memory controller's clock, and not the kind of memory."""
+        if (architecture := self.architecture()) in ("gfx942", "gfx950"):
+            return 4  # HBM3
+        has_gddr6 = architecture.startswith(("gfx10", "gfx11", "gfx120"))
+        return 16 if has_gddr6 and not self.call("GetDeviceProperties", 0).integrated else 2
 
     def architecture(self) -> str:
         """Without what may follow it, as in gfx90a:xnack-. The code suits either setting."""

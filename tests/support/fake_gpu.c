@@ -1,70 +1,42 @@
 /* The calls of NVIDIA's driver and of HIP that Stair makes, carried out on the host.
  *
  * A "module" is the path of a shared library that holds the GPU emitter's output, made with the
- * intrinsics of fake_gpu.py. A block's threads are coroutines, and the last runs first.
+ * intrinsics of fake_gpu.py. fake_threads.c runs its grids.
  */
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
-enum { STACK = 1 << 16 };
 
-static unsigned ids[6];
-static ucontext_t scheduler, threads[1024];
-static char stacks[1024][STACK], finished[1024];
-static unsigned current;
-static void (*kernel)(void **), **parameters;
+void run_grid(void *function, const unsigned grid[3], const unsigned block[3], void **given);
+
 static _Thread_local int depth;
+static char handle;
 int live_allocations;
-
-int id_block_x(void) { return ids[0]; }
-int id_block_y(void) { return ids[1]; }
-int id_block_z(void) { return ids[2]; }
-int id_thread_x(void) { return ids[3]; }
-int id_thread_y(void) { return ids[4]; }
-int id_thread_z(void) { return ids[5]; }
-void wait_for_block(void) { swapcontext(&threads[current], &scheduler); }
-
-static void thread(void) {
-    kernel((void **)parameters);
-    finished[current] = 1;
-}
 
 static int launch(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned x, unsigned y,
                   unsigned z, unsigned shared, void *stream, void **given, void **extra) {
     unsigned count = x * y * z;
     if (!(gx && gy && gz && count && stream) || count > 1024 || shared || extra) return INVALID_VALUE;
-    kernel = function, parameters = (void *)given;
-    for (unsigned block = gx * gy * gz; block--;) {
-        ids[0] = block % gx, ids[1] = block / gx % gy, ids[2] = block / gx / gy;
-        for (unsigned i = 0; i < count; i++) {
-            getcontext(&threads[i]);
-            threads[i].uc_stack.ss_sp = stacks[i], threads[i].uc_stack.ss_size = STACK;
-            threads[i].uc_link = &scheduler, finished[i] = 0;
-            makecontext(&threads[i], thread, 0);
-        }
-        for (unsigned left = count; left;)
-            for (current = count; current--;)
-                if (!finished[current]) {
-                    ids[3] = current % x, ids[4] = current / x % y, ids[5] = current / x / y;
-                    swapcontext(&scheduler, &threads[current]);
-                    left -= finished[current];
-                }
-    }
-    return 0;
+    return run_grid(function, (unsigned[]){gx, gy, gz}, (unsigned[]){x, y, z}, given), 0;
 }
+
+/* By the numbers of the attributes. The one is a small sm_86, and the other a small gfx90a. */
+static const int CUDA_FACTS[256] = {[10] = 32, [16] = 28, [36] = 7501000, [37] = 192, [39] = 1536,
+                                    [75] = 8, [76] = 6, [81] = 102400, [82] = 65536, [106] = 16};
+static const int HIP_FACTS[10003] = {[57] = 2048, [59] = 4096, [60] = 1200000, [63] = 52, [10002] = 65536};
+static int attribute(int *result, int which) { return (*result = CUDA_FACTS[which]) ? 0 : INVALID_VALUE; }
+static int hip_attribute(int *result, int which) { return (*result = HIP_FACTS[which]) ? 0 : INVALID_VALUE; }
 
 static int succeed(void) { return 0; }
 static int give_zero(int *result) { return *result = 0; }
 static int give_one(int *result) { return *result = 1, 0; }
-static int give_handle(void **result) { return *result = &scheduler, 0; }
+static int give_handle(void **result) { return *result = &handle, 0; }
 static int push(void *context) { return depth++, context ? 0 : INVALID_CONTEXT; }
-static int pop(void **context) { return *context = &scheduler, depth-- ? 0 : INVALID_CONTEXT; }
-static int attribute(int *result, int which) { return *result = which == 75 ? 8 : 6, 0; }
+static int pop(void **context) { return *context = &handle, depth-- ? 0 : INVALID_CONTEXT; }
 static int copy(void *to, void *from, size_t bytes, void *stream) {
     return to && from && stream ? memcpy(to, from, bytes), 0 : INVALID_VALUE;
 }
@@ -109,6 +81,7 @@ HIP(ModuleLoadData, load) HIP(ModuleGetFunction, find) HIP(ModuleUnload, succeed
 HIP(Malloc, allocate) HIP(Free, release) HIP(StreamCreateWithFlags, give_handle)
 HIP(StreamDestroy, succeed) HIP(StreamSynchronize, succeed) HIP(MemcpyHtoDAsync, copy)
 HIP(MemcpyDtoHAsync, copy) HIP(MemcpyDtoDAsync, copy) HIP(ModuleLaunchKernel, launch)
+HIP(DeviceGetAttribute, hip_attribute)
 
 int hipGetDevicePropertiesR0600(char *properties) {
     return strcpy(properties + 1160, "gfx90a:xnack-"), 0; /* where gcnArchName is */

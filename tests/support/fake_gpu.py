@@ -30,9 +30,9 @@ HOST = Intrinsics(
 
 def build_driver(folder):
     """A folder for LD_LIBRARY_PATH, in which the real bindings find the fake driver."""
-    source = Path(__file__).with_suffix(".c")
+    sources = [Path(__file__).with_name(name) for name in ("fake_gpu.c", "fake_threads.c")]
     subprocess.run(
-        ["cc", "-O1", "-w", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"], check=True
+        ["cc", "-O1", "-w", "-shared", "-fPIC", *sources, "-o", folder / "libcuda.so.1"], check=True
     )
     (folder / "libamdhip64.so").symlink_to("libcuda.so.1")
     return folder

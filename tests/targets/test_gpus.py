@@ -7,6 +7,7 @@ import re
 import runpy
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import fake_gpu
 import msgpack
@@ -20,9 +21,11 @@ from networks import small_network, winding_network
 
 import stair
 from stair.dialects.program import main_of
+from stair.targets.descriptions import detection
 from stair.targets.emitters import linker
 from stair.targets.runtime import vendors
 from stair.targets.runtime.model import program_of
+from stair.targets.runtime.opencl_devices import Device
 from stair.targets.runtime.plan import Launch, actions
 from stair.targets.runtime.vendors import VENDORS
 from stair.tools import cli
@@ -163,8 +166,29 @@ def test_code_that_the_driver_refuses_is_an_error(lld, fake_driver, target, tmp_
 
 def test_a_plain_target_asks_the_device(fake_driver):
     code = "from stair.targets.descriptions.detection import find_target as f\n"
-    code += "print(f('cuda').cpu, f('rocm').cpu)"
-    assert with_driver(fake_driver, "-c", code) == "sm_86 gfx90a\n"
+    code += "from stair.targets.descriptions.gpus import capacity_of\n"
+    code += "for t in f('cuda'), f('rocm'): print(t.cpu, t.warp, *capacity_of(t))"
+    assert with_driver(fake_driver, "-c", code).splitlines() == [
+        "sm_86 32 28 1536 16 65536 102400 360",
+        "gfx90a 64 52 2048 16 131072 65536 1228",  # this driver does not tell the registers
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "vendor", "expected"),
+    [("A100", "nv", (32, 2048, 164 * 1024)), ("gfx908:xnack-", "amd", (64, 2560, 1000))],
+)
+def test_an_opencl_gpu_tells_what_its_vendors_extension_has(name, vendor, expected):
+    handle = SimpleNamespace(
+        extensions=f"cl_khr_fp64 cl_{vendor}_device_attribute_query",
+        compute_capability_major_nv=8,
+        compute_capability_minor_nv=0,
+        warp_size_nv=32,
+        wavefront_width_amd=64,
+        local_mem_size_per_compute_unit_amd=1000,
+    )
+    record = detection._opencl_gpu(Device(name, vendor, "GPU", handle))
+    assert (record.warp, record.unit_threads, record.unit_local_bytes) == expected
 
 
 @pytest.mark.parametrize(("family", "assumed"), [("cuda", "sm_80"), ("rocm", "gfx900")])
