@@ -31,10 +31,11 @@ HOST = Intrinsics(
 def build_driver(folder):
     """A folder for LD_LIBRARY_PATH, in which the real bindings find the fake driver."""
     sources = [Path(__file__).with_name(name) for name in ("fake_gpu.c", "fake_threads.c")]
-    subprocess.run(
-        ["cc", "-O1", "-w", "-shared", "-fPIC", *sources, "-o", folder / "libcuda.so.1"], check=True
-    )
-    (folder / "libamdhip64.so").symlink_to("libcuda.so.1")
+    cuda, hip = folder / "libcuda.so.1", folder / "libamdhip64.so"
+    # HIP's library only leads to the other. With their names, both may also be loaded by hand.
+    for library, inputs in [(cuda, sources), (hip, ["-Wl,--no-as-needed", cuda])]:
+        command = ["cc", "-O1", "-w", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", *inputs]
+        subprocess.run([*command, "-o", library], check=True)
     return folder
 
 
@@ -53,10 +54,8 @@ def _caller(name, parameters):
     return f"define void @{name}.call(ptr %table) {{\n{loads}call void @{name}({arguments})\nret void\n}}\n"
 
 
-def export_for_host(source, target, folder, driver):
-    """Export as usual, and then replace the device's code."""
-    module = lowered(source, stair.pipeline(target))
-    export([build_program(module)], folder)
+def host_code(module, folder, driver):
+    """What the fake driver takes in place of a lowered module's code: the path of a library."""
     text = emit_kernels(module, HOST).text()
     text += "".join(
         _caller(*found) for found in re.findall(r"define void @(\w+)\((.*)\) nounwind", text)
@@ -66,6 +65,12 @@ def export_for_host(source, target, folder, driver):
         ["cc", "-shared", folder / "host.o", driver / "libcuda.so.1", "-o", folder / "host.so"],
         check=True,
     )
-    (folder / ("model.ptx" if "cuda" in target else "model.hsaco")).write_text(
-        str(folder / "host.so")
-    )
+    return bytes(folder / "host.so")
+
+
+def export_for_host(source, target, folder, driver):
+    """Export as usual, and then replace the device's code."""
+    module = lowered(source, stair.pipeline(target))
+    export([build_program(module)], folder)
+    code = folder / ("model.ptx" if "cuda" in target else "model.hsaco")
+    code.write_bytes(host_code(module, folder, driver))
