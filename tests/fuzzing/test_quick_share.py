@@ -4,11 +4,13 @@ from contextlib import closing
 
 import pytest
 from fuzz.campaign import FOUND, evidence, replay
-from fuzz.cases import Case
+from fuzz.cases import OCLGRIND, Case
 from fuzz.faults import CHAIN_FAULTS, FAULTS, plant, read_past_the_end
 from fuzz.kinds import check
 from fuzz.threads import dependent_threads
 from fuzz.workers import Failure, Worker
+
+from stair.targets.emitters.backends import EMITTERS
 
 SHARE = {"cpu": 90, "passes": 30, "schedules": 60, "indices": 20, "texts": 16, "damage": 10}
 SHARE |= {"mutants": 10, "statistics": 40, "chains": 24}
@@ -37,6 +39,28 @@ def test_on_the_web(web_target, seed):
     check(web_target, seed)
 
 
+@pytest.mark.parametrize("kind", ["cuda", "rocm"])
+def test_on_gpus_or_the_fake_driver(program, lld, kind):
+    program("cc", "gcc")
+    with closing(Worker()) as worker:
+        results = [worker.call(check, kind, seed) for seed in range(300, 303)]
+    assert not [each for each in results if isinstance(each, Failure)]
+
+
+@pytest.mark.parametrize("seed", range(300, 312))
+@pytest.mark.sweep(4)
+def test_under_oclgrind(oclgrind, seed):
+    check("oclgrind", seed)
+
+
+def test_a_race_under_oclgrind_is_a_failure(oclgrind, monkeypatch):
+    emit = EMITTERS["opencl"]
+    monkeypatch.setitem(EMITTERS, "opencl", lambda module: f"#define barrier(x)\n{emit(module)}")
+    with pytest.raises(AssertionError, match="Oclgrind reports"):
+        for seed in range(10):
+            dependent_threads(seed, OCLGRIND).check()
+
+
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.sweep(3)
 def test_threads_have_no_race(oclgrind, seed):
@@ -52,6 +76,11 @@ def test_threads_on_webgpu(vulkan, seed):
 @pytest.mark.parametrize("path", sorted(FOUND.glob("*.mlir")), ids=lambda path: path.stem)
 def test_what_was_found(path, request):
     target = Case.parse(text := path.read_text()).target
+    if target.startswith(("cuda", "rocm")):
+        request.getfixturevalue("lld")
+        with closing(Worker()) as worker:  # it loads the fake driver
+            assert worker.call(replay, text) is None
+        return
     if target != "cpu":
         request.getfixturevalue({"wasm": "lld", "webgpu": "vulkan"}.get(target, "opencl"))
     replay(text)

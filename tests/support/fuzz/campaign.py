@@ -16,7 +16,7 @@ from stair.targets.runtime.pool import usable_cores
 
 from .cases import Case
 from .graphs import random_graph
-from .kinds import KINDS, MAKERS, TARGETS, check
+from .kinds import GPUS, KINDS, MAKERS, TARGETS, check
 from .shrinking import shrunk
 from .workers import Failure, Worker
 
@@ -48,7 +48,7 @@ def evidence(worker, kind, seed, failure):
 
         return ".mlir", text if first.kind == "hang" else shrunk(Case.parse(text), fails).text()
     # The importer is at fault, or the failure needs the generator's own inputs.
-    model = worker.call(_model_text, kind, seed) if kind in (*TARGETS, "passes") else text
+    model = worker.call(_model_text, kind, seed) if kind in (*TARGETS, *GPUS, "passes") else text
     return ".txt", model if isinstance(model, str) else failure.message
 
 

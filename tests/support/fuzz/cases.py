@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from checks import lowered, parse
 from onnx.reference import ReferenceEvaluator
+from simulators import oclgrind_log, on_fake_driver
 
 import stair
 from stair.dialects.core.constants import DataAttr, Inline
@@ -17,6 +18,8 @@ from stair.pipelines.order import OPTIMIZATIONS
 from .draft import small_integers
 from .graphs import random_graph
 from .guards import Guards, SeparateBuffers
+
+OCLGRIND = "opencl-gpu:oclgrind"
 
 
 @dataclass
@@ -29,9 +32,12 @@ class Case:
     seed: int = 0
     sizes: list = field(default_factory=lambda: [{}])
     """The symbols' values in each run."""
+    options: dict = field(default_factory=dict)
+    """For `set-target`."""
 
     def passes(self):
-        passes = stair.pipeline(self.target)
+        set_target, *rest = stair.pipeline(self.target)
+        passes = [replace(set_target, **self.options), *rest]
         names = [each.name for each in passes]
         passes = passes[names.index(self.after) + 1 :] if self.after else passes
         passes = stair.Pipeline(each for each in passes if each.name not in self.without)
@@ -45,9 +51,23 @@ class Case:
         ]
 
     def outputs(self, runs):
+        if self.target == OCLGRIND:
+            (log := oclgrind_log()).read()
+            outputs = self._outputs(runs)
+            assert not (reports := log.read()), f"Oclgrind reports: {reports[:2000]}"
+            return outputs
+        return self._outputs(runs)
+
+    def _compiled(self):
+        """A GPU that is named by its architecture is the fake driver's."""
+        if self.target.startswith(("cuda:", "rocm:")):
+            return on_fake_driver(self.module, self.passes())
+        return stair.compile(self.module, threads=2, pipeline=self.passes())
+
+    def _outputs(self, runs):
         guards = Guards(at_end=self.seed % 4 != 0)
         with guards.installed():
-            model = stair.compile(self.module, threads=2, pipeline=self.passes())
+            model = self._compiled()
             return [model.run({k: guards.copy(x) for k, x in feeds.items()}) for feeds in runs]
 
     def check(self, tolerance=1e-4):

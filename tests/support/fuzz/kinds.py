@@ -7,6 +7,7 @@ import stair
 from .cases import GraphCase
 from .chains import chain
 from .damage import check_damage
+from .gpus import gpu_graph
 from .indices import check_expressions
 from .schedules import chosen_schedules, written_schedule
 from .statistics import check_statistics
@@ -19,8 +20,10 @@ def _schedule(seed, target):
 
 
 TARGETS = ("cpu", "opencl", "opencl-gpu", "wasm", "webgpu")
+GPUS = ("cuda", "rocm", "oclgrind")
 MAKERS = {
     **{target: functools.partial(GraphCase, target=target) for target in TARGETS},
+    **{kind: functools.partial(gpu_graph, kind=kind) for kind in GPUS},
     "passes": functools.partial(GraphCase, drops=True),
     "chains": chain,
     "gpu-chains": functools.partial(chain, target="opencl-gpu"),

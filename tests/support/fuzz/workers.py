@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import multiprocessing
 import os
+import tempfile
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ class Failure:
     evidence: str | None = None
 
 
-def _serve(connection, prepare, arguments):
+def _serve(connection, folder, prepare, arguments):
+    tempfile.tempdir = folder  # a process that is killed removes nothing itself
     os.environ["STAIR_CACHE_BYTES"] = "0"
     gc.set_threshold(100_000)
     faulthandler.enable()
@@ -56,7 +58,9 @@ class Worker:
                 ["stair.onnx_backend", "stair.pipelines.named", "fuzz.kinds"]
             )
             self._connection, other = context.Pipe()
-            self._process = context.Process(target=_serve, args=(other, *self._start), daemon=True)
+            self._folder = tempfile.TemporaryDirectory(prefix="stair-fuzz-")
+            start = (other, self._folder.name, *self._start)
+            self._process = context.Process(target=_serve, args=start, daemon=True)
             self._process.start()
             other.close()
         self._connection.send((function, arguments))
@@ -74,4 +78,5 @@ class Worker:
         if self._process is not None:
             self._process.kill()
             self._process.join()
+            self._folder.cleanup()
             self._process = None
