@@ -10,7 +10,7 @@ from xdsl.dialects import arith, math
 from xdsl.ir import Operation
 
 from ..core.dtypes import DType
-from ..loop.floats import from_half, remainder, to_half
+from ..loop.floats import from_half, remainder
 from ..loop.kinds import CastKind
 from ..loop.narrow import from_narrow, to_narrow
 from ..loop.scalar import Value
@@ -62,14 +62,14 @@ def reducer(kind: str, dtype: DType) -> str:
 def convert(x: Value, source: DType, target: DType) -> Value:
     if source is DType.f16 and source is not target:
         return convert(x.cast(DType.f32, CastKind.HALF), DType.f32, target)
-    if target is DType.f16 and source is not target:
-        return convert(x, source, DType.f32).cast(DType.i16, CastKind.HALF)
+    if target.is_half and source is not target:
+        kind = CastKind.HALF if target is DType.f16 else CastKind.BFLOAT
+        return convert(x, source, DType.f32).cast(DType.i16, kind)
     if source.is_only_stored and source is not target:
         wide = (from_half if source.is_half else from_narrow)(x, source)
         return convert(wide, source.widened, target)
     if target.is_only_stored and source is not target:
-        wide = convert(x, source, target.widened)
-        return (to_half if target.is_half else to_narrow)(wide, target)
+        return to_narrow(convert(x, source, target.widened), target)
     if target is DType.bool:
         return x if source is DType.bool else x.differs(0)
     integer = target if source.is_float else source

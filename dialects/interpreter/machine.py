@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from .. import graph, loop, program, simt
-from ..core.dtypes import Array
+from ..core.dtypes import Array, DType
 from ..core.errors import Error, InputError, memory_errors
 from ..core.interface.calls import public
 from ..core.interface.forms import Boundary
@@ -370,6 +370,8 @@ def _cast(op: loop.CastOp, x: Array) -> Array:
     if op.kind.data == CastKind.HALF:
         is_widening = x.dtype.kind == "i"
         return x.view(np.float16).astype(target) if is_widening else x.astype("f2").view(target)
+    if op.kind.data == CastKind.BFLOAT:
+        return x.astype(DType.bf16.numpy).view(target)
     if op.kind.data == CastKind.SIGNED:
         return convert(-x.astype(np.int8) if x.dtype == bool else x, target)
     return convert(as_unsigned(x), as_unsigned(np.empty(0, target)).dtype).view(target)

@@ -23,6 +23,9 @@ class Format:
 
 FORMATS = {DType.f32: Format(DType.i32, 23, 127), DType.f64: Format(DType.i64, 52, 1023)}
 
+HALF_TYPES: dict[str, DType] = {CastKind.HALF: DType.f16, CastKind.BFLOAT: DType.bf16}
+"""The type whose bits the i16 holds, for each kind of cast that has one."""
+
 
 def bits_of(x: Value) -> Value:
     return x.cast(FORMATS[x.dtype].integer, CastKind.BITS)

@@ -44,9 +44,11 @@ class Comparison(StrEnum):
 
 class CastKind(StrEnum):
     """How a cast reads integers, or `bits` to keep the bit pattern. With `half`, it converts
-    between an f32 and the i16 that holds the bits of an f16."""
+    between an f32 and the i16 that holds the bits of an f16. With `bfloat`, it rounds an f32 to the
+    bits of a bf16, whose way back is only a shift."""
 
     SIGNED = auto()
     UNSIGNED = auto()
     BITS = auto()
     HALF = auto()
+    BFLOAT = auto()

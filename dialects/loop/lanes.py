@@ -277,3 +277,5 @@ class CastOp(Op):
         )
         is_half = {source, target} == {DType.i16, DType.f32}
         require(self.kind.data != CastKind.HALF or is_half, "it converts between i16 and f32")
+        narrows = is_half and source is DType.f32
+        require(self.kind.data != CastKind.BFLOAT or narrows, "it converts f32 to i16")

@@ -12,8 +12,8 @@ from ...dialects.core.dtypes import DType
 from ...dialects.core.patterns import rewrite_ops
 from ...dialects.loop import BroadcastOp, CastOp
 from ...dialects.loop.cleanup import erase_unused
-from ...dialects.loop.floats import from_half, to_half
-from ...dialects.loop.kinds import CastKind, Comparison
+from ...dialects.loop.floats import HALF_TYPES, from_half, to_half
+from ...dialects.loop.kinds import Comparison
 from ...dialects.loop.scalar import Value
 from ...dialects.program import Kernel
 from ...targets.descriptions.attribute import has_target, target_of
@@ -28,7 +28,7 @@ class ExpandMath(KernelPass):
 
     No target then needs a maths library, and all give the same results. A maximum or minimum with
     a constant, as in ReLU, becomes a comparison and a select. On a target with no instruction for
-    it, a conversion to or from f16 becomes integer operations.
+    it, a conversion to or from a half type becomes integer operations.
 
         %y = math.exp %x : vector<8xf32>
 
@@ -38,10 +38,8 @@ class ExpandMath(KernelPass):
     name = "expand-math"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        kinds = {*_FUNCTIONS, *_SIGNS}
-        if not (has_target(module) and target_of(module).converts_halves):
-            kinds.add(CastOp)
-        candidates = [op for op in kernel.walk() if type(op) in kinds]
+        native = target_of(module).converted_halves if has_target(module) else ()
+        candidates = [op for op in kernel.walk() if _needs_expanding(op, native)]
         if candidates:
             has_doubles = not (has_target(module) and target_of(module).word_bytes)
             bodies = _Bodies()
@@ -53,6 +51,13 @@ class ExpandMath(KernelPass):
 def is_expanded(op: Operation) -> bool:
     """Whether it is one of the functions that become polynomials."""
     return type(op) in _FUNCTIONS
+
+
+def _needs_expanding(op: Operation, native: tuple[DType, ...]) -> bool:
+    """`native` has the half types that the target converts by itself."""
+    if isinstance(op, CastOp):
+        return op.kind.data in HALF_TYPES and HALF_TYPES[op.kind.data] not in native
+    return type(op) in _FUNCTIONS or type(op) in _SIGNS
 
 
 class _Bodies:
@@ -118,10 +123,10 @@ class ExpandHalfCast(RewritePattern):
     bodies: _Bodies
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if isinstance(op, CastOp) and op.kind.data == CastKind.HALF:
+        if isinstance(op, CastOp) and op.kind.data in HALF_TYPES:
             (x,) = self.bodies.operands_of(op)
             convert = to_half if x.dtype is DType.f32 else from_half
-            rewriter.replace(op, [], [convert(x, DType.f16).ssa])
+            rewriter.replace(op, [], [convert(x, HALF_TYPES[op.kind.data]).ssa])
 
 
 def _is_added_to_one(op: math.ErfOp) -> bool:

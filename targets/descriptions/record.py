@@ -31,6 +31,13 @@ _IMPLIED = {
 }
 """The features of dot instructions that these names imply, unless a record lists its own."""
 
+_AMD_WITH_BFLOAT = ("gfx950", "gfx1250", "gfx1251")
+
+
+def _is_ampere_or_later(cpu: str) -> bool:
+    number = cpu.removeprefix("sm_")
+    return number.isdecimal() and int(number) >= 80
+
 
 @dataclass(frozen=True)
 class Target:
@@ -124,10 +131,20 @@ class Target:
         return self.has_feature("fp64") if self.family == OPENCL else not self.word_bytes
 
     @property
+    def converted_halves(self) -> tuple[DType, ...]:
+        """The half types to which one instruction rounds an f32 exactly. WGSL and GLSL have none:
+        they leave open which way it rounds, and what becomes of subnormal numbers and infinity."""
+        if self.family in (CUDA, ROCM):
+            is_recent = self.cpu in _AMD_WITH_BFLOAT or _is_ampere_or_later(self.cpu)
+            return (DType.f16, DType.bf16) if is_recent else (DType.f16,)
+        is_recent = self.has_feature("f16c") or self.cpu in ("x86-64-v3", "x86-64-v4")
+        is_device = self.family == OPENCL and self.is_gpu
+        return (DType.f16,) if is_recent or is_device or self.architecture == "aarch64" else ()
+
+    @property
     def converts_halves(self) -> bool:
         """Whether one instruction converts between f16 and f32."""
-        is_recent = self.has_feature("f16c") or self.cpu in ("x86-64-v3", "x86-64-v4")
-        return is_recent or self.architecture == "aarch64"
+        return DType.f16 in self.converted_halves
 
     @property
     def may_have_avx512(self) -> bool:

@@ -86,7 +86,7 @@ class WgpuDriver:
         most = self.device.limits["max-storage-buffer-binding-size"]
         if size > most:
             raise Error(f"a tensor has {size:,} bytes; this device's limit is {most:,}")
-        size = max(size + -size % 4, 16)
+        size = max(size + -size % 16, 16)  # a kernel may see the buffer as an array of vec4
         return _Buffer(
             self.device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST"), size
         )

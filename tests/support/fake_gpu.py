@@ -4,6 +4,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from checks import lowered
@@ -26,6 +27,32 @@ HOST = Intrinsics(
         f"declare i32 @id_{level}_{dim}()\n" for level in ("block", "thread") for dim in "xyz"
     ),
 )
+
+
+# LLVM calls this to round to bfloat16, and older C libraries lack it.
+ROUND_TO_BFLOAT = """
+define bfloat @__truncsfbf2(float %x) {
+%bits = bitcast float %x to i32
+%high = lshr i32 %bits, 16
+%odd = and i32 %high, 1
+%bias = add i32 %odd, 32767
+%sum = add i32 %bits, %bias
+%rounded = lshr i32 %sum, 16
+%is_nan = fcmp uno float %x, %x
+%word = select i1 %is_nan, i32 32767, i32 %rounded
+%short = trunc i32 %word to i16
+%y = bitcast i16 %short to bfloat
+ret bfloat %y
+}
+"""
+
+
+def _host():
+    """The instructions of x86 that round to bfloat16 flush subnormal numbers, unlike a GPU's."""
+    host = host_processor()
+    return replace(
+        host, feature_text=re.sub(r"\+(avx512bf16|avxneconvert)", r"-\1", host.feature_text)
+    )
 
 
 def build_driver(folder):
@@ -60,7 +87,7 @@ def host_code(module, folder, driver):
     text += "".join(
         _caller(*found) for found in re.findall(r"define void @(\w+)\((.*)\) nounwind", text)
     )
-    (folder / "host.o").write_bytes(generate(text, host_processor(), "object"))
+    (folder / "host.o").write_bytes(generate(text + ROUND_TO_BFLOAT, _host(), "object"))
     subprocess.run(
         ["cc", "-shared", folder / "host.o", driver / "libcuda.so.1", "-o", folder / "host.so"],
         check=True,

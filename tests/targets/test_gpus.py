@@ -10,6 +10,7 @@ import sys
 from types import SimpleNamespace
 
 import fake_gpu
+import ml_dtypes
 import msgpack
 import numpy as np
 import pytest
@@ -162,6 +163,23 @@ def test_code_that_the_driver_refuses_is_an_error(lld, fake_driver, target, tmp_
     assert re.search(
         matching("ModuleLoadData", "nvalid", "the device is").replace("(?s)", "(?si)"), output
     )
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+@np.errstate(all="ignore")
+def test_half_types_are_exact_on_the_host(fake_driver, half, tmp_path):
+    random, builder = np.random.default_rng(0), stair.GraphBuilder()
+    y = np.frombuffer(random.bytes(2**14), "f4").copy()
+    every = np.arange(0, 2**16, 61, dtype="u2")
+    y[: len(every)] = every.view(half).astype("f4") / 2 + (every + 1).view(half).astype("f4") / 2
+    y[-3:] = np.inf, -np.inf, -0.0
+    module = builder.build({"z": builder.input("y", y.shape).cast(half).cast("f4")})
+    fake_gpu.export_for_host(module, "cuda:sm_80", tmp_path / "m", fake_driver)
+    np.savez(tmp_path / "m/feeds.npz", y=y)
+    assert json.loads(with_driver(fake_driver, "-c", RUN_ON_FAKE, tmp_path / "m")) == 0
+    got, want = np.load(tmp_path / "m/outputs.npz")["z"], y.astype(half).astype("f4")
+    np.testing.assert_array_equal(got, want)
+    np.testing.assert_array_equal(np.signbit(got)[y == y], np.signbit(want)[y == y])
 
 
 def test_a_plain_target_asks_the_device(fake_driver):

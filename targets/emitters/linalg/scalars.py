@@ -9,6 +9,7 @@ from ....dialects import loop
 from ....dialects.core.dtypes import DType
 from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.types import dtype_of
+from ....dialects.loop.floats import HALF_TYPES
 from ....dialects.loop.kinds import CastKind
 from ....dialects.loop.scalar import number_of
 from .writer import Writer, element_text
@@ -45,11 +46,9 @@ def converted(out: Writer, name: str, x: str, source: DType, target: DType) -> s
 
 def _cast(out: Writer, x: str, kind: str, source: DType, target: DType) -> str:
     sign = "u" if kind == CastKind.UNSIGNED else "s"
-    if kind == CastKind.HALF:
+    if half := HALF_TYPES.get(kind):
         first, second = ("truncf", "bitcast") if source.is_float else ("bitcast", "extf")
-        return converted(
-            out, second, converted(out, first, x, source, DType.f16), DType.f16, target
-        )
+        return converted(out, second, converted(out, first, x, source, half), half, target)
     if kind == CastKind.BITS:
         return converted(out, "bitcast", x, source, target)
     if source.is_float and not target.is_float:

@@ -41,6 +41,7 @@ _LANE_REDUCTIONS: dict[str, tuple[str, str]] = {
     Combiner.UMAX: ("maximum", "umax"),
     Combiner.UMIN: ("minimum", "umin"),
 }
+_HALF_TYPES: dict[str, str] = {CastKind.HALF: "half", CastKind.BFLOAT: "bfloat"}
 _DOT_FACTORS = {
     loop.DotPairsOp.name: (DType.i16, DType.i16),
     loop.DotQuadsOp.name: (DType.u8, DType.i8),
@@ -78,8 +79,8 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
         case loop.CompareOp():
             instruction = "fcmp" if dtype_of(op.lhs.type).is_float else "icmp"
             return writer.pure(f"{instruction} {op.kind.data} {typed[0]}, {operands[1]}")
-        case loop.CastOp() if op.kind.data == CastKind.HALF:
-            half = vector_of("half", lanes_of(op.result))
+        case loop.CastOp() if op.kind.data in _HALF_TYPES:
+            half = vector_of(_HALF_TYPES[op.kind.data], lanes_of(op.result))
             widens = dtype_of(op.result.type).is_float
             first, second = ("bitcast", "fpext") if widens else ("fptrunc", "bitcast")
             between = writer.pure(f"{first} {typed[0]} to {half}")

@@ -126,7 +126,7 @@ class _Printer(ShaderPrinter):
         type = self.vector_name(self.element_name(shaped(memory).dtype), RGBA)
         return self.shared(type, f"fetch({name}, {name}_shift, {at})")
 
-    def element(self, memory: SSAValue, offset: Expr) -> str:
+    def element(self, memory: SSAValue, offset: Expr, may_be_outside: bool = False) -> str:
         channels = self._channels[memory]
         word = simplify(offset % channels, self.extents)
         part = f"[{self.index(word)}]" if word.constant is None else f".{'xyzw'[word.constant]}"

@@ -20,6 +20,7 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.ops import require
 from ....dialects.core.syntax import number_text
 from ....dialects.core.types import as_scalar, dtype_of, split_type
+from ....dialects.loop.floats import HALF_TYPES
 from ....dialects.loop.kinds import CastKind
 from .c_family import (
     BOOLEAN_AND,
@@ -186,6 +187,8 @@ class Arithmetic:
                 return f"{condition} ? {operands[1]} : {operands[2]}"
             case loop.CompareOp():
                 return _compare(op.kind.data, Type.of(op.lhs.type), *operands)
+            case loop.CastOp() if op.kind.data in HALF_TYPES:
+                return self._convert_half(op.kind.data, type, operands[0])
             case loop.CastOp():
                 return _cast(op.kind.data, Type.of(op.value.type), type, operands[0])
             case loop.ReduceLanesOp():
@@ -217,6 +220,20 @@ class Arithmetic:
             body = f"a == b ? {equal} : (a {beats} b || a != a) ? a : b"
             return f"{self.helper(f'{name}_{type}', str(type), body)}({', '.join(operands)})"
         return f"-{operands[0]}" if kind is arith.NegfOp else None
+
+    def _convert_half(self, kind: str, type: Type, x: str) -> str | None:
+        """Without an extension, f16 exists only in memory, so the bits pass through a variable."""
+        if kind != CastKind.HALF:
+            return None
+        real, bits = Type(DType.f32, type.lanes), Type(DType.i16, type.lanes)
+        if type == real:
+            name, given = f"widen_{bits}", bits
+            body = f"return vload_half{type.width}(0, (const half *)&x);"
+        else:
+            name, given = f"narrow_{real}", real
+            body = f"{bits} y; vstore_half{type.width}_rte(x, 0, (half *)&y); return y;"
+        self.helpers[name] = f"static {type} {name}({given} x) {{ {body} }}"
+        return f"{name}({x})"
 
     def _reduce_lanes(self, kind: str, type: Type, vector: str) -> str:
         combine, scalar = LANE_REDUCTIONS[kind][not type.dtype.is_float], Type(type.dtype, None)

@@ -110,11 +110,8 @@ class ShaderPrinter(KernelPrinter):
     def choice(self, condition: str, if_true: str, if_false: str) -> str: ...
 
     @abstractmethod
-    def element(self, memory: SSAValue, offset: Expr) -> str: ...
-
-    def any_element(self, memory: SSAValue, offset: Expr) -> str:
-        """The element, or, if the offset lies outside the buffer, any value."""
-        return self.element(memory, offset)
+    def element(self, memory: SSAValue, offset: Expr, may_be_outside: bool = False) -> str:
+        """An offset that may lie outside the buffer gives any value where it does."""
 
     def element_name(self, dtype: DType) -> str:
         legal = dtype.size == 4 or dtype is DType.bool
@@ -241,9 +238,7 @@ class ShaderPrinter(KernelPrinter):
             self.bind(op, lane)
             if (mask := self.mask(op.conditions, lane)) == NEVER:
                 return fill
-            offset = in_lane(op.offset, lane)
-            if not mask:
-                return self.element(op.source, offset)
-            return self.choice(self.predicate(mask), self.any_element(op.source, offset), fill)
+            element = self.element(op.source, in_lane(op.offset, lane), may_be_outside=bool(mask))
+            return self.choice(self.predicate(mask), element, fill) if mask else element
 
         return self.by_lane(op.result, scalar)

@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from ....dialects import loop, simt
 from ....dialects.core.ops import require
 from ....dialects.core.types import shaped
-from ....dialects.index import NEVER, Expr, delinearize, in_lane, product, variable
+from ....dialects.index import NEVER, Expr, delinearize, in_lane, product, simplify, variable
 from ....dialects.loop.effects import writes
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
@@ -19,6 +19,7 @@ from ...descriptions.record import WEBGPU
 from ...runtime.drivers import entry_name
 from ...runtime.webgpu import MAX_GROUPS
 from .shaders import ShaderPrinter, print_shaders
+from .wgsl_buffers import VEC4, buffers_of_vectors, is_aligned_vector
 
 # A constant expression may not be infinite. A call of `from_bits` is no constant expression.
 _FUNCTIONS = """\
@@ -51,6 +52,7 @@ class _Printer(ShaderPrinter):
     def __init__(self, kernel: simt.KernelOp) -> None:
         super().__init__(kernel)
         self._globals: list[str] = []
+        self._of_vectors = buffers_of_vectors(kernel)
 
     def text(self) -> str:
         """It takes a binding for each argument, and then one for its variables, if it has any."""
@@ -58,8 +60,7 @@ class _Printer(ShaderPrinter):
         for number, value in enumerate(kernel.block.args):
             name = self.values[value] = self.name(f"a{number}")
             access = "read_write" if value in written else "read"
-            element = self.element_name(shaped(value).dtype)
-            self._bind(number, f"var<storage, {access}> {name}: array<{element}>")
+            self._bind(number, f"var<storage, {access}> {name}: array<{self._item_type(value)}>")
             self.line(f"_ = arrayLength(&{name});")  # an unused binding would be dropped
         if variables:
             rows = -(-len(variables) // 4)
@@ -110,31 +111,80 @@ class _Printer(ShaderPrinter):
         """Each `&&` is a branch, and a driver may take minutes over a hundred of those."""
         return " & ".join(f"({test})" for test in tests) if len(tests) > 1 else tests[0]
 
-    def element(self, memory: SSAValue, offset: Expr) -> str:
-        return f"{self.values[memory]}[{self.index(offset)}]"
+    # An item of an array is one element of its buffer, or a vector of four.
 
-    def any_element(self, memory: SSAValue, offset: Expr) -> str:
+    def _item_type(self, memory: SSAValue) -> str:
+        element = self.element_name(shaped(memory).dtype)
+        return self.vector_name(element, VEC4) if memory in self._of_vectors else element
+
+    def _item_count(self, memory: SSAValue) -> int | None:
+        """The runtime rounds each allocation up to whole vectors."""
+        size, lanes = shaped(memory).size.constant, VEC4 if memory in self._of_vectors else 1
+        return None if size is None else max(-(-size // lanes), 1)
+
+    def _item(self, memory: SSAValue, number: str, may_be_outside: bool) -> str:
         """WGSL lets a read outside a buffer end the invocation."""
-        name, size = self.values[memory], shaped(memory).size.constant
-        last = f"i32(arrayLength(&{name})) - 1" if size is None else max(size - 1, 0)
-        return f"{name}[clamp({self.index(offset)}, 0, {last})]"
+        name, count = self.values[memory], self._item_count(memory)
+        last = f"i32(arrayLength(&{name})) - 1" if count is None else count - 1
+        return f"{name}[clamp({number}, 0, {last})]" if may_be_outside else f"{name}[{number}]"
+
+    def _vector(self, memory: SSAValue, offset: Expr, may_be_outside: bool = False) -> str:
+        """The vector that holds the element, for an offset whose component is a constant."""
+        return self._item(memory, self.index(simplify(offset // VEC4)), may_be_outside)
+
+    def element(self, memory: SSAValue, offset: Expr, may_be_outside: bool = False) -> str:
+        if memory not in self._of_vectors:
+            return self._item(memory, self.index(offset), may_be_outside)
+        if (component := simplify(offset % VEC4).constant) is not None:
+            return f"{self._vector(memory, offset, may_be_outside)}.{'xyzw'[component]}"
+        at = self.shared("i32", self.index(offset))
+        return f"{self._item(memory, f'{at} >> 2', may_be_outside)}[{at} & 3]"
+
+    def load(self, op: loop.LoadOp) -> str:
+        if op.source not in self._of_vectors or not is_aligned_vector(op):
+            return super().load(op)
+        self.bind(op, 0)
+        masks = [self.mask(op.conditions, lane) for lane in range(VEC4)]
+        vector = self._vector(op.source, in_lane(op.offset, 0), may_be_outside=any(masks))
+        if not any(masks):
+            return vector
+        tests = ["false" if mask == NEVER else self.predicate(mask) for mask in masks]
+        test = tests[0] if len(set(tests)) == 1 else f"vec4<bool>({', '.join(tests)})"
+        fill = self.literal(op.fill_value, shaped(op.source).dtype)
+        return self.choice(test, vector, self.by_lane(op.result, lambda _: fill))
 
     def statement(self, op: loop.StoreOp | simt.AllocOp | simt.BarrierOp) -> None:
         if isinstance(op, simt.BarrierOp):
             storage = "storageBarrier(); " if op.kind.data == AddressSpace.GLOBAL else ""
             self.line(f"{storage}workgroupBarrier();")
         elif isinstance(op, simt.AllocOp):
-            name, type = self.name(self.numbered("t")), op.result.type
-            array = f"{name}: array<{self.element_name(type.dtype)}, {max(int(type.size), 1)}>;"
-            self.values[op.result] = name
+            name = self.values[op.result] = self.name(self.numbered("t"))
+            array = f"{name}: array<{self._item_type(op.result)}, {self._item_count(op.result)}>;"
             if op.kind.data == AddressSpace.LOCAL:
                 self._globals.append(f"var<workgroup> {array}")
             else:
                 self.line(f"var {array}")
+        elif op.target in self._of_vectors:
+            self._store_vector(op)
         else:
-            self._store(op)
+            self._store_lanes(op)
 
-    def _store(self, op: loop.StoreOp) -> None:
+    def _store_vector(self, op: loop.StoreOp) -> None:
+        """Only the buffer's end can cut the vector short, so it is whole if its last lane is on."""
+        self.bind(op, 0)
+        first, last = (self.mask(op.conditions, lane) for lane in (0, VEC4 - 1))
+        if last == NEVER:
+            return self._store_lanes(op)
+        write = f"{self._vector(op.target, in_lane(op.offset, 0))} = {self.values[op.value]};"
+        if first == last:
+            return self.line(f"if ({self.predicate(last)}) {{ {write} }}" if last else write)
+        with self.braces(f"if ({self.predicate(last)})"):
+            self.line(write)
+        self.lines.pop()
+        with self.braces("} else"):
+            self._store_lanes(op)
+
+    def _store_lanes(self, op: loop.StoreOp) -> None:
         """Lanes with the same mask share a branch."""
         guarded: dict[str, list[str]] = {}
         for lane in range(op.lanes or 1):

@@ -62,10 +62,12 @@ export async function webgpu(program) {
     },
 
     reserve(memory, bytes, keeps) {
-      const [old, most] = [buffers.get(memory), Math.min(maxBufferSize, maxStorageBufferBindingSize)];
+      const [old, limit] = [buffers.get(memory), Math.min(maxBufferSize, maxStorageBufferBindingSize)];
+      const most = limit - (limit % 16);
       if (old?.size >= bytes) return;
       if (bytes > most) throw new Error(`a tensor has ${bytes} bytes; this device's limit is ${most}`);
-      const size = Math.max(keeps ? Math.min(2 * bytes, most) : bytes, 16);
+      const wanted = keeps ? Math.min(2 * bytes, most) : bytes;
+      const size = Math.max(16 * Math.ceil(wanted / 16), 16);  // a kernel may see an array of vec4
       buffers.set(memory, device.createBuffer({ size, usage: STORAGE | COPY_SRC | COPY_DST }));
       if (old && keeps) commands().copyBufferToBuffer(old, 0, buffers.get(memory), 0, old.size);
       if (old) garbage.push(old);

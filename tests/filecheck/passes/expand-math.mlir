@@ -27,3 +27,16 @@ stair.kernel @clamp(%x: buffer f32[8]) {
 // CHECK:      [[BELOW:%\w+]] = loop.compare ole %v, %zero
 // CHECK-NEXT: %relu = loop.select [[BELOW]], %zero, %v
 // CHECK-NEXT: arith.minimumf %relu, %v
+
+// With no target there is no instruction that rounds to a half type.
+stair.kernel @halves(%x: buffer f32[1], %y: buffer i16[2]) {
+  %v = loop.load %x[0] : f32
+  %h = loop.cast half %v : i16
+  %b = loop.cast bfloat %v : i16
+  loop.store %h, %y[0]
+  loop.store %b, %y[1]
+  stair.return
+}
+// CHECK-LABEL: @halves
+// CHECK-NOT:   {{cast (half|bfloat)}}
+// CHECK:       stair.return
