@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ...dialects.core.dtypes import DType
 from ...dialects.graph.constants import known_scalar
 from ...dialects.graph.kinds import ElementwiseKind as Fn
@@ -65,8 +67,10 @@ def is_infinite(x: Tensor, *, positive: bool = True, negative: bool = True) -> T
 
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     """`base ** exponent` in the type of the base, whatever the type of the exponent."""
-    if exponent.element is base.element or known_scalar(exponent.value) in (2, 3):
+    if _fits(exponent, base.element):
         return base ** exponent.cast(base.element)
+    if base.element is DType.f32 and exponent.element.is_integer:
+        return _to_whole_power(base, exponent)
     common = DType.f64 if base.element.is_float or exponent.element.is_float else DType.i64
     result = base.cast(common) ** exponent.cast(common)
     if base.element.is_integer and exponent.element.is_float:
@@ -75,3 +79,26 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
         is_whole = abs(result - nearest) <= abs(result) * _WHOLE_POWER_TOLERANCE
         result = where(is_whole, nearest, result)
     return result.cast(base.element)
+
+
+def _fits(exponent: Tensor, dtype: DType) -> bool:
+    """Whether the type holds each value that the exponent can have."""
+    number = known_scalar(exponent.value)
+    if dtype is not DType.f32:
+        return exponent.element is dtype or number in (2, 3)
+    if number is None:
+        return np.can_cast(exponent.dtype, dtype.numpy)
+    return abs(number) <= 2**24 and float(np.float32(number)) == number
+
+
+def _to_whole_power(base: Tensor, exponent: Tensor) -> Tensor:
+    """A large integer loses its last digits in an f32, and with them the sign of the result.
+
+    Only a base near 1 has a finite power then, and (1 + d)^lost is about 1 + d lost.
+    """
+    rounded = exponent.cast(DType.f32)
+    lost = (exponent - rounded.cast(exponent.element)).cast(DType.i32).cast(DType.f32)
+    change = (abs(base) - 1) * lost
+    size = abs(base) ** rounded * where(abs(change) < 1, change + 1, 1)
+    is_negative = (base < 0) | (1 / base < 0)
+    return where(is_negative & exponent.apply(Fn.AND, 1).equals(1), -size, size)

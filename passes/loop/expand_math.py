@@ -19,7 +19,7 @@ from ...dialects.program import Kernel
 from ...targets.descriptions.attribute import has_target, target_of
 from ..base import KernelPass
 from .derived import DerivedBody
-from .functions import angles, exponentials
+from .functions import angles, exponentials, powers
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class ExpandMath(KernelPass):
     name = "expand-math"
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
-        native = target_of(module).converted_halves if has_target(module) else ()
+        target = target_of(module) if has_target(module) else None
+        native = target.converted_halves if target else ()
         candidates = [op for op in kernel.walk() if _needs_expanding(op, native)]
         if candidates:
-            has_doubles = not (has_target(module) and target_of(module).word_bytes)
+            # Most GPUs that have f64 at all run it 32 or 64 times slower than f32.
+            has_fast_doubles = target is None or (target.has_doubles and not target.is_gpu)
             bodies = _Bodies()
-            patterns = [ExpandFunction(bodies, has_doubles), ClampByConstant(bodies)]
+            patterns = [ExpandFunction(bodies, has_fast_doubles), ClampByConstant(bodies)]
             rewrite_ops(candidates, [*patterns, ExpandHalfCast(bodies)])
             erase_unused(kernel.block)
 
@@ -78,15 +80,16 @@ class ExpandFunction(RewritePattern):
     """exp(x) -> 2^n * polynomial(x - n ln 2), and likewise for the other functions"""
 
     bodies: _Bodies
-    has_doubles: bool
+    has_fast_doubles: bool
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if type(op) not in _FUNCTIONS:
             return
         operands = self.bodies.operands_of(op)
-        if isinstance(op, math.PowFOp) and not self.has_doubles:
-            result = exponentials.power(operands[0], operands[1], precision=DType.f32)
-        elif isinstance(op, math.ErfOp) and operands[0].dtype is DType.f32 and _is_added_to_one(op):
+        is_single = operands[0].dtype is DType.f32
+        if isinstance(op, math.PowFOp) and is_single and not self.has_fast_doubles:
+            result = powers.power_in_pairs(*operands)
+        elif isinstance(op, math.ErfOp) and is_single and _is_added_to_one(op):
             result = exponentials.erf_beside_one(operands[0])
         else:
             result = _FUNCTIONS[type(op)](*operands)
@@ -150,7 +153,7 @@ def _constant_of(value: SSAValue) -> float | None:
 _SIGNS: dict[type[Operation], int] = {arith.MaximumfOp: 1, arith.MinimumfOp: -1}
 
 _FUNCTIONS: dict[type[Operation], Callable[..., Value]] = {
-    math.PowFOp: exponentials.power,
+    math.PowFOp: powers.power_in_doubles,
     math.ExpM1Op: exponentials.expm1,
     math.Log1pOp: exponentials.log1p,
     math.ExpOp: exponentials.exp,

@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from checks import on_devices_in_turn
+from checks import lowered, on_devices_in_turn, onnx_model
 
 import stair
 from stair.dialects.core.dtypes import DType
@@ -81,6 +81,75 @@ def test_error_bounds_of_gelu_and_pow(target, dtype):
         assert (abs(got[name] - want[name]) / np.spacing(abs(x))).max() <= 3
     bound = 1 if dtype == "f4" else 2 + 3 * abs(y * np.log(abs(x)))
     assert (abs(got["pow"] - want["pow"]) / np.spacing(want["pow"]) <= bound).all()
+
+
+@np.errstate(all="ignore")
+def hard_powers():
+    """Bases of every size and near 1, to the exponents that span the range, and special cases."""
+    random, any_size = np.random.default_rng(0), abs(samples("f4", 5000))
+    x = np.concatenate([any_size, random.uniform(0.68, 1.45, 40_000).astype("f4")])
+    y = (random.uniform(-152, 129, x.shape) / np.log2(x)).astype("f4")
+    edges = [
+        0,
+        0.5,
+        1,
+        1 - 2**-24,
+        1 + 2**-23,
+        2,
+        3,
+        10,
+        2**24 - 1,
+        2**24,
+        1e10,
+        1e-45,
+        3.4028235e38,
+    ]
+    edges = np.array([*edges, np.inf, np.nan], "f4")
+    pairs = np.meshgrid(*[np.concatenate([edges, -edges])] * 2)
+    return np.concatenate([x, pairs[0].ravel()]), np.concatenate([y, pairs[1].ravel()])
+
+
+@np.errstate(all="ignore")
+def assert_within_one_place(got, exact):
+    rounded = exact.astype("f4")
+    plain = np.isfinite(rounded) & (exact != 0)
+    np.testing.assert_array_equal(got[~plain], rounded[~plain])
+    assert (np.signbit(got) == np.signbit(rounded))[rounded == rounded].all()
+    last_place = np.spacing(np.minimum(abs(rounded), np.float32(3e38)))
+    assert (abs(got - exact) / last_place)[plain].max() <= 1
+
+
+@np.errstate(all="ignore")
+def test_pow_of_float32_over_its_whole_range(target):
+    x, y = hard_powers()
+    got = run(target, applying(["pow"]), x, y)[0]["pow"]
+    assert_within_one_place(got, x.astype("f8") ** y.astype("f8"))
+
+
+def test_pow_of_float32_is_exact_where_the_result_fits(target):
+    x, y = (each.ravel() for each in np.meshgrid(np.arange(-300.0, 300), np.arange(24.0)))
+    fits = abs(x**y) < 2**24
+    got = run(target, applying(["pow"]), x[fits].astype("f4"), y[fits].astype("f4"))[0]["pow"]
+    np.testing.assert_array_equal(got, (x**y)[fits])
+
+
+@pytest.mark.parametrize("type", ["float", "float16", "int8", "int32", "uint64"])
+@pytest.mark.parametrize("gpu", ["cuda:sm_80", "webgpu"])
+def test_pow_of_float32_needs_no_float64_on_a_gpu(gpu, type):
+    source = onnx_model(f"(float[9] x, {type}[9] e) => (float[9] y) {{ y = Pow(x, e) }}")
+    assert "f64" not in str(lowered(source, stair.pipeline(gpu)))
+
+
+@np.errstate(all="ignore")
+def test_pow_of_float32_keeps_the_last_digits_of_an_integer_exponent():
+    bases = np.array([0, 1, 1 + 2**-23, 1 - 2**-20, 0.5, 3, np.inf, np.nan], "f4")
+    whole = np.array([0, 1, 2, 7, 2**24 + 1, 2**26 + 3, 2**29 + 30, 2**40 + 1, 2**63 - 1])
+    x, e = (each.ravel() for each in np.meshgrid([*bases, *-bases], [*whole, *-whole]))
+    source = onnx_model("(float[n] x, int64[n] e) => (float[n] y) { y = Pow(x, e) }")
+    want = np.where(np.signbit(x) & (e % 2 == 1), -1, 1) * abs(x).astype("f8") ** e
+    got = stair.compile(source)(x, e)
+    np.testing.assert_allclose(got, want.astype("f4"), 2**-22)
+    assert (np.signbit(got) == np.signbit(want))[want == want].all()
 
 
 def assert_identical(got, want):

@@ -84,6 +84,15 @@ def test_doubles_are_refused_by_node_where_the_device_lacks_them():
         stair.compile(parse(text), pipeline="")
 
 
+def test_pow_of_float32_runs_where_the_device_lacks_doubles():
+    builder = stair.GraphBuilder()
+    module = builder.build(builder.input("x", [3]) ** 2.5)
+    text = str(lowered(module, "set-target{target=opencl}")).replace("+fp64", "")
+    model = stair.compile(parse(text), pipeline=stair.pipeline("opencl")[1:])
+    assert "double" not in model.source("opencl")
+    assert model(np.array([0, 4, 9], "f4")).tolist() == [0, 32, 243]
+
+
 def test_the_default_is_a_gpu_with_its_own_memory_and_never_a_simulator(monkeypatch):
     cl = opencl_devices.pyopencl()
     kinds = cl.device_type

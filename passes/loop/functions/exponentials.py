@@ -104,7 +104,7 @@ def _at_most(x: Value, limit: float) -> Value:
     return x.where(x > limit, limit)
 
 
-def _round(x: Value, scale: float) -> tuple[Value, Value]:
+def nearest_integer(x: Value, scale: float) -> tuple[Value, Value]:
     """The integer nearest to x * scale, as a float and as an integer.
 
     Adding 1.5 * 2^mantissa pushes the fraction out, and leaves the integer in the low bits.
@@ -123,26 +123,35 @@ def _exp_near_zero(r: Value) -> Value:
     return polynomial(r, [*_FITS[r.dtype].exp_terms, 1, 1])
 
 
+def scaled(x: Value, n: Value) -> Value:
+    """x 2^n. In two steps it reaches the subnormals and infinity."""
+    half = n >> 1
+    return x * power_of_two(half, x.dtype) * power_of_two(n - half, x.dtype)
+
+
 def exp(x: Value) -> Value:
     fit = _FITS[x.dtype]
     # Computing an underflow would be slow on some processors, and masked scores are full of them.
     vanishes = x < fit.exp_range[0]
     x = _at_most(x, fit.exp_range[1]).where(vanishes, 0)
-    n, exponent = _round(x, 1 / numbers.log(2))
+    n, exponent = nearest_integer(x, 1 / numbers.log(2))
     r = n.fma(-fit.ln2[1], n.fma(-fit.ln2[0], x))
-    half = exponent >> 1  # in two steps, 2^n reaches the subnormals and infinity
-    scaled = _exp_near_zero(r) * power_of_two(half, x.dtype)
-    return (scaled * power_of_two(exponent - half, x.dtype)).where(vanishes, 0)
+    return scaled(_exp_near_zero(r), exponent).where(vanishes, 0)
 
 
-def log(x: Value) -> Value:
-    """With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - s (f - tail)."""
-    form, fit = FORMATS[x.dtype], _FITS[x.dtype]
+def reduced_for_log(x: Value) -> tuple[Value, Value]:
+    """The whole number n and the f for which x = 2^n (1 + f), with 1 + f as near to 1 as can be."""
+    form = FORMATS[x.dtype]
     subnormal = x < 2.0 ** (1 - form.bias)
     bits = x.where(subnormal, x * 2.0**form.mantissa).cast(form.integer, CastKind.BITS)
     exponent = (bits - x.like(numbers.sqrt(0.5)).cast(form.integer, CastKind.BITS)) >> form.mantissa
     f = (bits - (exponent << form.mantissa)).cast(x.dtype, CastKind.BITS) - 1
-    n = exponent.where(subnormal, exponent - form.mantissa).cast(DType.i32).cast(x.dtype)
+    return exponent.where(subnormal, exponent - form.mantissa).cast(DType.i32).cast(x.dtype), f
+
+
+def log(x: Value) -> Value:
+    """With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - s (f - tail)."""
+    (n, f), fit = reduced_for_log(x), _FITS[x.dtype]
     s = f / (f + 2)
     tail = s * s * polynomial(s * s, [2 / (2 * i + 1) for i in range(fit.log_terms, 0, -1)])
     result = n.fma(fit.ln2[0], f - n.fma(-fit.ln2[1], s * (f - tail)))
@@ -209,7 +218,7 @@ def tanh(x: Value) -> Value:
     size, square = abs(x), x * x
     near = (square * polynomial(square, _TANH_NEAR)).fma(size, size)
     limited = _at_most(size, 10)
-    n, exponent = _round(limited, 2 / numbers.log(2))
+    n, exponent = nearest_integer(limited, 2 / numbers.log(2))
     r = n.fma(-_FITS[x.dtype].ln2[1], n.fma(-_FITS[x.dtype].ln2[0], limited + limited))
     far = 1 - 2 / _exp_near_zero(r).fma(power_of_two(exponent, x.dtype), 1)
     return far.where(size < 0.625, near).apply(math.CopySignOp, x)
@@ -229,7 +238,7 @@ def erf(x: Value) -> Value:
     size = abs(x)
     near = polynomial(x * x, _ERF_NEAR).fma(size, size)
     power = polynomial(_at_most(size, 4), _ERF_FAR)
-    n, exponent = _round(power, 1)
+    n, exponent = nearest_integer(power, 1)
     fraction = _exp_near_zero((power - n) * numbers.log(2))
     far = (-fraction).fma(power_of_two(exponent, x.dtype), 1)
     return far.where(size < 1, near).apply(math.CopySignOp, x)
@@ -239,17 +248,6 @@ def erf_beside_one(x: Value) -> Value:
     """Its error is small beside 1, but not beside a result near 0, so one polynomial is enough."""
     size = _at_most(abs(x), 4)
     power = polynomial(size, _ERFC_LOG) * size
-    n, exponent = _round(power, 1)
+    n, exponent = nearest_integer(power, 1)
     fraction = polynomial(power - n, [*_EXP2, 1])
     return (-fraction).fma(power_of_two(exponent, x.dtype), 1).apply(math.CopySignOp, x)
-
-
-def power(base: Value, exponent: Value, precision: DType = DType.f64) -> Value:
-    """exp(y log |x|), with the special cases of C's `pow`. It magnifies the logarithm's error."""
-    x, y = base.cast(precision), exponent.cast(precision)
-    size = exp(y * log(abs(x))).where(abs(x).equals(1) & y.equals(y), 1)
-    whole = y.apply(math.FloorOp).equals(y)
-    odd = whole & (y * 0.5).apply(math.FloorOp).differs(y * 0.5)
-    result = size.where(odd, size.apply(math.CopySignOp, x))
-    result = result.where((x < 0) & (x > -numbers.inf) & (whole ^ 1), numbers.nan)
-    return result.where(y.equals(0) | x.equals(1), 1).cast(base.dtype)
