@@ -122,6 +122,8 @@ TO_SIMT = (
     # It makes loops that are then bound like any other.
     PassInfo("simt.reduce_across_threads"),
     PassInfo("simt.bind_threads"),
+    # It needs the number of threads, and takes over ops that were just shared out.
+    PassInfo("simt.cluster_reductions", optional=True, not_for=("webgl",)),
     PassInfo("simt.stage_locally"),
     # All buffers are now known. Barriers come after it, since private buffers need none.
     PassInfo("simt.place_buffers"),

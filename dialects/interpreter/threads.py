@@ -1,7 +1,7 @@
 """Running a `simt.kernel`: each thread is a generator that stops wherever threads wait.
 
 Between two waits the threads run one after another, last first, so that a missing barrier gives a
-wrong result and not a lucky one.
+wrong result and not a lucky one. An op of a subgroup holds up only the threads of that subgroup.
 """
 
 from __future__ import annotations
@@ -9,19 +9,31 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
+import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
 from .. import loop, simt
 from ..core.attributes import Axes
 from ..core.dtypes import Array
-from ..core.ops import around
+from ..core.errors import Error
+from ..core.ops import around, describe
 from ..core.types import Shaped
 from ..index import is_satisfied, product
 from ..program import Kernel, ReturnOp
 from ..simt.kinds import AddressSpace
 from .accesses import Variables
+from .subgroups import exchange
+
+_WAITS = (simt.BarrierOp, simt.PhaseOp, simt.SubgroupOp)
+
+_Stop = tuple[simt.SubgroupOp, list[Array]] | None
+"""Where a thread has stopped: at an op of its subgroup, with its operands, or at a barrier."""
+
+_Running = Generator[_Stop, Any, Any]
+"""A thread. It is resumed with its results of the op at which it has stopped."""
 
 
 class Executor(Protocol):
@@ -53,7 +65,8 @@ def at_point(op: simt.PointOp, variables: Variables) -> Variables | None:
 
 def launch(host: Executor, kernel: Kernel, buffers: Sequence[Any], variables: Variables) -> None:
     assert isinstance(kernel, simt.KernelOp)
-    waits = (op for op in kernel.walk() if isinstance(op, simt.BarrierOp | simt.PhaseOp))
+    waits = [op for op in kernel.walk() if isinstance(op, _WAITS)]
+    span = max((op.span for op in waits if isinstance(op, simt.SubgroupOp)), default=1)
     waiting = {outer for op in waits for outer in (*around(op), op)}
     allocs = (op for op in kernel.walk() if isinstance(op, loop.AllocOp | simt.AllocOp))
     shared = [
@@ -63,10 +76,30 @@ def launch(host: Executor, kernel: Kernel, buffers: Sequence[Any], variables: Va
         memory = {op: host.allocate(op.result.type) for op in shared}
         threads = [
             _Thread(host, waiting, memory).run(kernel.block, buffers, ids)
-            for ids in points(kernel.thread_axes, block)
+            for ids in points(kernel.thread_axes[::-1], block)
         ]
-        for _ in itertools.zip_longest(*threads):
-            pass
+        subgroups = [threads[start : start + span] for start in range(0, len(threads), span)]
+        while subgroups:
+            subgroups = [each for each in subgroups if _run_until_barrier(each)]
+
+
+def _run_until_barrier(threads: Sequence[_Running]) -> bool:
+    """Run one subgroup, whose last thread comes first. Gives False if it has ended."""
+    results: list[Any] = [None] * len(threads)
+    while True:
+        stops: list[_Stop] = []
+        for thread, sent in zip(threads, results, strict=True):
+            with suppress(StopIteration):
+                stops.append(thread.send(sent))
+        if not (arrived := [stop for stop in reversed(stops) if stop is not None]):
+            return bool(stops)
+        op, results = arrived[0][0], []
+        if [each for each, _ in arrived] != [op] * len(threads):
+            raise Error(f"only some threads of a subgroup reach {describe(op)}")
+        for start in range(0, len(arrived), op.span):
+            operands = zip(*(own for _, own in arrived[start : start + op.span]), strict=True)
+            results += zip(*exchange(op, [np.stack(each) for each in operands]), strict=True)
+        results.reverse()
 
 
 class _Thread:
@@ -74,9 +107,7 @@ class _Thread:
         self.executor, self.waiting = copy.copy(host), waiting
         self.executor.values, self.executor.shared = {}, shared
 
-    def run(
-        self, block: Block, arguments: Sequence[Any], variables: Variables
-    ) -> Generator[None, None, list[Any]]:
+    def run(self, block: Block, arguments: Sequence[Any], variables: Variables) -> _Running:
         values = self.executor.values
         values.update(zip(block.args, arguments, strict=True))
         for op in block.ops:
@@ -88,7 +119,7 @@ class _Thread:
                 self.executor.step(op, variables)
         return []
 
-    def _run_waiting(self, op: Operation, variables: Variables) -> Generator[None]:
+    def _run_waiting(self, op: Operation, variables: Variables) -> _Running:
         """Run an op that is, or holds, a place where threads wait."""
         match op:
             case loop.ForOp():
@@ -110,5 +141,9 @@ class _Thread:
                 yield
                 yield from self.run(op.body.block, (), variables)
                 yield
+            case simt.SubgroupOp():
+                values = self.executor.values
+                results = yield op, [values[value] for value in op.operands]
+                values.update(zip(op.results, map(np.asarray, results), strict=True))
             case _:
                 yield

@@ -120,6 +120,23 @@ class Spread(Directive):
 
 
 @dataclass(frozen=True)
+class Threads(Directive):
+    """Give a block at least `count` threads along x, to share the ops outside loops of threads."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Cluster(Directive):
+    """Share each result's reduction over `axis` between `count` threads of a block, whose numbers
+    are `stride` apart. The threads in between take neighbouring results."""
+
+    axis: str
+    count: int
+    stride: int
+
+
+@dataclass(frozen=True)
 class Vectorize(Directive):
     """Compute `lanes` neighbouring points of `axis` in one vector."""
 

@@ -4,10 +4,11 @@ Threads come in blocks. Those of one block can share local memory and wait for o
 can do neither. Ids are index variables like any loop's, so the body is `loop` ops, vectors too.
 """
 
+from xdsl.ir import Dialect
+
 from . import canonicalization as canonicalization  # importing it registers the patterns
 from .ops import (
     LOCAL_ALIGNMENT,
-    SIMT,
     AllocOp,
     BarrierOp,
     KernelOp,
@@ -16,6 +17,7 @@ from .ops import (
     PointOp,
     bytes_of,
 )
+from .subgroups import ShuffleOp, SubgroupOp, SubgroupReduceOp, subgroup_ops
 
 __all__ = [
     "LOCAL_ALIGNMENT",
@@ -26,5 +28,13 @@ __all__ = [
     "LaunchOp",
     "PhaseOp",
     "PointOp",
+    "ShuffleOp",
+    "SubgroupOp",
+    "SubgroupReduceOp",
     "bytes_of",
+    "subgroup_ops",
 ]
+
+SIMT = Dialect(
+    "simt", [KernelOp, LaunchOp, AllocOp, PointOp, BarrierOp, PhaseOp, ShuffleOp, SubgroupReduceOp]
+)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr
-from xdsl.ir import Block, Dialect, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, result_def, traits_def
 from xdsl.traits import (
     EffectInstance,
@@ -131,10 +131,10 @@ class KernelOp(Kernel):
         """Raise `Error` if it exceeds a limit in the target's record, if the module has one."""
         depth = math.prod(int(count) for _, count in self.thread_axes[2:])
         needs = [
-            (self.thread_count, self._limit("max_threads"), "threads in a block"),
-            (depth, self._limit("max_threads_z"), "threads along z"),
-            (self.local_bytes(), self._limit("local_bytes"), "bytes of local memory"),
-            (len(self.block.args), self._limit("max_buffers"), "buffers"),
+            (self.thread_count, self.limit("max_threads"), "threads in a block"),
+            (depth, self.limit("max_threads_z"), "threads along z"),
+            (self.local_bytes(), self.limit("local_bytes"), "bytes of local memory"),
+            (len(self.block.args), self.limit("max_buffers"), "buffers"),
         ]
         for (_, count), limit, dim in zip(self.block_axes, MAX_BLOCKS, "xyz", strict=False):
             needs.append((count.constant or 0, limit, f"blocks along {dim}"))
@@ -142,7 +142,8 @@ class KernelOp(Kernel):
             if limit is not None and need > limit:
                 raise Error(f"@{self.symbol} needs {need} {what}; the limit is {limit}")
 
-    def _limit(self, name: str) -> int | None:
+    def limit(self, name: str) -> int | None:
+        """A number in the target's record, if the module has one."""
         module = self.parent_op()
         record = module and module.attributes.get("stair.target")
         entry = record.data.get(name) if isinstance(record, DictionaryAttr) else None
@@ -235,7 +236,7 @@ class BarrierOp(Op):
     traits = traits_def(*_SYNCHRONIZES)
 
     def check(self) -> None:
-        _check_uniform(self)
+        check_uniform(self)
 
 
 @irdl_op_definition
@@ -253,7 +254,7 @@ class PhaseOp(Op):
         return PhaseOp(blocks=[Block(ops)])
 
     def check(self) -> None:
-        _check_uniform(self)
+        check_uniform(self)
 
 
 def kernel_around(op: Operation) -> KernelOp:
@@ -272,7 +273,7 @@ def varying_names(op: Operation) -> set[str]:
     return names
 
 
-def _check_uniform(op: Operation) -> None:
+def check_uniform(op: Operation) -> None:
     """Every thread of a block must reach the op, and equally often, or the others wait forever."""
     varying = varying_names(op)
     for outer in around(op):
@@ -288,6 +289,3 @@ def _check_uniform(op: Operation) -> None:
             f"{', '.join(culprits)}, which differs between threads",
         )
         require(not isinstance(outer, loop.Structured), f"it can't be in {outer.name}")
-
-
-SIMT = Dialect("simt", [KernelOp, LaunchOp, AllocOp, PointOp, BarrierOp, PhaseOp])

@@ -5,10 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...dialects.core.attributes import Axes
-from ...dialects.core.ops import indices_of
-from ...dialects.index import LANE, ONE, Expr, Extents, is_symbol, names_in, simplify, variable
-from ...dialects.loop import LoadOp
-from .estimates import SYMBOL_ESTIMATE, symbol_estimate
+from ...dialects.core.ops import extents_around, indices_of
+from ...dialects.core.types import shaped
+from ...dialects.index import (
+    LANE,
+    ONE,
+    Expr,
+    Extents,
+    in_lane,
+    is_symbol,
+    names_in,
+    simplify,
+    variable,
+)
+from ...dialects.loop import LoadOp, Reduction
+from ...targets.descriptions.record import Target
+from .estimates import SYMBOL_ESTIMATE, size_estimate, symbol_estimate
 
 
 def stride_estimate(offset: Expr, axis: str) -> int:
@@ -30,6 +42,22 @@ def lane_stride(offset: Expr, axis: str, lanes: int, extents: Extents) -> Expr |
         return stride
     split = offset.substitute({axis: variable(axis) * lanes + variable(LANE)})
     return simplify(split, {**extents, LANE: ONE * lanes}).stride(LANE)
+
+
+def largest_load(reduction: Reduction) -> LoadOp:
+    """That of its largest operand, whose order in memory matters most."""
+    return max(reduction.loads(), key=lambda load: size_estimate(shaped(load.source).size))
+
+
+def vector_lanes(load: LoadOp, axis: str, target: Target) -> int:
+    """The lanes of a vector if those along the axis are contiguous and aligned, and otherwise 1."""
+    lanes = target.lanes(shaped(load.source).dtype)
+    known = {**extents_around(load), LANE: ONE * lanes}
+    offset = simplify(
+        load.offset.substitute({axis: variable(axis) * lanes + variable(LANE)}), known
+    )
+    is_aligned = simplify(in_lane(offset, 0) % lanes, known) == 0
+    return lanes if offset.stride(LANE) == 1 and is_aligned else 1
 
 
 def is_affine(offset: Expr, axes: Iterable[str]) -> bool:

@@ -13,7 +13,7 @@ from ...dialects.core.rewriting import erase, insert_before
 from ...dialects.index import ONE, Expr, ceildiv, expr, is_symbol, largest, product, variable
 from ...dialects.loop import ForOp, IfOp, ParallelOp, Scope
 from ...dialects.loop.effects import writes
-from ...dialects.program.schedule import IDS, Bind, Pack
+from ...dialects.program.schedule import IDS, Bind, Pack, Threads
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
@@ -30,7 +30,7 @@ _VARIABLES = dict(zip(IDS, ("bx", "by", "bz", "tx", "ty", "tz"), strict=True))
 
 @dataclass(frozen=True)
 class BindThreads(DevicePass):
-    """Apply a schedule's `bind` directives, and give parallel loops to blocks and threads.
+    """Apply a schedule's `bind` and `threads` directives, and give parallel loops to the grid.
 
     A loop becomes a `simt.point`, which guards its tail. What a block does outside its loops of
     threads is shared out if it is a nest, and otherwise left to the first thread. With
@@ -50,10 +50,12 @@ class BindThreads(DevicePass):
     def rewrite_device(self, kernel: simt.KernelOp, module: ModuleOp) -> None:
         if kernel.blocks or kernel.threads:
             return
-        schedule, target, costs = kernel.take(Bind), target_of(module), costs_of(module)
+        schedule, target, costs = kernel.take(Bind, Threads), target_of(module), costs_of(module)
         ids = {directive.loop: directive.id for directive in schedule.all(Bind)}
         require_independent(kernel, list(ids), schedule.bound(threads=True).keys())
         grid = _Grid(kernel, ids, target, costs)
+        if counts := [directive.count for directive in schedule.all(Threads)]:
+            grid.counts[_THREAD_IDS[0]] = expr(max(counts))
         grid.bind_blocks()
         grid.bind_threads(kernel.block, [])
         kernel.blocks, kernel.threads = grid.axes(_BLOCK_IDS), grid.axes(_THREAD_IDS)
@@ -95,11 +97,12 @@ class _Grid:
     def bind_blocks(self) -> None:
         """Bind the outer loops to blocks, for as long as each is the only statement in its body."""
         block, wanted = self.kernel.block, {self._id(op) for op in self.kernel.walk()}
+        is_open = self.target.is_gpu and not self.counts
         while (op := _sole_statement(block)) is not None:
             free = [id for id in _BLOCK_IDS if id not in {*wanted, *self.counts}]
             if isinstance(op, IfOp) and not op.otherwise.block.ops:
                 block = op.then.block
-            elif isinstance(op, ParallelOp) and wanted == {""} and self.target.is_gpu:
+            elif isinstance(op, ParallelOp) and wanted == {""} and is_open:
                 return self._bind_both(op)
             elif isinstance(op, ParallelOp) and free:
                 block = self._bind(op, free[0]).block

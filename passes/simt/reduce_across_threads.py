@@ -1,21 +1,18 @@
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
 
 from ...dialects.core.ops import extents_around, require
-from ...dialects.core.rewriting import insert_before, substitute
+from ...dialects.core.rewriting import insert_before
 from ...dialects.core.types import dtype_of
-from ...dialects.index import ceildiv, expr, simplify, variable
-from ...dialects.loop import AllocOp, ForOp, NestOp, Reduction, StoreOp, YieldOp
-from ...dialects.loop.cleanup import erase_unused
-from ...dialects.loop.combiners import counted_once
-from ...dialects.loop.scalar import Body
+from ...dialects.index import expr, variable
+from ...dialects.loop import AllocOp, ForOp, NestOp, Reduction
 from ...dialects.program import Kernel
 from ...dialects.program.schedule import Spread
 from ...targets.descriptions.costs import costs_of
 from ..base import KernelPass
-from ..loop.nests import copy_up_to, move_into, nests_of, room_for, set_extent
+from ..loop.nests import move_into, nests_of, room_for
+from .partial_results import combine_from, partial_nest, take_part, tree_levels
 
 
 @dataclass(frozen=True)
@@ -38,14 +35,10 @@ class ReduceAcrossThreads(KernelPass):
 
     def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
         for directive in kernel.take(Spread).all(Spread):
-            costs = costs_of(module)
-            counts = [directive.count]
-            while counts[-1] > costs.max_last_fan_in:
-                counts.append(-(-counts[-1] // costs.reduction_fan_in))
             for nest in nests_of(kernel):
                 for reduction in [r for r in nest.reductions() if directive.axis in dict(r.axes)]:
                     require(reduction.parent is nest.block, f"{directive} names a nested reduction")
-                    for count in counts:
+                    for count in tree_levels(directive.count, costs_of(module)):
                         _split(nest, reduction, directive, count)
 
 
@@ -58,22 +51,8 @@ def _split(nest: NestOp, reduction: Reduction, directive: Spread, count: int) ->
     insert_before(nest, *allocs, loop := ForOp.of(directive.loop, expr(count)))
     loop.location = reduction.location
 
-    partial, share = copy_up_to(nest, reduction)
+    buffers = [alloc.result for alloc in allocs]
+    partial, share = partial_nest(nest, reduction, (buffers, [part, *point]))
     move_into(loop.block, [partial])
-    if counted_once(share):
-        share.operands = list[SSAValue]()
-    for op in share.block.ops:
-        substitute(op, {directive.axis: axis * count + part})
-    extent = ceildiv(dict(share.axes)[directive.axis] - part, count)
-    set_extent(share, directive.axis, simplify(extent, extents_around(share)))
-    for result, alloc in zip(share.results, allocs, strict=True):
-        partial.block.add_op(StoreOp.of(result, alloc.result, [part, *point]))
-    erase_unused(partial.block)
-
-    body = Body()
-    body.insert(YieldOp([body.load(alloc.result, [axis, *point]).ssa for alloc in allocs]))
-    reduction.forget_role()
-    reduction.body.erase_block(0)
-    reduction.body.add_block(body.block)
-    reduction.axes = ((directive.axis, expr(count)),)
-    erase_unused(nest.block)
+    take_part(share, directive.axis, part, count, extents_around(share))
+    combine_from((buffers, [axis, *point]), nest, reduction, directive.axis, count)

@@ -16,7 +16,7 @@ from importlib.metadata import entry_points
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import no_fork
 from ..runtime.vendors import CUDA, ROCM
-from .gpus import with_capacity
+from .gpus import subgroup_size_of, with_capacity
 from .instructions import DOT_INSTRUCTIONS, dot_instructions_named
 from .record import CPU, KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
 
@@ -70,6 +70,7 @@ def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: 
         max_threads=1024,
         max_threads_z=64,
         warp=warp,
+        subgroup_size=subgroup_size_of(architecture),
         local_bytes=local_bytes,
         max_buffers=448,  # of the 4,096 bytes of parameters, some are left for sizes
         max_lanes=16,
@@ -83,6 +84,20 @@ def _shader(family: str, **limits: int) -> Target:
         family, family, index_bits=32, warp=32, compute_units=16, max_lanes=4, word_bytes=4
     )
     return replace(common, **limits)
+
+
+def _webgpu(subgroup_size: int = 0) -> Target:
+    """A kernel that shuffles keeps a word of local memory for each thread, in case the device's
+    subgroups are smaller than this."""
+    threads = 256
+    return _shader(
+        WEBGPU,
+        max_threads=threads,
+        max_threads_z=64,
+        subgroup_size=subgroup_size,
+        local_bytes=16 * KIB - (4 * threads if subgroup_size else 0),
+        max_buffers=8,
+    )
 
 
 _BUILT_IN = {
@@ -100,7 +115,8 @@ _BUILT_IN = {
         max_unroll=1,  # on the way to a stack machine, unrolled iterations get mixed, and spill
         dot_instructions=dot_instructions_named("i32x4.dot_i16x8_s"),
     ),
-    WEBGPU: _shader(WEBGPU, max_threads=256, max_threads_z=64, local_bytes=16 * KIB, max_buffers=8),
+    WEBGPU: _webgpu(),
+    **{f"{WEBGPU}:subgroups{size}": _webgpu(size) for size in (8, 16, 32)},
     WEBGL: _shader(WEBGL, max_threads=1, max_threads_z=1, max_buffers=16, texel_lanes=4),
     **{
         f"cuda:sm_{number}": _gpu(CUDA, f"sm_{number}", f"+ptx{version}", 32, 48 * KIB)

@@ -86,7 +86,18 @@ def _opencl_gpu(device: Device) -> Target:
         architecture = device.name.partition(":")[0]
         record = with_capacity(replace(record, cpu=architecture, warp=facts.wavefront_width_amd))
         return replace(record, unit_local_bytes=facts.local_mem_size_per_compute_unit_amd)
-    return record
+    size = _fixed_subgroup_size(device)
+    return replace(record, warp=size or record.warp, subgroup_size=size)
+
+
+def _fixed_subgroup_size(device: Device) -> int:
+    """The largest up to a common warp that a kernel can ask for, or else 0. OpenCL's own subgroups
+    have whatever size the driver's compiler picks, so Intel's extensions are needed."""
+    if not {"cl_intel_subgroups", "cl_intel_required_subgroup_size"}.issubset(
+        device.handle.extensions.split()
+    ):
+        return 0
+    return max(set(device.subgroup_sizes()) & {8, 16, 32}, default=0)
 
 
 def _opencl_device(device: Device, as_gpu: bool) -> Target:

@@ -1,4 +1,4 @@
-"""How large GPUs are. These facts steer schedules, and never decide whether code can run."""
+"""How large GPUs are. A capacity steers schedules, and never decides whether code can run."""
 
 from __future__ import annotations
 
@@ -51,3 +51,9 @@ def with_capacity(target: Target) -> Target:
 def capacity_of(target: Target) -> Capacity:
     """What the record says, and a common GPU's figure for each that it leaves out."""
     return Capacity(*(getattr(target, name) or usual for name, usual in _COMMON._asdict().items()))
+
+
+def subgroup_size_of(architecture: str) -> int:
+    """NVIDIA's warps, and AMD's wavefronts from gfx10 on, have 32 threads. Earlier ones have 64,
+    but gfx7 can shuffle only within each half."""
+    return 64 if architecture.startswith(("gfx8", "gfx9")) else 32

@@ -75,6 +75,8 @@ class Target:
     """The most threads that a block may have in all, and along z."""
     warp: int = 0
     """How many threads run in lockstep. It is 1 where one core runs a block's threads in turn."""
+    subgroup_size: int = 0
+    """How many threads with neighbouring numbers can shuffle values, if any can."""
     compute_units: int = 0
     """How many multiprocessors there are. Each runs whole blocks, several at a time."""
     local_bytes: int = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ _OLD_POCL = (
     "this PoCL is older than the processor, and can build nothing for it: install another, such as "
     "Debian's pocl-opencl-icd"
 )
+_SUB_GROUP_SIZES_INTEL = 0x4108
 _KINDS = ("GPU", "accelerator", "CPU", "simulator")
 """In the order of preference."""
 
@@ -54,6 +56,15 @@ class Device:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform})"
+
+    def subgroup_sizes(self) -> list[int]:
+        """Those that Intel's extension lets a kernel ask for. pyopencl does not know the query, so
+        it goes to the loader that pyopencl is linked with."""
+        loader = ctypes.CDLL("OpenCL" if os.name == "nt" else pyopencl()._cl.__file__)
+        sizes, device = (ctypes.c_size_t * 32)(), ctypes.c_void_p(self.handle.int_ptr)
+        room = ctypes.c_size_t(ctypes.sizeof(sizes))
+        failed = loader.clGetDeviceInfo(device, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
+        return [] if failed else [size for size in sizes if size]
 
 
 @cache

@@ -26,6 +26,9 @@ MAX_GROUPS = 65535
 KERNEL_MARK = "// kernel "
 """Starts each kernel in saved shader code. Each is compiled with what precedes the first."""
 
+ENABLE_SUBGROUPS = "enable subgroups;"
+"""Starts shader code that needs subgroups. wgpu has them, but does not know this directive."""
+
 _lock = Lock()
 
 
@@ -48,7 +51,7 @@ def _device() -> Any:
         _wgpu(".backends.wgpu_native.extras").set_instance_extras(["Primary"])
     try:
         adapter = _wgpu().gpu.request_adapter_sync(power_preference="high-performance")
-        return adapter.request_device_sync()
+        return adapter.request_device_sync(required_features=adapter.features & {"subgroup"})
     except RuntimeError as error:
         advice = "without a GPU, install Debian's mesa-vulkan-drivers and libvulkan1"
         raise Error(f"there is no WebGPU device ({advice}): {error}") from None
@@ -64,6 +67,9 @@ class WgpuDriver:
     def __init__(self, program: DeviceProgram) -> None:
         self.device, self.pipelines = _device(), dict[str, Any]()
         shared, *kernels = program.code.decode().split(KERNEL_MARK)
+        if ENABLE_SUBGROUPS in shared and "subgroup" not in self.device.features:
+            raise Error("this WebGPU device has no subgroups: compile for the target webgpu")
+        shared = shared.replace(ENABLE_SUBGROUPS, "")
         with self.active():
             for name, _, code in (kernel.partition("\n") for kernel in kernels):
                 module = self.device.create_shader_module(code=shared + code)

@@ -21,7 +21,7 @@ def layer(x, filters, window, **options):
     return x.conv(weights(filters, channels, window, window), weights(filters), **options).relu()
 
 
-STAGED, SHARED, PLAIN = "stage(", "spread(", "parallel("
+STAGED, SHARED, PLAIN = "stage(", "cluster(", "parallel("
 
 # The function, what its schedule must hold, and its inputs' shapes: even ones, then odd ones.
 RULES = {
@@ -50,9 +50,9 @@ RULES = {
     ),
     "pooling": (lambda x: x.pool("max", 3, padding=1), "unroll(", [(1, 4, 8, 8)], [(1, 3, 5, 7)]),
     "matrix by vector": (lambda a, b: a @ b, SHARED, [(4, 256), (256,)], [(3, 301), (301,)]),
-    "vector by matrix": (lambda a, b: a @ b, "thread.y", [(64,), (64, 64)], [(45,), (45, 37)]),
+    "vector by matrix": (lambda a, b: a @ b, SHARED, [(64,), (64, 64)], [(45,), (45, 37)]),
     "row sums": (lambda x: x.sum(1), SHARED, [(2, 1024)], [(3, 1031)]),
-    "column maxima": (lambda x: x.reduce("max", 0), "thread.y", [(64, 32)], [(41, 35)]),
+    "column maxima": (lambda x: x.reduce("max", 0), SHARED, [(64, 32)], [(41, 35)]),
     "total": (lambda x: x.sum(), SHARED, [(16, 32)], [(13, 11)]),
     "short sums": (lambda x: x.sum(1), PLAIN, [(128, 4)], [(131, 3)]),
     "softmax": (lambda x: x.softmax(), SHARED, [(2, 128)], [(3, 77)]),

@@ -43,6 +43,7 @@ TUPLE_SCHEDULES = (
     "tile(k0, k, 16), tile(i0, i, 4), vectorize(i, 4), unroll(k, 2)",
     "tile(i0, i, 2), parallel(i0), vectorize(k, 4), interleave(k, 8), interleave(i, 2)",
     "tile(i0, i, 1), bind(i0, block.x), spread(t, k, 32), bind(t, thread.x)",
+    "tile(i0, i, 2), parallel(i0), threads(64), cluster(k, 32, 1)",
 )
 
 
@@ -70,6 +71,11 @@ def compiled(target, **options):
 def test_tuple_reductions_in_the_interpreter(name):
     check_tuples(name, interpreted(up_to("set-target")), [None])
     check_tuples(name, interpreted(up_to("vectorize")), TUPLE_SCHEDULES[1:3])
+
+
+@pytest.mark.parametrize("name", TUPLES)
+def test_tuple_reductions_by_shuffles(name):
+    check_tuples(name, interpreted(stair.pipeline("cuda:sm_80")), TUPLE_SCHEDULES[-1:])
 
 
 @on_devices_in_turn("name", ["capped_sum", "argmax"])

@@ -22,7 +22,8 @@ HOST = Intrinsics(
     "@id_block_{dim}()",
     "@id_thread_{dim}()",
     ("call void @wait_for_block()",),
-    prelude="declare void @wait_for_block()\n"
+    lambda writer, word, xor: writer.let(f"call i32 @shuffle_xor(i32 {word}, i32 {xor})"),
+    prelude="declare void @wait_for_block()\ndeclare i32 @shuffle_xor(i32, i32)\n"
     + "".join(
         f"declare i32 @id_{level}_{dim}()\n" for level in ("block", "thread") for dim in "xyz"
     ),

@@ -68,6 +68,8 @@ class _Names:
             ):
                 hint = "; tile makes a loop of that axis" if directive.loop in self.axes else ""
                 require(directive.loop in self.loops, f"{directive} names no loop{hint}")
+            case directives.Cluster():
+                require(directive.axis in self.reduced, f"{directive} names no reduction")
             case directives.Unroll():  # an axis will do, since it becomes a loop later
                 known = self.taken | self.vectorized
                 require(directive.loop in known, f"{directive} names no loop")

@@ -209,5 +209,20 @@ class SchedulingCosts:
     min_elements_per_thread: int = 4
     """Threads that share a reduction each need a few elements, to pay for combining the results."""
 
+    max_elements_per_thread: int = 32
+    """With more in a row, a second subgroup is worth the barrier that it brings."""
+
+    min_shuffled_terms: int = 8
+    """A shorter row lies within a sector, so a thread for each row reads nothing in vain."""
+
+    row_block_threads: int = 128
+    """A block of short rows. Half as many would meet a compute unit's limit on blocks."""
+
+    rows_share_of_local_memory: Share = 1 / 2
+    """For what a block's rows keep between their ops. The rest holds partial results."""
+
+    threads_per_band_row: Annotated[int, Range(1, 32, powers_of_two=True)] = 8
+    """They share a row of an attention's scores. With a vector each, they read every bank once."""
+
     windows_per_thread: Copies = 2
     """Neighbouring windows share loads, but each one more leaves fewer threads."""

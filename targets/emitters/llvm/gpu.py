@@ -11,15 +11,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ....dialects import loop, program, simt
+from ....dialects.core.ops import require
 from ....dialects.index import Expr, product, variable
 from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
+from ...descriptions.gpus import subgroup_size_of
+from ...descriptions.record import Target
 from ...runtime.drivers import entry_name
 from ...runtime.memory import ALIGNMENT
 from ..lowering import not_lowered
 from .functions import FrameLayout, Function, Shared
 from .intrinsics import Intrinsics
-from .spelling import memory_type
+from .spelling import memory_type, value_type
 from .unit import Unit
 
 _GLOBAL, _LOCAL = 1, 3
@@ -29,14 +32,25 @@ _POINT = "#point"  # no variable of the IR can have this name
 
 
 def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> Unit:
-    shared = Shared(Unit(target_of(module)), FrameLayout(), "nounwind convergent")
+    target = target_of(module)
+    shared = Shared(Unit(target), FrameLayout(), "nounwind convergent")
     for kernel in program.kernels_of(module).values():
         if not isinstance(kernel, simt.KernelOp):
             raise not_lowered("a GPU's code", kernel)
         kernel.check_limits()
+        _check_subgroups(kernel, target)
         _Kernel(shared, kernel, intrinsics).finish()
     shared.unit.prelude = intrinsics.prelude
     return shared.unit
+
+
+def _check_subgroups(kernel: simt.KernelOp, target: Target) -> None:
+    """A record may claim more than the processor has, and LLVM aborts if it is asked for that."""
+    size = subgroup_size_of(target.cpu)
+    for op in simt.subgroup_ops(kernel):
+        op.check_limits()
+        needs = f"@{kernel.symbol} needs subgroups of {op.span} threads"
+        require(op.span <= size, f"{needs}; those of {target.cpu} have {size}")
 
 
 class _Kernel(Function):
@@ -81,6 +95,16 @@ class _Kernel(Function):
             case simt.BarrierOp():
                 for instruction in self.intrinsics.barrier:
                     self.writer.do(instruction)
+            case simt.ShuffleOp():
+                type = value_type(op.result.type)
+                word = self.writer.pure(f"bitcast {type} {self.values[op.value]} to i32")
+                other = self.intrinsics.shuffle(self.writer, word, op.xor.data)
+                return self.writer.pure(f"bitcast i32 {other} to {type}")
+            case simt.SubgroupReduceOp():
+                shuffles = op.as_shuffles()
+                self.values[shuffles.args[0]] = self.values[op.value]
+                self.block(shuffles)
+                return self.values[loop.yielded_by(shuffles)[0]]
             case simt.PointOp() if op.guard():
                 self.writer.when(op.guard(), "", lambda: self._point(op))
             case simt.PointOp():

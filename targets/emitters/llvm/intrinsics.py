@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...runtime.vendors import CUDA, ROCM
+from .writer import Writer
 
 
 @dataclass(frozen=True)
@@ -17,9 +19,29 @@ class Intrinsics:
     thread_id: str
     """The calls that give an i32, with `{dim}` for x, y or z."""
     barrier: tuple[str, ...]
+    shuffle: Callable[[Writer, str, int], str]
+    """Gives the i32 that the thread has whose number differs from this one's in some bits."""
     stack_space: int = 0
     """The address space of a thread's private memory."""
     prelude: str = ""
+
+
+def _shuffle_on_nvidia(writer: Writer, word: str, xor: int) -> str:
+    """All threads take part, and the last that may be read is number 31."""
+    return writer.let(
+        f"call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 {word}, i32 {xor}, i32 31)"
+    )
+
+
+def _shuffle_on_amd(writer: Writer, word: str, xor: int) -> str:
+    """A swizzle needs no address, but stays within 32 threads. Its pattern has five bits each to
+    `and`, to `or` and to `xor` the thread's number with."""
+    if xor < 32:
+        return writer.let(f"call i32 @llvm.amdgcn.ds.swizzle(i32 {word}, i32 {xor << 10 | 31})")
+    low = writer.let("call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)")
+    own = writer.let(f"call i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 {low})")
+    address = writer.let(f"shl i32 {writer.let(f'xor i32 {own}, {xor}')}, 2")
+    return writer.let(f"call i32 @llvm.amdgcn.ds.bpermute(i32 {address}, i32 {word})")
 
 
 INTRINSICS = {
@@ -30,6 +52,7 @@ INTRINSICS = {
         "@llvm.nvvm.read.ptx.sreg.ctaid.{dim}()",
         "@llvm.nvvm.read.ptx.sreg.tid.{dim}()",
         ("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",),
+        _shuffle_on_nvidia,
     ),
     ROCM: Intrinsics(
         "amdgpu_kernel",
@@ -41,6 +64,7 @@ INTRINSICS = {
             "call void @llvm.amdgcn.s.barrier()",
             'fence syncscope("workgroup") acquire',
         ),
+        _shuffle_on_amd,
         stack_space=5,
         prelude="!llvm.module.flags = !{!0}\n"
         '!0 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n',

@@ -26,6 +26,8 @@ from ....dialects.index import (
     Conditions,
     Expr,
     bounds,
+    delinearize,
+    expr,
     in_lane,
     needs_64_bits,
     product,
@@ -76,6 +78,8 @@ def print_kernels(
             raise not_lowered(language, kernel)
         try:
             kernel.check_limits()
+            for op in simt.subgroup_ops(kernel):
+                op.check_limits()
             printed[name] = text(kernel)
         except Error as error:
             launches = (op for op in module.walk() if isinstance(op, simt.LaunchOp))
@@ -130,6 +134,10 @@ class KernelPrinter(ABC):
 
     def declaration(self, type: str, name: str, value: str, constant: bool) -> str:
         return f"{'const ' * constant}{type} {name} = {value}"
+
+    def shuffle(self, value: str, type: str, xor: int) -> str | None:
+        """The value of a `simt.shuffle`, or None if the language has none."""
+        return None
 
     def converted(self, type: str, value: str) -> str:
         return f"({type}){grouped(value)}"
@@ -235,6 +243,15 @@ class KernelPrinter(ABC):
         """Give an index variable its value."""
         self.variables[name] = self.let(self.index_type(), name, value)
 
+    def define_threads(self, number: str) -> None:
+        """Define the ids of a thread from its number, with x changing fastest."""
+        axes = self.kernel.thread_axes[::-1]
+        self.variables[_POINT] = self.let(self.index_type(), "number", number)
+        self.extents[_POINT] = expr(self.kernel.thread_count)
+        indices = delinearize(variable(_POINT), [count for _, count in axes])
+        for (name, _), index in zip(axes, indices, strict=True):
+            self.define(name, self.index(index))
+
     def _coordinate(self, name: str, index: Expr) -> None:
         if (atom := index.atom) is not None and atom.args:
             self.define(name, self._operation(atom, wide=False))
@@ -260,13 +277,23 @@ class KernelPrinter(ABC):
                     self._let(op)
                 case loop.StoreOp() | simt.AllocOp() | simt.BarrierOp():
                     self.statement(op)
+                case simt.SubgroupReduceOp():
+                    shuffles = op.as_shuffles()
+                    self.values[shuffles.args[0]] = self.values[op.value]
+                    self.block(shuffles)
+                    self.values[op.result] = self.values[loop.yielded_by(shuffles)[0]]
                 case loop.YieldOp() | program.ReturnOp():
                     pass
                 case _:
                     self._value(op)
 
     def _value(self, op: Operation) -> None:
-        text = None if op.regions else self.expression(op, [self.values[v] for v in op.operands])
+        operands = [self.values[value] for value in op.operands]
+        if isinstance(op, simt.ShuffleOp):
+            text = self.shuffle(operands[0], self.type_name(op.result.type), op.xor.data)
+        else:
+            is_plain = not (op.regions or isinstance(op, simt.SubgroupOp))
+            text = self.expression(op, operands) if is_plain else None
         if text is None:
             raise not_lowered(self.language, op)
         if not isinstance(op, arith.ConstantOp | loop.BroadcastOp):

@@ -85,14 +85,14 @@ class _Printer(KernelPrinter):
         for name in kernel.variables():
             self.variables[name] = self.name(name)
             parameters.append(f"{self.index_type()} {self.variables[name]}")
-        for axes, function in (kernel.block_axes, "group"), (kernel.thread_axes, "local"):
-            for dim, (name, _) in enumerate(axes):
-                self.define(name, f"get_{function}_id({dim})")
+        for dim, (name, _) in enumerate(kernel.block_axes):
+            self.define(name, f"get_group_id({dim})")
+        subgroups = self._define_thread_ids()
         self.block(kernel.block)
         counts = [*(str(count) for _, count in kernel.thread_axes), "1", "1", "1"][:3]
         return "\n".join(
             [
-                f"kernel __attribute__((reqd_work_group_size({', '.join(counts)})))",
+                f"kernel __attribute__((reqd_work_group_size({', '.join(counts)}))){subgroups}",
                 f"void {entry_name(kernel.symbol)}(",
                 ",\n".join(f"    {each}" for each in parameters or ["void"]) + ")",
                 "{",
@@ -100,6 +100,20 @@ class _Printer(KernelPrinter):
                 "}",
             ]
         )
+
+    def _define_thread_ids(self) -> str:
+        """OpenCL does not say which threads make a subgroup, so a kernel that shuffles numbers its
+        threads by their subgroups. Gives the attribute that fixes the size of those."""
+        if not simt.subgroup_ops(self.kernel):
+            for dim, (name, _) in enumerate(self.kernel.thread_axes):
+                self.define(name, f"get_local_id({dim})")
+            return ""
+        size = self.target.subgroup_size
+        self.define_threads(f"get_sub_group_id() * {size} + get_sub_group_local_id()")
+        return f" __attribute__((intel_reqd_sub_group_size({size})))"
+
+    def shuffle(self, value: str, type: str, xor: int) -> str:
+        return f"intel_sub_group_shuffle_xor({value}, {xor}u)"
 
     def type_name(self, type: Attribute) -> str:
         return str(Type.of(type))

@@ -17,7 +17,7 @@ from ....dialects.simt.kinds import AddressSpace
 from ...descriptions.attribute import target_of
 from ...descriptions.record import WEBGPU
 from ...runtime.drivers import entry_name
-from ...runtime.webgpu import MAX_GROUPS
+from ...runtime.webgpu import ENABLE_SUBGROUPS, MAX_GROUPS
 from .shaders import ShaderPrinter, print_shaders
 from .wgsl_buffers import VEC4, buffers_of_vectors, is_aligned_vector
 
@@ -31,12 +31,27 @@ fn quotient(a: i32, b: i32) -> i32 { return a / b; }
 fn floor_quotient(a: i32, b: i32) -> i32 { return select(a / b, ~(~a / b), a < 0); }
 fn floor_rest(a: i32, b: i32) -> i32 { return a - floor_quotient(a, b) * b; }
 """  # noqa: E501
+_SHUFFLE = """\
+var<workgroup> offered: array<i32, {threads}>;
+fn shuffled(word: i32, own: u32, xor: u32, is_native: bool) -> i32 {{
+    if (is_native) {{ return subgroupShuffleXor(word, xor); }}
+    offered[own] = word;
+    workgroupBarrier();
+    let other = offered[own ^ xor];
+    workgroupBarrier();
+    return other;
+}}"""
+"""WebGPU promises no size for subgroups, and not that they are full. Where they turn out otherwise
+than the kernel needs, its shuffles go through local memory."""
+
+_SUBGROUP_INPUTS = ("subgroup_size", "num_subgroups", "subgroup_id", "subgroup_invocation_id")
 _GROUP = "#group"  # no variable of the IR can have this name
 
 
 def emit_wgsl(module: ModuleOp) -> str:
     require(target_of(module).family == WEBGPU, "WGSL needs a pipeline for the target webgpu")
-    return print_shaders(module, _FUNCTIONS, lambda kernel: _Printer(kernel).text())
+    start = f"{ENABLE_SUBGROUPS}\n{_FUNCTIONS}" if simt.subgroup_ops(module) else _FUNCTIONS
+    return print_shaders(module, start, lambda kernel: _Printer(kernel).text())
 
 
 class _Printer(ShaderPrinter):
@@ -53,6 +68,7 @@ class _Printer(ShaderPrinter):
         super().__init__(kernel)
         self._globals: list[str] = []
         self._of_vectors = buffers_of_vectors(kernel)
+        self._span = max((op.span for op in simt.subgroup_ops(kernel)), default=0)
 
     def text(self) -> str:
         """It takes a binding for each argument, and then one for its variables, if it has any."""
@@ -70,10 +86,12 @@ class _Printer(ShaderPrinter):
         self._define_ids()
         self.block(kernel.block)
         counts = ", ".join(str(count) for _, count in kernel.thread_axes) or "1"
+        inputs = ("local_invocation_index", *_SUBGROUP_INPUTS) if self._span else ()
         header = [
             f"@compute @workgroup_size({counts})",
             f"fn {entry_name(kernel.symbol)}(",
             "    @builtin(workgroup_id) group: vec3<u32>,",
+            *(f"    @builtin({name}) {name}: u32," for name in inputs),
             "    @builtin(local_invocation_id) thread: vec3<u32>",
             ") {",
         ]
@@ -91,8 +109,23 @@ class _Printer(ShaderPrinter):
         self.extents[_GROUP] = product(counts)
         for (name, _), index in zip(blocks, delinearize(variable(_GROUP), counts), strict=True):
             self.define(name, self.index(index))
+        if self._span:
+            return self._number_by_subgroups()
         for dim, (name, count) in zip("xyz", self.kernel.thread_axes, strict=False):
             self.define(name, "0" if count == 1 else f"i32(thread.{dim})")
+
+    def _number_by_subgroups(self) -> None:
+        """WGSL does not say which threads make a subgroup, so their numbers follow from that."""
+        threads = self.kernel.thread_count
+        self._globals.append(_SHUFFLE.format(threads=threads))
+        are_full = f"subgroup_size * num_subgroups == {threads}u"
+        self.line(f"let is_native = ({are_full}) & ({self._span}u <= subgroup_size);")
+        number = "subgroup_id * subgroup_size + subgroup_invocation_id"
+        self.line(f"let own = select(local_invocation_index, {number}, is_native);")
+        self.define_threads("i32(own)")
+
+    def shuffle(self, value: str, type: str, xor: int) -> str:
+        return f"bitcast<{type}>(shuffled(bitcast<i32>({value}), own, {xor}u, is_native))"
 
     def declaration(self, type: str, name: str, value: str, constant: bool) -> str:
         return f"{'let' if constant else 'var'} {name}: {type} = {value}"

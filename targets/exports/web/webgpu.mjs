@@ -11,6 +11,7 @@ export async function webgpu(program) {
   if (!adapter) throw new Error("there is no WebGPU adapter");
   const { maxBufferSize, maxStorageBufferBindingSize } = adapter.limits;
   const device = await adapter.requestDevice({
+    requiredFeatures: adapter.features.has("subgroups") ? ["subgroups"] : [],
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize },
   });
   const { STORAGE, UNIFORM, COPY_SRC, COPY_DST, MAP_READ } = GPUBufferUsage;

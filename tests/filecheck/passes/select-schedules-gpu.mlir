@@ -3,8 +3,8 @@
 
 stair.main(%x: f32[512, 512], %narrow: f32[4096, 4], %a: f32[96, 64], %b: f32[64, 256], %image: f32[1, 16, 16, 32]) inputs ["x", "narrow", "a", "b", "image"] outputs ["long", "short", "product", "along", "across", "map", "window"] {
   // gpu_rows: a block takes a long row.
-  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), spread({{.*}}, 128), bind({{.*}}), spread(r_part, r, 128), bind(r_part, thread.x)]
-  // COSTS: @rows0({{.*}}, spread(r_part, r, 64),
+  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster({{.*}}, 128, 1), unroll({{.*}}), cluster(r, 128, 1), unroll(r, 4)]
+  // COSTS: @rows0({{.*}}, cluster(r, 64, 1),
   %long = graph.softmax %x axes [1] : f32[512, 512]
 
   // A thread takes a short one.
@@ -19,11 +19,11 @@ stair.main(%x: f32[512, 512], %narrow: f32[4096, 4], %a: f32[96, 64], %b: f32[64
   // COSTS: @contract0({{.*}}) schedule [tile(m0, m, 16), tile(n0, n, 64), {{.*}} tile(k0, k, 8),
   %product = graph.contract "mk,kn->mn" %a, %b : f32[96, 256]
 
-  // gpu_reduction: the threads along x read neighbours, whichever axis that is.
-  // CHECK: @reduce0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), spread(r_part, r, 128), bind(r_part, thread.x)]
+  // gpu_reduction: neighbouring threads read neighbours, whichever axis that is.
+  // CHECK: @reduce0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster(r, 128, 1), unroll(r, 4)]
   %along = graph.reduce add %x axes [1] : f32[512, 1]
 
-  // CHECK: @reduce1({{.*}}) schedule [tile(j0, j, 32), parallel(j0), tile(j1, j, 1), bind(j1, thread.x), spread(r_part, r, 8), bind(r_part, thread.y)]
+  // CHECK: @reduce1({{.*}}) schedule [tile(j0, j, 8), parallel(j0), threads(256), cluster(r, 128, 2), unroll(r, 4)]
   %across = graph.reduce add %x axes [0] : f32[1, 512]
 
   // gpu_points

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .....dialects.program.schedule import Directive, Schedule
+from .....dialects.loop.roles import Role
+from .....dialects.program.schedule import Cluster, Directive, Schedule
 from ....analysis.rows import band_axis, common_rows
 from ...description import KernelDescription
 from ...knobs import Knobs
 from ..chains import chain_schedule, is_chain
 from .blocks import local_band_rows
 from .contraction import gpu_contraction
+from .split_reductions import long_reduction
 
 
 def gpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
@@ -19,6 +21,7 @@ def gpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
 
         tile(m_band, m, 32), tile(b_block, b, 1), parallel(m_band), compute_at(b_block, 0), ...
         tile(i0, i, 4), tile(j0, j, 4), bind(i0, thread.y), bind(j0, thread.x), ...
+        cluster(r, 8, 1), ...
     """
     root, rows = kernel.root, common_rows(kernel.ops)[kernel.root] if is_chain(kernel) else {}
     axis = band_axis(root, rows)
@@ -32,4 +35,15 @@ def gpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
 
 def _one_op(kernel: KernelDescription) -> Sequence[Directive]:
     schedule = gpu_contraction(kernel, Knobs())
-    return schedule.data if schedule else ()
+    return schedule.data if schedule else _row_statistic(kernel)
+
+
+def _row_statistic(kernel: KernelDescription) -> Sequence[Directive]:
+    """A band has fewer rows than its block has threads, so each row's maximum and sum are shared.
+    Without shuffles that would cost more in barriers and local memory than it saves."""
+    reduction = long_reduction(kernel, kernel.root)
+    if reduction is None or not (
+        kernel.target.subgroup_size and kernel.has_role(Role.ROW_REDUCTION)
+    ):
+        return ()
+    return [Cluster(reduction.axes[-1][0], kernel.costs.threads_per_band_row, 1)]

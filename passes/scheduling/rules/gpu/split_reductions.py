@@ -2,50 +2,127 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from .....dialects.core.types import shaped
 from .....dialects.graph import ComputeOp
-from .....dialects.loop import LoadOp, Reduction
+from .....dialects.loop import Reduction
 from .....dialects.loop.roles import AxisRole
-from .....dialects.program.schedule import Bind
+from .....dialects.program.schedule import Cluster, Threads, Unroll
 from ....analysis.estimates import points, size_estimate
-from ....analysis.strides import by_stride, stride_estimate
-from ...builder import ScheduleBuilder
+from ....analysis.requests import SECTOR_BYTES
+from ....analysis.strides import by_stride, largest_load, stride_estimate, vector_lanes
+from ...builder import ScheduleBuilder, pieces
 from ...description import KernelDescription
-from .blocks import block_threads, power_of_two
+from ...knobs import Knobs
+from .blocks import THREAD_COUNTS, block_threads, power_of_two
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """A block of `threads` takes `results` results. Each has `count` threads, `stride` apart."""
+
+    threads: int
+    results: int
+    count: int
+    stride: int = 1
+
+    def share(self, builder: ScheduleBuilder, *reductions: Reduction, unroll: int) -> None:
+        builder.add(Threads(self.threads))
+        for each in reductions:
+            axis = builder.collapse(by_stride(largest_load(each).offset, dict(each.axes)))
+            builder.add(Cluster(axis, self.count, self.stride), Unroll(axis, unroll))
 
 
 def long_reduction(kernel: KernelDescription, op: ComputeOp) -> Reduction | None:
-    """The op's only reduction, if it is over no sliding window and has work for a warp."""
-    reductions = op.reductions()
+    """The op's only reduction, if it is over no sliding window and is worth several threads.
+
+    One that runs along memory is worth them much sooner, if they can shuffle."""
+    reductions, target = op.reductions(), kernel.target
     if len(reductions) != 1 or op.axes_with_role(AxisRole.SLIDING):
         return None
     (reduction,) = reductions
-    is_long = size_estimate(points(reduction.axes)) >= kernel.target.warp
-    return reduction if is_long and next(reduction.loads(), None) is not None else None
+    if not (reduction.axes and any(reduction.loads())):
+        return None
+    is_cheap = target.subgroup_size and runs_along_memory(op, reduction)
+    least = kernel.costs.min_shuffled_terms if is_cheap else target.warp
+    return reduction if _terms(reduction) >= least else None
 
 
 def runs_along_memory(op: ComputeOp, reduction: Reduction) -> bool:
     """Whether neighbours in the largest operand go into the same result."""
-    offset = _largest_load(reduction).offset
+    offset = largest_load(reduction).offset
     strides = {name: stride_estimate(offset, name) for name, _ in op.axes + reduction.axes}
     moving = [name for name, stride in strides.items() if stride]
     return min(moving, key=strides.__getitem__, default=None) in dict(reduction.axes)
 
 
-def threads_for(kernel: KernelDescription, reduction: Reduction) -> int:
-    """At least a warp, and otherwise so few that each thread has several elements."""
-    target, costs = kernel.target, kernel.costs
-    wanted = size_estimate(points(reduction.axes)) // costs.min_elements_per_thread
-    return power_of_two(max(wanted, target.warp), block_threads(target, costs))
+def along_rows(
+    kernel: KernelDescription, reduction: Reduction, rows: int, most_rows: int, knobs: Knobs
+) -> Clusters:
+    """Neighbouring threads read neighbours in one of `rows` rows. A block takes several short ones.
+
+    A row has a thread for each few elements. If rows are many, it has at most a subgroup, whose
+    threads need no barrier, unless each would then be left with too much."""
+    target, costs, terms = kernel.target, kernel.costs, _terms(reduction)
+    wanted = pieces(terms, costs.min_elements_per_thread)
+    if not _is_in_vectors(reduction, kernel):  # it then takes a warp to read whole sectors
+        wanted = max(wanted, min(terms, target.warp))
+    if target.subgroup_size and rows * target.warp >= costs.busy_threads * target.compute_units:
+        wanted = min(wanted, max(target.warp, terms // costs.max_elements_per_thread))
+    usual = power_of_two(wanted, block_threads(target, costs))
+    count = min(knobs.pick("threads", usual, THREAD_COUNTS), _most_threads(kernel))
+
+    # Fewer rows to a block reach more compute units, but a block has at least a warp.
+    most = min(costs.row_block_threads, _most_threads(kernel)) // count
+    results = max(min(most, rows // target.compute_units), target.warp // count, 1)
+    results = _floor_power(min(results, most_rows, _most_threads(kernel) // count))
+    return Clusters(_whole_warps(results * count, kernel), results, count)
 
 
-def split_between_threads(
-    builder: ScheduleBuilder, reduction: Reduction, count: int, thread_id: str
-) -> None:
-    """Neighbouring threads take neighbouring elements of the largest operand."""
-    axis = builder.collapse(by_stride(_largest_load(reduction).offset, dict(reduction.axes)))
-    builder.add(Bind(builder.split_reduction(axis, count), thread_id))
+def across_columns(
+    kernel: KernelDescription,
+    reduction: Reduction,
+    axis: str,
+    columns: int,
+    most_columns: int,
+    knobs: Knobs,
+) -> Clusters:
+    """Neighbouring threads read neighbouring columns, a vector each, and those further apart share
+    a reduction. A block takes fewer columns, down to one sector, until there are enough blocks."""
+    target, costs, load = kernel.target, kernel.costs, largest_load(reduction)
+    lanes, threads = vector_lanes(load, axis, target), block_threads(target, costs)
+    narrowest = pieces(SECTOR_BYTES, lanes * shaped(load.source).dtype.size)
+    across = max(_floor_power(pieces(columns, lanes) // target.compute_units), narrowest)
+    usual = power_of_two(pieces(most_columns, lanes), min(across, target.warp, threads))
+    across = min(
+        knobs.pick("threads_across", usual, (1, 2, *THREAD_COUNTS[:4])), _most_threads(kernel)
+    )
+    wanted = pieces(_terms(reduction), costs.min_elements_per_thread)
+    usual = power_of_two(max(wanted, target.warp // across), threads // across)
+    count = knobs.pick("threads_down", usual, (2, *THREAD_COUNTS[:6]))
+    count = min(count, _most_threads(kernel) // across)
+    return Clusters(_whole_warps(across * count, kernel), across * lanes, count, across)
 
 
-def _largest_load(reduction: Reduction) -> LoadOp:
-    return max(reduction.loads(), key=lambda load: size_estimate(shaped(load.source).size))
+def _terms(reduction: Reduction) -> int:
+    return size_estimate(points(reduction.axes))
+
+
+def _is_in_vectors(reduction: Reduction, kernel: KernelDescription) -> bool:
+    load = largest_load(reduction)
+    axis = by_stride(load.offset, dict(reduction.axes))[-1]
+    lanes = vector_lanes(load, axis, kernel.target)
+    return lanes > 1 and points(reduction.axes) % lanes == 0
+
+
+def _floor_power(number: int) -> int:
+    return 1 << (max(number, 1).bit_length() - 1)
+
+
+def _most_threads(kernel: KernelDescription) -> int:
+    return _floor_power(kernel.target.max_threads)
+
+
+def _whole_warps(threads: int, kernel: KernelDescription) -> int:
+    return max(threads, power_of_two(kernel.target.warp, kernel.target.max_threads))
