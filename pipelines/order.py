@@ -75,6 +75,7 @@ TO_KERNELS = (
     PassInfo("graph.online_softmax", optional=True, not_for=("webgpu", "webgl")),
     # What is left unfused of an attention is the version for a few rows.
     PassInfo("graph.split_long_sums", optional=True, only=("cpu",)),
+    PassInfo("graph.split_reductions", optional=True, not_for=("cpu", "wasm", "webgl")),
     # Weights are packed for the vectors that they become, so their type changes only now.
     PassInfo("graph.narrow_exact_weights", optional=True),
     PassInfo("graph.keep_weights_narrow", optional=True),
@@ -127,12 +128,16 @@ TO_SIMT = (
     PassInfo("simt.stage_locally"),
     # All buffers are now known. Barriers come after it, since private buffers need none.
     PassInfo("simt.place_buffers"),
+    # It takes what local memory is left, and makes one phase of several.
+    PassInfo("simt.double_buffer", optional=True),
     PassInfo("simt.insert_barriers"),
     # What one thread does is lowered as on a CPU.
     PassInfo("loop.vectorize", optional=True),
     PassInfo("loop.lower_to_loops"),
     PassInfo("loop.expand_math"),
     PassInfo("loop.unroll", optional=True),
+    # Only now is it plain which elements the threads of a warp touch at once.
+    PassInfo("simt.pad_local_buffers", optional=True),
     # Expanding the functions makes 64-bit integers, so types are legalised after that.
     PassInfo("simt.legalize_types", only=("webgpu", "webgl")),
     PassInfo("loop.plan_memory"),

@@ -86,9 +86,9 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _inspect(name: str, args: argparse.Namespace) -> None:
-    from .inspecting import check, explain, profile
+    from .inspecting import check, explain, occupancy, profile
 
-    {"check": check, "explain": explain, "profile": profile}[name](args)
+    {each.__name__: each for each in (check, explain, occupancy, profile)}[name](args)
 
 
 def _bench(args: argparse.Namespace) -> None:
@@ -240,6 +240,10 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", type=Path, default=Path("report.html"), help="default: report.html"
     )
     explain.set_defaults(command=functools.partial(_inspect, "explain"))
+    static = commands.add_parser(
+        "occupancy", parents=[model], help="show how each kernel would use a GPU, without one"
+    )
+    static.set_defaults(command=functools.partial(_inspect, "occupancy"))
     tune = commands.add_parser("tune", parents=[model], help="search for faster schedules")
     tune.add_argument("--budget", type=float, default=60, metavar="SECONDS", help="default: 60")
     tune.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of a Dask cluster")

@@ -1,4 +1,4 @@
-"""The commands that look inside a compilation: `check`, `explain` and `bench --profile`."""
+"""The commands that look inside a compilation: `check`, `explain`, `occupancy` and the profile."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.core.dtypes import Array
 from ..dialects.core.errors import Error
+from ..dialects.modules import context
 from ..dialects.program import main_of
 from ..pipelines.building import default_passes, module_of, opened
 from ..pipelines.checking.report import report_on
@@ -19,6 +20,7 @@ from ..pipelines.feeds import tensor_feeds
 from ..pipelines.pins import own_shapes, own_values
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
+from ..pipelines.profiling.static import as_table, static_report
 from ..pipelines.tuning.applying import Applier
 from ..targets.descriptions.attribute import has_target, target_of
 from ..targets.runtime.files import write_atomically
@@ -76,6 +78,13 @@ def explain(args: argparse.Namespace) -> None:
         )
     write_atomically(args.output, [text.encode()])
     report_written([args.output])
+
+
+def occupancy(args: argparse.Namespace) -> None:
+    args.target = args.target or (None if args.passes else "cuda:sm_80")
+    with _job(args) as (module, passes, _):
+        passes.apply(context(), module)
+    print(as_table(static_report(module)))
 
 
 def _tensors(path: Path) -> dict[str, list[str]]:

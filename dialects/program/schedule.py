@@ -47,6 +47,12 @@ class Tile(Directive):
 
 
 @dataclass(frozen=True)
+class Cyclic(Tile):
+    """As `tile`, but the loop has `step` iterations, and each takes every `step`-th point of a
+    parallel `axis`. Bound to threads, it lets neighbours touch neighbouring elements."""
+
+
+@dataclass(frozen=True)
 class Pack(Directive, keyword="stage"):
     """Packing: in each iteration of `loop`, copy what is read of an operand to a dense buffer.
 
@@ -161,7 +167,9 @@ class Unroll(Directive):
 
 
 E = TypeVar("E", bound=Directive)
-_DIRECTIVES = {kind.keyword: kind for kind in Directive.__subclasses__()}
+_DIRECTIVES: dict[str, type[Directive]] = {
+    kind.keyword: kind for kind in (*Directive.__subclasses__(), Cyclic)
+}
 
 
 @irdl_attr_definition

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import extents_around, indices_of
@@ -12,9 +12,11 @@ from ...dialects.index import (
     ONE,
     Expr,
     Extents,
+    delinearize,
     in_lane,
     is_symbol,
     names_in,
+    product,
     simplify,
     variable,
 )
@@ -58,6 +60,17 @@ def vector_lanes(load: LoadOp, axis: str, target: Target) -> int:
     )
     is_aligned = simplify(in_lane(offset, 0) % lanes, known) == 0
     return lanes if offset.stride(LANE) == 1 and is_aligned else 1
+
+
+def is_aligned_along(offset: Expr, axes: Sequence[str], lanes: int, extents: Extents) -> bool:
+    """Whether vectors along the axes, collapsed into one, are contiguous and start at multiples of
+    their length. A GPU moves only such a vector at once."""
+    number, total = variable("#vector") * lanes + variable(LANE), product(extents[n] for n in axes)
+    indices = delinearize(number, [extents[name] for name in axes])
+    known = {**extents, LANE: ONE * lanes, "#vector": total // lanes}
+    offset = simplify(offset.substitute(dict(zip(axes, indices, strict=True))), known)
+    starts = simplify(in_lane(offset, 0) % lanes, known)
+    return total % lanes == 0 and offset.stride(LANE) == 1 and starts == 0
 
 
 def is_affine(offset: Expr, axes: Iterable[str]) -> bool:

@@ -47,7 +47,7 @@ class AssignLayouts(MainPass):
         choose_dimension_orders(computes, layers)
         patterns = [
             CopyTransformInput(),
-            CopyLayerInput(layers, costs_of(module)),
+            CopyLayerInput(layers, costs_of(module), target.is_gpu),
             OrderReductionAxes(layers),
             PackWeights(layers, constants, target, costs_of(module)),
             TransposeSingleFilter(constants),

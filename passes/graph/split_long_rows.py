@@ -17,6 +17,7 @@ from ...dialects.loop.kinds import Combiner
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
 from ...targets.descriptions.costs import Costs, costs_of
+from ...targets.descriptions.record import Target
 from ..analysis.dataflow import constant_values, ops_of
 from ..analysis.estimates import size_estimate
 from ..analysis.kernel_limits import target_or_any
@@ -34,7 +35,7 @@ class SplitLongRows(MainPass):
 
     Both of its reductions are done on one block while that is in the cache, and a tuple reduction
     merges the blocks, as in `online-softmax`. That saves a pass over memory, and lets threads share
-    a single row.
+    a single row. On a GPU it lets all compute units share a few long rows.
 
         y[n] = (x[n] - mean) / sqrt(variance)
 
@@ -48,19 +49,21 @@ class SplitLongRows(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         costs, constants = costs_of(module), constant_values(main)
-        least = costs.long_row_per_l2 * target_or_any(module).l2_bytes
-        named = ops_of(main, graph.Named)
+        target, named = target_or_any(module), ops_of(main, graph.Named)
         ops = [op for op in named if isinstance(op, RowOp) and op.result not in constants]
-        long = [op for op in ops if least and _is_long(op, least, costs) and _has_dense_rows(op)]
+        long = [op for op in ops if _is_long(op, target, costs) and _has_dense_rows(op)]
         rewrite_ops(long, [SplitSoftmax(costs.row_block), SplitNorm(costs.row_block)])
 
 
-def _is_long(op: RowOp, least_bytes: float, costs: Costs) -> bool:
+def _is_long(op: RowOp, target: Target, costs: Costs) -> bool:
     length = size_estimate(product(op.type.shape[d] for d in op.axes.data))
+    rows = size_estimate(op.type.size) // max(length, 1)
+    if target.is_gpu and rows < target.compute_units:  # with a block for each, units would be idle
+        return length >= costs.min_reduction_splits * costs.row_block
+    least_bytes = costs.long_row_per_l2 * target.l2_bytes
     if isinstance(op, graph.SoftmaxOp):
-        rows = size_estimate(op.type.size) // max(length, 1)
         least_bytes *= min(max(rows, 1), costs.min_rows_to_share)
-    return length * op.type.dtype.size > least_bytes
+    return 0 < least_bytes < length * op.type.dtype.size
 
 
 def _has_dense_rows(op: RowOp) -> bool:

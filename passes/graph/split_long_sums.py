@@ -4,26 +4,18 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.core.ops import derive_from
 from ...dialects.core.remarks import remark
-from ...dialects.core.rewriting import replace
-from ...dialects.core.types import TensorType
 from ...dialects.graph import ComputeOp
-from ...dialects.index import ceildiv, expr, product, variable
+from ...dialects.index import product
 from ...dialects.loop.contraction import Contraction
-from ...dialects.loop.kinds import Combiner
-from ...dialects.loop.roles import AxisRole, RoleAttr
-from ...dialects.loop.scalar import Body
 from ...dialects.program import MainOp
 from ...targets.descriptions.costs import Costs, costs_of
 from ..analysis.dataflow import ops_of
 from ..analysis.estimates import is_mostly_one, size_estimate
-from ..analysis.names import fresh
 from ..analysis.strides import stride_estimate
 from ..base import MainPass
-from .computes import emit_compute
 from .fusion.chains import members_of
-from .online.copying import Copier
+from .partial_results import split_reduction
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,9 @@ class SplitLongSums(MainPass):
             found = Contraction.of(op)
             if found and not op.place and len(members_of(op)) == 1 and _gains(found, costs):
                 remark(op, f"sums {costs.sum_block} terms at a time, so that threads can share it")
-                _split(op, found, costs.sum_block)
+                outer = tuple(axis for axis in op.axes if axis[0] in found.batch_axes())
+                inner = tuple(axis for axis in op.axes if axis not in outer)
+                split_reduction(op, found.reduction.axes[0][0], costs.sum_block, outer, inner)
 
 
 def _gains(contraction: Contraction, costs: Costs) -> bool:
@@ -67,31 +61,3 @@ def _gains(contraction: Contraction, costs: Costs) -> bool:
         and int(width) <= costs.max_columns_to_split_sum
         and bool(length.names or int(length) >= 4 * costs.sum_block)
     )
-
-
-def _split(op: ComputeOp, contraction: Contraction, size: int) -> None:
-    ((name, length),), inner, body = contraction.reduction.axes, Body(), Body()
-    block, role = fresh("b", set(contraction.extents)), op.role
-    assert role is not None
-    term = variable(block) * size + variable(name)
-    # The last block may reach past the end. `tile` trims its reduction to this condition.
-    products = Copier(inner, {name: term}, (length - term - 1,))(contraction.reduction.yielded[0])
-    sums = Body().reduce(Combiner.ADD, ((name, expr(size)),), products)
-
-    batch, blocks = contraction.batch_axes(), (block, ceildiv(length, size))
-    axes = [axis for axis in op.axes if axis[0] in batch]
-    axes += [blocks, *(axis for axis in op.axes if axis[0] not in batch)]
-    type = TensorType.of(contraction.dtype, [extent for _, extent in axes])
-    at, role = (
-        tuple(variable(n) for n, _ in axes),
-        RoleAttr.of(role.role, role.axes | {block: AxisRole.BATCH}),
-    )
-    partial = emit_compute(op, type, tuple(axes), at, sums, role=role)
-
-    total = body.reduce(Combiner.ADD, (blocks,), Body().load(partial, at))
-    value = Copier(body, {}, (), {contraction.reduction.result: total})(op.yielded[0])
-    result = emit_compute(op, op.type, op.axes, op.at.data, value)
-    for each in (partial, result):
-        assert isinstance(each.owner, ComputeOp)
-        derive_from(each.owner, op)
-    replace(op, result)

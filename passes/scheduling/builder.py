@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ...dialects.index import bounds
-from ...dialects.program.schedule import Collapse, Directive, Parallel, Schedule, Spread, Tile
+from ...dialects.program.schedule import (
+    Collapse,
+    Cyclic,
+    Directive,
+    Parallel,
+    Schedule,
+    Spread,
+    Tile,
+)
 from ..analysis.estimates import size_estimate
 from ..analysis.names import fresh
 from .description import KernelDescription
@@ -92,6 +100,12 @@ class ScheduleBuilder:
         self.loops.append(loop)
         self._iterations[loop] = pieces(self._left[axis], size)
         self._left[axis] = min(self._left[axis], size)
+        return loop
+
+    def cyclic(self, axis: str, count: int) -> str:
+        """Make a loop of `count` iterations that each take every `count`-th point of the axis."""
+        loop = self.tile(axis, pieces(self._left[axis], count))
+        self._directives[-1] = Cyclic(loop, axis, count)
         return loop
 
     def split_reduction(self, axis: str, count: int) -> str:

@@ -118,8 +118,9 @@ class _Grid:
     def _bind_both(self, op: ParallelOp) -> None:
         """Give each iteration of a loop without a schedule a thread of its own."""
         total, warps = points(op.axes), self.costs.unscheduled_block_warps
-        if total.constant:
-            warps = min(warps, -(-total.constant // self.target.warp))
+        if total.constant:  # smaller blocks reach more compute units
+            for_each_unit = total.constant // (self.target.warp * max(self.target.compute_units, 1))
+            warps = min(warps, max(for_each_unit, 1))
         count = min(warps * self.target.warp, self.target.max_threads)
         block, thread = _BLOCK_IDS[0], _THREAD_IDS[0]
         self.counts |= {block: ceildiv(total, count), thread: expr(count)}

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence, Set
+
 from ...dialects import simt
 from ...dialects.core.ops import derive_from, extents_around
 from ...dialects.core.rewriting import insert_before, substitute
 from ...dialects.core.types import shaped
-from ...dialects.index import ceildiv, expr, simplify, variable
+from ...dialects.index import Extents, ceildiv, expr, simplify, variable
 from ...dialects.loop import Access, AllocOp, ForOp, NestOp
 from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.program.schedule import Schedule, Vectorize
 from ...targets.descriptions.record import Target
 from ..analysis.estimates import points, size_estimate
 from ..analysis.names import fresh
-from ..analysis.strides import by_stride, lane_stride, stride_estimate
+from ..analysis.strides import by_stride, is_aligned_along, stride_estimate
 from ..loop.nests import index_names, move_into
 
 
@@ -23,19 +25,24 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
     known, extents = extents_around(nest), dict(nest.axes)
     taken = index_names(kernel) | set(known)
     accesses = [op for op in nest.walk() if isinstance(op, Access)]
-    lead = max(accesses, key=_importance)
+    lead = max(accesses, key=lambda access: _importance(access, extents.keys()))
     order = sorted(
         by_stride(lead.offset, extents), key=lambda n: stride_estimate(lead.offset, n) != 0
     )
     lanes = target.lanes(shaped(lead.memory).dtype)
     nest.axes = ()
-    last = order[-1] if order else ""
-    contiguous = order and lane_stride(lead.offset, last, lanes, known | extents) == 1
-    if contiguous and lanes > 1 and extents[last] % lanes == 0:
+    if lanes > 1 and (axis := _vector_axis(nest, lead, order, lanes, known | extents)):
         lane = fresh("v", taken)
-        substitute(nest, {last: variable(last) * lanes + variable(lane)})
-        nest.axes, extents[last] = ((lane, expr(lanes)),), extents[last] // lanes
+        substitute(nest, {axis: variable(axis) * lanes + variable(lane)})
+        nest.axes, extents[axis] = ((lane, expr(lanes)),), extents[axis] // lanes
         kernel.schedule = Schedule.of([Vectorize(lane, lanes), *kernel.take().data])
+    run = extents[order[-1]].constant if len(order) > 1 else None
+    if run and run < target.warp and run.bit_count() > 1:
+        # With a few threads idle, each warp takes whole runs, and padding can part their banks.
+        for access in accesses:
+            access.conditions = (*access.conditions, run - variable(order[-1]) - 1)
+        extents[order[-1]] = expr(1 << run.bit_length())
+
     axes = tuple((name, extents[name]) for name in order)
     name, count = fresh("share", taken), kernel.thread_count
     loop = ForOp.of(name, simplify(ceildiv(points(axes), count), known))
@@ -47,6 +54,24 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
     simplify_indices(loop)
 
 
-def _importance(access: Access) -> tuple[bool, int]:
-    """The largest buffer in global memory decides the order of the axes."""
-    return not isinstance(access.memory.owner, AllocOp), size_estimate(shaped(access.memory).size)
+def _importance(access: Access, axes: Set[str]) -> tuple[int, bool, int]:
+    """Of the buffers that vary along most axes, the largest in global memory decides the order."""
+    is_global = not isinstance(access.memory.owner, AllocOp)
+    return len(axes & access.offset.names), is_global, size_estimate(shaped(access.memory).size)
+
+
+def _vector_axis(
+    nest: NestOp, lead: Access, order: Sequence[str], lanes: int, extents: Extents
+) -> str | None:
+    """Vectors run along the leading access if it is aligned. If not, neighbouring threads take
+    its neighbours, and each may gather a vector along another axis, to store at once."""
+    if order and is_aligned_along(lead.offset, order[-1:], lanes, extents):
+        return order[-1]
+    # Where the runs overlap, as under a window, a warp had better take neighbouring ones.
+    run = size_estimate(extents[order[-1]]) if order else 0
+    apart = [axis for axis in order[:-1] if stride_estimate(lead.offset, axis) >= run]
+    for store in nest.stores():
+        for axis in apart:
+            if is_aligned_along(store.offset, [axis], lanes, extents):
+                return axis
+    return None

@@ -10,8 +10,17 @@ from ...dialects import simt
 from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import around, derive_from, extents_around, indices_of, require
 from ...dialects.core.patterns import rewrite_ops
-from ...dialects.index import Conditions, Expr, names_in, plain_conditions, variable
-from ...dialects.loop import IfOp, NestOp, ReduceOp
+from ...dialects.core.types import shaped
+from ...dialects.index import (
+    Conditions,
+    Expr,
+    Extents,
+    is_within,
+    names_in,
+    plain_conditions,
+    variable,
+)
+from ...dialects.loop import IfOp, LoadOp, NestOp, ReduceOp
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.effects import writes
 from ...dialects.program.schedule import Pack, Vectorize
@@ -105,4 +114,13 @@ def _region_read(
     names = sorted(filter(used.__contains__, inside), key=lambda n: (n in last, n not in summed))
     shape = room_for(tuple((name, extents[name]) for name in names), load)
     axes = tuple(zip(names, shape, strict=True))
-    return axes, plain_conditions(mask, outside | dict(axes))
+    known = outside | dict(axes)
+    if all(_stays_inside(op, known) for op in ops if isinstance(op, LoadOp)):
+        # What a thread does not need reaches no result, and packed weights have room for it.
+        mask = [each for each in mask if not each.names.isdisjoint(summed)]
+    return axes, plain_conditions(mask, known)
+
+
+def _stays_inside(load: LoadOp, extents: Extents) -> bool:
+    pairs = zip(load.indices, shaped(load.source).shape, strict=True)
+    return not load.bound and all(is_within(index, dim, extents) for index, dim in pairs)

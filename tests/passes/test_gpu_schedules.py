@@ -134,9 +134,9 @@ class RemoveBarrier(ModulePass):
         erase([each for each in op.walk() if each.name == "simt.barrier"][self.number])
 
 
-@pytest.mark.parametrize(("name", "number"), [("product", 1), ("product", 2), ("row sums", 0)])
+@pytest.mark.parametrize(("name", "number"), [("product", 0), ("product", 1), ("row sums", 0)])
 def test_oclgrind_sees_a_missing_barrier(oclgrind, name, number):
-    shapes = [(8, 32), (32, 8)] if name == "product" else [(1, 64)]
+    shapes = [(8, 96), (96, 8)] if name == "product" else [(1, 64)]
     module = build(RULES[name][0], shapes)
     broken = passes("oclgrind").after("insert-barriers", RemoveBarrier(number))
     stair.compile(module, pipeline=broken).run(feeds_for(module))

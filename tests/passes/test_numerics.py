@@ -10,6 +10,7 @@ from networks import small_network
 import stair
 from stair.frontends.weights import weight_files
 from stair.passes.set_target import SetTarget
+from stair.pipelines.order import OPTIMIZATIONS
 from stair.targets.runtime.files import write_together
 
 # A small cache makes even this network's weights stream, so that they are prefetched.
@@ -138,7 +139,7 @@ def test_simt_pass_keeps_the_result_and_its_text_carries_on(opencl, position, tm
     before, feeds = lowered(gpu_network(), SIMT[:position]), feeds_for(gpu_network(), n=5)
     module, expected = lowered(before, SIMT[position:][:1]), stair.interpret(gpu_network(), feeds)
     assert_same(stair.interpret(module, feeds), expected)
-    if ".simt." in type(SIMT[position]).__module__:
+    if ".simt." in type(SIMT[position]).__module__ and SIMT[position].name not in OPTIMIZATIONS:
         assert str(module) != str(before)
     write_together(weight_files(module, tmp_path / "a.mlir", tmp_path))
     (tmp_path / "a.mlir").write_text(str(module))

@@ -27,11 +27,13 @@ class CopyLayerInput(RewritePattern):
     """y = sum(c) x[c, h] * w[k, c]  ->  t[h, c] = x[c, h]; y = sum(c) t[h, c] * w[k, c]
 
     Data is copied if it is still in the wrong order, or if it has too few channels to pay for
-    masks. The copy then holds the padding too, so that the layer needs no mask.
+    masks. The copy then holds the padding too, so that the layer needs no mask. On a GPU even a few
+    channels then come last, since that makes the runs that neighbouring threads read longer.
     """
 
     layers: Mapping[ComputeOp, Layer]
     costs: Costs
+    is_on_gpu: bool = False
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ComputeOp, rewriter: PatternRewriter) -> None:
@@ -49,7 +51,9 @@ class CopyLayerInput(RewritePattern):
         if not (reorders or region) or not all(is_affine(index, extents) for index in load.indices):
             return
         starts, shape = region or ([ZERO] * len(type.shape), list(type.shape))
-        order = order_with_last(len(shape), dims)
+        order = order_with_last(
+            len(shape), dims or (layer.channel_dims() if self.is_on_gpu else [])
+        )
 
         def element(body: Body, at: Point) -> Value:
             indices = [at[order.index(dim)] + start for dim, start in enumerate(starts)]

@@ -64,10 +64,14 @@ class Layer:
         """The dimensions of the data that should come last. Too few channels are not worth it."""
         if self.axis in axes_of(self.data):
             return dims_with(self.data.indices, self.axis)
+        return self.channel_dims(least=self.lanes)
+
+    def channel_dims(self, least: int = 0) -> list[int]:
+        """The dimensions of the data along its longest sum, if that has at least so many terms."""
         summed, extents = self.op.axes_with_role(AxisRole.REDUCTION), self.contraction.extents
         channels = [(size_estimate(extents[name]), name) for name in summed]
         size, name = max(channels, default=(0, ""))
-        return dims_with(self.data.indices, name) if size >= self.lanes else []
+        return dims_with(self.data.indices, name) if size >= least else []
 
 
 def _suits_the_caller(layer: Layer, costs: Costs) -> bool:

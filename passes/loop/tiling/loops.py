@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from ....dialects.core.ops import extents_around, require
-from ....dialects.loop import NestOp, Reduction
+from ....dialects.core.rewriting import insert_before, substitute
+from ....dialects.index import ceildiv, minimum, simplify, variable
+from ....dialects.loop import ForOp, NestOp, Reduction
 from ....dialects.loop.kinds import LoopKind
-from ....dialects.program.schedule import Pack, Tile
-from ..nests import index_names, strip_mine
+from ....dialects.program.schedule import Cyclic, Pack, Tile
+from ..nests import index_names, move_into, set_extent, strip_mine
 from .accumulators import (
     accumulate_in_buffers,
     block_of_long_sum,
@@ -96,6 +98,22 @@ def _groups_that_share(nests: Sequence[NestOp], axis: str) -> list[list[NestOp]]
 
 def _tile_parallel_axis(nests: Sequence[NestOp], level: Tile) -> None:
     private = buffers_between(nests, level)
+    if isinstance(level, Cyclic):
+        return _distribute_cyclically(nests, level)
     loop = strip_mine(nests, nests, level.axis, level.step, level.loop, LoopKind.SERIAL)
     for buffer, dim in private.items():
         shrink_into(loop, buffer, dim, level.step)
+
+
+def _distribute_cyclically(nests: Sequence[NestOp], level: Cyclic) -> None:
+    """nest [i: 64] { f(i) } -> for [i0: 16] { nest [i: 4] { f(i * 16 + i0) } }"""
+    extent, first = dict(nests[0].axes)[level.axis], variable(level.loop)
+    loop = ForOp.of(level.loop, simplify(minimum(level.step, extent), extents_around(nests[0])))
+    loop.location = nests[0].location
+    insert_before(nests[0], loop)
+    move_into(loop.block, nests)
+    for nest in nests:
+        for op in nest.block.ops:
+            substitute(op, {level.axis: variable(level.axis) * level.step + first})
+        own = simplify(ceildiv(extent - first, level.step), extents_around(nest))
+        set_extent(nest, level.axis, own)

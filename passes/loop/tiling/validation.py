@@ -50,6 +50,8 @@ class _Names:
         require(new not in self.taken, f"{directive} reuses the name {new}")
         if isinstance(directive, directives.Spread):
             require(used <= self.reduced, f"{directive} names no reduction")
+        if isinstance(directive, directives.Cyclic):
+            require(used.isdisjoint(self.reduced), f"{directive} names a reduction; use spread")
         self.taken.add(new)
         if isinstance(directive, directives.Collapse):
             self.axes = (self.axes - used) | {new}

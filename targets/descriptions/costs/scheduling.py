@@ -189,22 +189,59 @@ class SchedulingCosts:
     """So many threads keep one compute unit busy while some of them wait for memory."""
 
     thread_tile: Annotated[int, Range(1, 8, powers_of_two=True)] = 4
-    """A thread's share of a contraction is a square of this side, whose rows are one vector."""
+    """The width of a thread's share of a contraction. Each of its rows is one vector."""
 
-    tall_tile_factor: Annotated[int, Range(1, 4)] = 2
-    """A tile that is this many times as high does more arithmetic for each load."""
-
-    min_tall_blocks: Threshold = 4
-    """Tall tiles need rows for this many blocks, or the last, partial block wastes too much."""
+    max_thread_rows: Annotated[int, Range(1, 8, powers_of_two=True)] = 8
+    """A taller tile does more arithmetic for each load, but leaves fewer threads."""
 
     max_threads_across: Annotated[int, Range(1, 32)] = 16
     """Of a contraction's block. It makes the block square, which reuses both operands most."""
 
-    max_threads_down: Annotated[int, Range(1, 64)] = 32
-    """A narrow block grows downwards only so far, since its rows must fit in local memory."""
-
     local_depth: Annotated[int, Range(1, 64)] = 16
     """How much of a reduction is in local memory at a time. More saves barriers but takes room."""
+
+    # The model of a GPU's time. These are rough figures for an A100, not measured with Stair.
+
+    cycles_per_nanosecond: float = 1.4
+
+    schedulers: int = 4
+    """So many of a compute unit's warps can each start an instruction in one cycle."""
+
+    warps_to_hide_latency: int = 2
+    """With fewer warps than this, a scheduler waits for the results of their instructions."""
+
+    local_load_cycles: int = 4
+    """A vector from local memory takes as long as so many multiply-adds."""
+
+    packing_cycles: int = 24
+    """For one vector: its address, its mask, its load and its stores to local memory."""
+
+    memory_latency_cycles: int = 500
+
+    cache_speedup: float = 3
+    """Tiles mostly come from the second-level cache, which is so much faster than memory."""
+
+    launch_cycles: int = 4000
+    """What one more kernel adds to a run that is replayed as a graph."""
+
+    # Splitting a reduction between a GPU's blocks.
+
+    max_product_splits: Annotated[int, Range(1, 64)] = 16
+    """Each writes the whole result once more. There are more only if the device is still idle."""
+
+    min_split_gain: float = 1.2
+    """The model is too rough to be trusted with less, and the pieces take memory."""
+
+    min_elements_per_block: int = 4096
+    """A block's share of a plain reduction gives each of its threads a few vectors."""
+
+    min_reduction_splits: int = 4
+    """Fewer save less time than the second launch takes."""
+
+    blocks_per_unit: int = 4
+    """So many blocks of a plain reduction keep enough loads in flight to use all bandwidth."""
+
+    # A GPU's reductions and windows.
 
     min_elements_per_thread: int = 4
     """Threads that share a reduction each need a few elements, to pay for combining the results."""

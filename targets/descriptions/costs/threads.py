@@ -43,5 +43,8 @@ class ThreadCosts:
     spare_registers: int = 40
     """What a thread is taken to need for addresses and operands, besides its private buffers."""
 
+    max_prefetched_words: Annotated[int, Range(0, 256)] = 48
+    """What a thread holds of the next tiles takes registers away from its sums."""
+
     max_private_bytes: Annotated[int, Range(0, 1 << 14)] = 512
     """About what one thread's registers hold. A larger private buffer would spill to memory."""

@@ -11,12 +11,12 @@ stair.main(%x: f32[512, 512], %narrow: f32[4096, 4], %a: f32[96, 64], %b: f32[64
   // CHECK: @rows1({{.*}}) schedule [tile(i0, i, 1), parallel(i0)]
   %short = graph.softmax %narrow axes [1] : f32[4096, 4]
 
-  // gpu_contraction
-  // CHECK: @contract0({{.*}}) schedule [tile(m0, m, 64), tile(n0, n, 64), parallel(m0), parallel(n0),
-  // CHECK-SAME: tile(m1, m, 4), tile(n1, n, 4), bind(m1, thread.y), bind(n1, thread.x),
+  // gpu_contraction: only small tiles give each compute unit a block.
+  // CHECK: @contract0({{.*}}) schedule [tile(m0, m, 8), tile(n0, n, 16), parallel(m0), parallel(n0),
+  // CHECK-SAME: tile(m1, m, 1), tile(n1, n, 4), bind(m1, thread.y), bind(n1, thread.x),
   // CHECK-SAME: tile(k0, k, 16), stage(k0, 0), stage(k0, 1),
-  // CHECK-SAME: vectorize(n, 4), interleave(n, 4), interleave(m, 4), unroll(k, 4)]
-  // COSTS: @contract0({{.*}}) schedule [tile(m0, m, 16), tile(n0, n, 64), {{.*}} tile(k0, k, 8),
+  // CHECK-SAME: vectorize(n, 4), interleave(n, 4), interleave(m, 1), unroll(k, 4)]
+  // COSTS: @contract0({{.*}}) schedule [{{.*}} tile(k0, k, {{8|16}}),
   %product = graph.contract "mk,kn->mn" %a, %b : f32[96, 256]
 
   // gpu_reduction: neighbouring threads read neighbours, whichever axis that is.

@@ -107,3 +107,16 @@ stair.kernel @k(%a: buffer f32[4, 8], %b: buffer f32[8, 2], %c: buffer f32[4, 2]
   stair.return
 }
 // CHECK: loop.nest over [mn: 8] role contraction [mn: batch, k: reduction]
+
+// -----
+// Each iteration of a cyclic loop takes every fourth point.
+stair.kernel @k(%x: buffer f32[10], %y: buffer f32[10]) schedule [cyclic(i0, i, 4)] {
+  loop.nest over [i: 10] {
+    %v = loop.load %x[i] : f32
+    loop.store %v, %y[i]
+  }
+  stair.return
+}
+// CHECK:      loop.for [i0: 4] {
+// CHECK-NEXT: loop.nest over [i: {{.*}}i0{{.*}} floordiv 4
+// CHECK-NEXT: loop.load %x[i * 4 + i0]

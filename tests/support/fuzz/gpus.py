@@ -15,10 +15,12 @@ _SMALL_COSTS = {
     "block_threads": (32, 64, 128),
     "busy_threads": (1, 32),
     "min_elements_per_thread": (1, 2),
-    "min_tall_blocks": (1, 2),
+    "min_elements_per_block": (2, 16),
+    "launch_cycles": (1, 100),
+    "row_block": (2, 4),
     "local_depth": (2, 4, 8),
 }
-"""With these, a small tensor takes many blocks, and a short sum is shared and staged."""
+"""With these, a small tensor takes many blocks, and a short sum is shared, staged and split."""
 
 
 def gpu_graph(seed, kind):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .....dialects.index import product
 from .....dialects.loop.roles import Role
 from .....dialects.program.schedule import Cluster, Directive, Schedule
+from ....analysis.estimates import likely_size
 from ....analysis.rows import band_axis, common_rows
+from ...builder import pieces
 from ...description import KernelDescription
 from ...knobs import Knobs
 from ..chains import chain_schedule, is_chain
@@ -29,6 +32,12 @@ def gpu_chain(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     if not (axis and height):
         return None
     band = {name: 1 for name in kernel.in_order(rows) if name != axis}
+    others = likely_size(product(kernel.extents[name] for name in band))
+    # Lower bands read the keys more often, but that is better than idle compute units.
+    while height > kernel.costs.thread_tile:
+        if others * pieces(kernel.size([axis]), height) >= kernel.target.compute_units:
+            break
+        height //= 2
     band[axis] = knobs.pick("band_rows", height, (8, 16, 32, 64))
     return chain_schedule(kernel, band, _one_op)
 

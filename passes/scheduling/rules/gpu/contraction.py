@@ -2,96 +2,90 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 from .....dialects.graph import ComputeOp
-from .....dialects.loop.contraction import Contraction
+from .....dialects.loop import LoadOp
 from .....dialects.program.schedule import Bind, Interleave, Pack, Schedule, Unroll, Vectorize
-from ....analysis.strides import stride_estimate
-from ...builder import ScheduleBuilder, even_piece, pieces
+from ....analysis.strides import is_aligned_along, stride_estimate
+from ...builder import ScheduleBuilder
 from ...description import KernelDescription
 from ...knobs import Knobs
-from .blocks import THREAD_COUNTS, block_threads, panel_columns, power_of_two
+from .blocks import THREAD_COUNTS
+from .tiling import Product, Tiling, best_tiling, estimate, sides_of, tilings
 
 
 def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     """A block packs a tile of each operand into local memory, and each thread keeps a tile of the
-    result in registers. For `y[m, n] = sum(k) a[m, k] * b[k, n]`:
+    result in registers. Their sizes come from a model of occupancy and waves. For
+    `y[m, n] = sum(k) a[m, k] * b[k, n]`:
 
         tile(m0, m, 64), tile(n0, n, 64), parallel(m0), parallel(n0),
         tile(m1, m, 4), tile(n1, n, 4), bind(m1, thread.y), bind(n1, thread.x),
         tile(k0, k, 16), stage(k0, 0), stage(k0, 1),
         vectorize(n, 4), interleave(n, 4), interleave(m, 4), unroll(k, 4)
+
+    If the result's rows are not aligned, a thread can't store a vector. Neighbouring threads then
+    take neighbouring columns: `cyclic(n1, n, 16)`.
     """
     contraction = kernel.contraction
-    if contraction is None or not contraction.reduction.axes:
-        return None
-    down, across = _sides(kernel, contraction)
-    if not (down and across) or min(map(kernel.size, (down, across))) < kernel.costs.thread_tile:
+    if contraction is None or (sizes := Product.of(contraction, kernel.costs)) is None:
         return None
     kernel = kernel.varying(knobs, "block_threads")
-    builder, costs = ScheduleBuilder(kernel), kernel.costs
+    builder, tiling = ScheduleBuilder(kernel), _tiling(kernel, sizes, knobs)
+    down, across = sides_of(contraction)
     rows, columns = builder.collapse(down), builder.collapse(across)
     summed = builder.collapse([name for name, _ in contraction.reduction.axes])
-    block = _block(kernel, kernel.size(down), kernel.size(across), knobs)
+    lanes = min(kernel.target.lanes(contraction.dtype), tiling.thread_columns)
 
     for name in kernel.in_order(contraction.batch_axes()):
         builder.tile(name, 1)
-    builder.tile(rows, block.threads_down * block.thread_rows)
-    builder.tile(columns, block.threads_across * block.thread_columns)
+    builder.tile(rows, tiling.rows)
+    builder.tile(columns, tiling.columns)
     builder.parallelize_all()
-    y, x = builder.tile(rows, block.thread_rows), builder.tile(columns, block.thread_columns)
+    y = builder.tile(rows, tiling.thread_rows)
+    if _has_aligned_rows(kernel, across, lanes):
+        x = builder.tile(columns, tiling.thread_columns)
+    else:
+        x = builder.cyclic(columns, tiling.threads_across)
     builder.add(Bind(y, "thread.y"), Bind(x, "thread.x"))
 
-    # A sum of less than two whole pieces is cut evenly, since a remainder would be much of it.
-    depth, terms = costs.local_depth, builder.size(summed)
-    usual = even_piece(terms, depth) if terms < 2 * depth else depth
-    depth = knobs.pick("depth", usual, (4, 8, 16, 32, 64))
-    loop = builder.tile(summed, depth)
+    loop = builder.tile(summed, tiling.depth)
     for number, load in enumerate(contraction.operands):
         is_local = isinstance(load.source.owner, ComputeOp)  # the same kernel has made it
         if knobs.decide(f"pack_{number}", not is_local):
             builder.add(Pack(loop, number))
+    unroll = knobs.pick("unroll", kernel.costs.reduction_unroll, (1, 2, 4, 8))
     builder.add(
-        Vectorize(columns, min(kernel.target.lanes(contraction.dtype), block.thread_columns)),
-        Interleave(columns, block.thread_columns),
-        Interleave(rows, block.thread_rows),
-        Unroll(summed, min(depth, knobs.pick("unroll", costs.reduction_unroll, (1, 2, 4, 8)))),
+        Vectorize(columns, lanes),
+        Interleave(columns, tiling.thread_columns),
+        Interleave(rows, tiling.thread_rows),
+        Unroll(summed, min(tiling.depth, unroll)),
     )
     return builder.schedule()
 
 
-def _sides(kernel: KernelDescription, contraction: Contraction) -> list[list[str]]:
-    """Each operand's own axes. Those with the smaller stride in the result come second: they run
-    across the block, so that neighbouring threads write neighbours."""
-    sides = [kernel.in_order(contraction.own_axes(operand)) for operand in (0, 1)]
-    offset = kernel.root.offset
-    return sorted(sides, key=lambda axes: -stride_estimate(offset, axes[-1]) if axes else 0)
+def _has_aligned_rows(kernel: KernelDescription, columns: Sequence[str], lanes: int) -> bool:
+    """Whether the epilogue can move vectors to and from global memory."""
+    loads = [op for op in kernel.root.block.ops if isinstance(op, LoadOp)]
+    offsets = [load.offset for load in loads if not isinstance(load.source.owner, ComputeOp)]
+    offsets = [each for each in offsets if stride_estimate(each, columns[-1]) == 1]
+    offsets += [] if kernel.is_inner else [kernel.root.offset]
+    return all(is_aligned_along(each, columns, lanes, kernel.extents) for each in offsets)
 
 
-@dataclass(frozen=True)
-class _Block:
-    """A grid of threads, and the tile of the result that each one computes."""
-
-    thread_rows: int
-    thread_columns: int
-    threads_across: int
-    threads_down: int
-
-
-def _block(kernel: KernelDescription, rows: int, columns: int, knobs: Knobs) -> _Block:
-    target, costs, side = kernel.target, kernel.costs, kernel.costs.thread_tile
-    across = panel_columns(columns, target, costs) // side
-    most_down = min(block_threads(target, costs) // across, costs.max_threads_down)
-    down = power_of_two(pieces(rows, side), most_down)
-    # A taller tile does more arithmetic for each load, if there are threads enough to spare.
-    tall = side * costs.tall_tile_factor
-    threads = kernel.size(kernel.axes) // (tall * side)
-    is_busy = threads >= costs.busy_threads * target.compute_units
-    height = tall if is_busy and rows >= costs.min_tall_blocks * tall * most_down else side
-
-    height = knobs.pick("thread_rows", height, (1, 2, 4, 8))
-    width = knobs.pick("thread_columns", side, (1, 2, 4, 8))
-    across = knobs.pick("threads_across", across, THREAD_COUNTS[:4])
-    down = knobs.pick("threads_down", down, (1, 2, *THREAD_COUNTS[:4]))
-    return _Block(height, width, across, min(down, max(target.max_threads // across, 1)))
+def _tiling(kernel: KernelDescription, sizes: Product, knobs: Knobs) -> Tiling:
+    target, costs = kernel.target, kernel.costs
+    if kernel.is_inner:  # one block takes all tiles in turn, and has little local memory to spare
+        alone = replace(target, compute_units=1, unit_blocks=1)
+        candidates = tilings(sizes, (costs.local_depth,), target, costs)
+        usual = min(candidates, key=lambda each: estimate(each, sizes, alone, costs))
+    else:
+        usual, _ = best_tiling(sizes, target, costs)
+    height = knobs.pick("thread_rows", usual.thread_rows, (1, 2, 4, 8))
+    width = knobs.pick("thread_columns", usual.thread_columns, (1, 2, 4, 8))
+    across = knobs.pick("threads_across", usual.threads_across, THREAD_COUNTS[:4])
+    down = knobs.pick("threads_down", usual.threads_down, (1, 2, *THREAD_COUNTS[:4]))
+    depth = knobs.pick("depth", usual.depth, (4, 8, 16, 32, 64))
+    return Tiling(min(down, max(target.max_threads // across, 1)), across, height, width, depth)

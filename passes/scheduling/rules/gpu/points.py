@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .....dialects.loop.roles import AxisRole
-from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
-from ....analysis.strides import lane_stride
+from .....dialects.loop.roles import AxisRole, Role
+from .....dialects.program.schedule import Directive, Interleave, Schedule, Unroll, Vectorize
+from ....analysis.strides import is_aligned_along
 from ...builder import ScheduleBuilder, even_piece
 from ...description import KernelDescription
 from ...knobs import Knobs
@@ -18,13 +18,12 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
 
     Under a sliding window, it takes a few neighbours, which share their loads: `interleave(w, 2)`.
     """
-    op, builder = kernel.root, ScheduleBuilder(kernel)
+    builder = ScheduleBuilder(kernel)
     axes = [builder.collapse(run) for run in kernel.runs]
     per_thread, in_thread = dict.fromkeys(axes, 1), list[Directive]()
 
     lanes = knobs.pick("lanes", kernel.lanes, (1, 2, 4, 8))
-    fills_a_vector = bool(axes) and builder.size(axes[-1]) >= lanes > 1
-    if fills_a_vector and lane_stride(op.offset, kernel.axes[-1], lanes, dict(op.axes)) == 1:
+    if axes and lanes > 1 and _suits_vectors(kernel, lanes):
         per_thread[axes[-1]] = lanes
         in_thread.append(Vectorize(axes[-1], lanes))
     if sliding := [name for name in axes[:-1] if name in kernel.axes_with_role(AxisRole.SLIDING)]:
@@ -35,5 +34,18 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
     for name, size in per_thread.items():
         builder.tile(name, size)
     builder.parallelize_all()
-    builder.add(*in_thread, *unroll_taps(kernel, knobs))
+    builder.add(*in_thread, *(unroll_taps(kernel, knobs) or _unroll_short_sums(kernel)))
     return builder.schedule()
+
+
+def _suits_vectors(kernel: KernelDescription, lanes: int) -> bool:
+    """A vector that is not aligned is moved lane by lane, and then neighbouring threads would no
+    longer touch neighbours. The result decides, since every element of it is written."""
+    return is_aligned_along(kernel.root.offset, kernel.runs[-1], lanes, kernel.extents)
+
+
+def _unroll_short_sums(kernel: KernelDescription) -> list[Unroll]:
+    """All loads of a split product's pieces are then in flight at once."""
+    axes = [each.axes[0] for each in kernel.root.reductions() if len(each.axes) == 1]
+    most = kernel.costs.max_product_splits if kernel.has_role(Role.ROW_REDUCTION) else 0
+    return [Unroll(name, int(n)) for name, n in axes if 1 < (n.constant or 0) <= most]
