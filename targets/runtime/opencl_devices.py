@@ -61,7 +61,8 @@ class Device:
         """Those that Intel's extension lets a kernel ask for. pyopencl does not know the query, so
         it goes to the loader that pyopencl is linked with."""
         loader = ctypes.CDLL("OpenCL" if os.name == "nt" else pyopencl()._cl.__file__)
-        sizes, device = (ctypes.c_size_t * 32)(), ctypes.c_void_p(self.handle.int_ptr)
+        sizes = (ctypes.c_size_t * self.handle.max_work_group_size)()
+        device = ctypes.c_void_p(self.handle.int_ptr)
         room = ctypes.c_size_t(ctypes.sizeof(sizes))
         failed = loader.clGetDeviceInfo(device, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
         return [] if failed else [size for size in sizes if size]
