@@ -31,7 +31,7 @@ from ..indexing import (
     true_offsets,
 )
 from ..sizes import check, size, sizes
-from ..tensor import Tensor, as_tensor, where
+from ..tensor import Tensor, as_tensor, concat, where
 from ..undecided import UndecidedError
 
 
@@ -167,7 +167,7 @@ def unique(x: Tensor, axis: int = 0, *, sorted: bool = True) -> Unique:
     is_new = differs.reduce(ReduceKind.MAX, 1) | ranks.equals(0)
     starts, groups = true_offsets(is_new), cumulate(ReduceKind.ADD, is_new.cast(DType.i64), 0) - 1
     firsts, inverse = take(order, starts, 0), scatter_flat(ReduceKind.SET, ranks, order, groups)
-    counts = scatter_flat(ReduceKind.ADD, starts * 0, groups, full(builder, [count], 1, DType.i64))
+    counts = concat([starts, sizes(builder, [count])], 0).part(0, 1, starts.dim(0)) - starts
     if not sorted:
         appearance = order_of(firsts)
         firsts, counts = take(firsts, appearance, 0), take(counts, appearance, 0)

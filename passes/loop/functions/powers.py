@@ -89,7 +89,7 @@ class _Pair:
 
 
 def _log2(x: Value) -> _Pair:
-    """With x = 2^n (1 + f) and s = f / (2 + f), it is n + 2 s (3 + s^2 + 3 s^4 / 5 + ...) / ln 8."""
+    """With x = 2^n (1 + f) and s = f / (2 + f), it is n + 2 s (3 + s^2 + 3/5 s^4 + ...) / ln 8."""
     n, f = reduced_for_log(x)
     inverse, divisor = 1 / (f + 2), _head(f + 2)
     head = _head(f * inverse)

@@ -33,7 +33,7 @@ class Costs(GraphCosts, SchedulingCosts, LoopCosts, ThreadCosts):
 
 
 CPU_COSTS = Costs()
-GPU_COSTS = Costs(band_rows=32, key_block=64, min_key_blocks=1)
+GPU_COSTS = Costs(max_rank_sort_elements=64, band_rows=32, key_block=64, min_key_blocks=1)
 """A band's scores for one block of keys must fit in local memory."""
 
 

@@ -133,7 +133,40 @@ class GraphCosts:
     """The rows of a sort or a Fourier transform go to so many tasks, each with working memory."""
 
     max_rank_sort_elements: int = 128
-    """Up to this length, comparing all pairs in vectors beats the passes of a radix sort."""
+    """Up to this length, comparing all pairs in vectors beats the passes of a radix sort. On a GPU,
+    a thread for each element that compares it with all others beats a block for each row."""
+
+    tile_threads: int = 256
+    """A GPU's block that sorts or scans a tile has so many threads, which any device can run."""
+
+    tile_items: Annotated[int, Range(1, 64)] = 8
+    """Each takes at most so many elements. A sort's records then fill 32 KiB of local memory."""
+
+    open_row_tile: int = 1024
+    """A sort's tile for a symbolic length or k. It is at most two merges off the best one."""
+
+    min_tile_reduction: Annotated[int, Range(2)] = 3
+    """A TopK sorts again what its tiles have kept, if that is one element in so many. Otherwise it
+    merges them, which only halves their number in each launch."""
+
+    min_group_members: Annotated[int, Range(2)] = 4
+    """A GPU's TopK deals a long row into groups, and sorts only their least elements and the best
+    groups. With smaller ones, that saves less than the further launches cost."""
+
+    max_group_members: Annotated[int, Range(2, 1024)] = 32
+    """One thread loads a group, which up to this size takes less time than a launch."""
+
+    max_serial_elements: Threshold = 32
+    """One GPU thread goes through so many elements of a scan, or updates of a scatter, in about the
+    time of a launch that would share them."""
+
+    max_strided_columns: Threshold = 4
+    """Up to this symbolic width, a GPU scans each column on its own. Its loads then waste most of
+    their bytes, but tiles as wide as a warp would leave more of their threads idle."""
+
+    busy_thread_share: Share = 1 / 4
+    """With this share of the threads that a GPU can hold, a thread for each column of a scan or a
+    scatter keeps the memory busy."""
 
     stored_table_bytes: int = 16 << 10
     """A table of this size stays in the first cache, where reading it is cheap."""

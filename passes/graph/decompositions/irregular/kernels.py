@@ -18,6 +18,7 @@ from .....dialects.program.schedule import Schedule
 from ....analysis.dataflow import module_around
 from ....analysis.names import fresh
 from ....loop.nests import drop_orphaned_directives
+from . import device
 from .compaction import compact
 from .forests import forest
 from .fourier import dft
@@ -40,6 +41,16 @@ LOOP_RULES: dict[type[Any], Callable[..., None]] = {
 }
 """Each gets the op, an empty kernel, and the buffers of the result and of the operands."""
 
+_GPU_RULES: dict[type[Any], Callable[..., None]] = LOOP_RULES | {
+    graph.ScatterOp: device.scatter,
+    graph.CumulateOp: device.cumulate,
+    graph.SortOp: device.sort,
+    graph.TopKOp: device.top_k,
+    graph.CompactOp: device.compact,
+    graph.SuppressOp: device.suppress,
+}
+"""A GPU has too many threads to give each a part of a row, and lets those of a block cooperate."""
+
 
 def call_loops(op: graph.Named) -> SSAValue:
     """Add the op's kernel to the module, and call it."""
@@ -51,7 +62,8 @@ def call_loops(op: graph.Named) -> SSAValue:
         loops.argument(type.dtype, type.shape) for type in map(shaped, (*operands, final.result))
     )
     result = result.view(op.type.shape)
-    LOOP_RULES[type(op)](op, loops, result, *sources)
+    rules = _GPU_RULES if loops.target.is_gpu else LOOP_RULES
+    rules[type(op)](op, loops, result, *sources)
     loops.insert(ReturnOp())
     name = StringAttr(fresh(op.name.partition(".")[2], set(kernels_of(module))))
     kernel = KernelOp(blocks=[loops.block], sym_name=name, schedule=Schedule.of(loops.directives))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
-from .....dialects.core.attributes import AxesAttr, WordAttr
+from .....dialects.core.attributes import AxesAttr, NumberAttr, WordAttr
 from .....dialects.core.dtypes import DType
 from .....dialects.core.rewriting import erase
 from .....dialects.core.types import BufferType, scalar_type, shaped
@@ -48,7 +48,7 @@ from .....dialects.loop import (
 )
 from .....dialects.loop.kinds import CastKind, LoopKind
 from .....dialects.loop.scalar import Body, Value
-from .....dialects.program.schedule import Directive, Interleave, Parallel, Vectorize
+from .....dialects.program.schedule import Bind, Directive, Interleave, Parallel, Vectorize
 from .....targets.descriptions.attribute import has_target
 from .....targets.descriptions.costs import costs_of
 from ....analysis.kernel_limits import target_or_any
@@ -106,6 +106,14 @@ class Loops(Body):
     def parallel(self, name: str, extent: Index) -> Generator[Expr]:
         loop = ForOp.of(self._fresh(name), self._simplified(extent))
         self.directives.append(Parallel(loop.variable))
+        with self._inside(loop) as index:
+            yield index
+
+    @contextmanager
+    def bound(self, name: str, extent: Index, id: str) -> Generator[Expr]:
+        """Independent iterations, which go to a GPU's blocks or threads, as in `thread.x`."""
+        loop = ForOp.of(self._fresh(name), self._simplified(extent))
+        self.directives.append(Bind(loop.variable, id))
         with self._inside(loop) as index:
             yield index
 
@@ -183,6 +191,10 @@ class Loops(Body):
         if needed == NEVER:
             erase(branch)
 
+    def may_hold(self, *conditions: Index) -> bool:
+        """Whether `when` would keep its body. One that needs working memory should ask first."""
+        return simplify_conditions(exprs(conditions), self._extents) != NEVER
+
     def _fresh(self, name: str) -> str:
         """A schedule finds its loops by name, so no two of them have the same."""
         return fresh(name, self._names)
@@ -246,6 +258,13 @@ class Buffer:
         self.loops.insert(load := LoadOp.of(self.memory, indices, bound=bound))
         return self.loops(load.result)
 
+    def load_or(self, at: tuple[Subscript, ...], fill: float, condition: Expr) -> Value:
+        """The element if the condition is at least 0, and else `fill`."""
+        indices, bound = self._address(at)
+        load = LoadOp.of(self.memory, indices, (condition,), NumberAttr.of(fill), bound)
+        self.loops.insert(load)
+        return self.loops(load.result)
+
     def __setitem__(self, at: Subscript | tuple[Subscript, ...], value: Value | float) -> None:
         indices, bound = self._address(at)
         value = value if isinstance(value, Value) else self.loops.number(value, self.dtype)
@@ -289,14 +308,10 @@ def counted(condition: Value, dtype: DType = DType.i64) -> Value:
     return condition.cast(dtype, CastKind.UNSIGNED)
 
 
-def strip_columns(loops: Loops, dtype: DType) -> int:
-    return loops.target.lanes(dtype) if loops.target.is_gpu else loops.costs.strip_columns
-
-
 @contextmanager
-def strips(loops: Loops, width: Expr, dtype: DType) -> Generator[tuple[Expr, Expr]]:
+def strips(loops: Loops, width: Expr) -> Generator[tuple[Expr, Expr]]:
     """A task for each few columns of a matrix. Gives the first column, and their number."""
-    columns = strip_columns(loops, dtype)
+    columns = loops.costs.strip_columns
     with loops.parallel("strip", ceildiv(width, columns)) as strip:
         yield strip * columns, minimum(columns, width - strip * columns)
 

@@ -12,7 +12,7 @@ from .....dialects.loop.floats import FORMATS
 from .....dialects.loop.kinds import CastKind, Combiner
 from .....dialects.loop.scalar import Value, identity
 from .....dialects.loop.summation import BLOCK, LONG_SUM
-from .loops import Buffer, Loops, Parts, strip_columns, strips
+from .loops import Buffer, Loops, Parts, strips
 
 
 def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
@@ -25,14 +25,14 @@ def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
         loops.parallel("b", batch) as b,
         loops.serial("c", width) as c,
     ):
-        nothing = loops.number(_neutral(how, y.dtype), y.dtype)
-        _scan_column(loops, how, x.part(b), y.part(b), c, (ZERO, rows), nothing)
+        nothing = loops.number(neutral(how, y.dtype), y.dtype)
+        scan_column(loops, how, x.part(b), y.part(b), c, (ZERO, rows), nothing)
     with loops.when(narrow - width, parts.count - 2), loops.serial("c", width) as c:
         _add_with_threads(loops, x, y, c, parts)
     with (
         loops.when(width - narrow - 1),
         loops.parallel("b", batch) as b,
-        strips(loops, width, y.dtype) as (first, count),
+        strips(loops, width) as (first, count),
     ):
         with loops.when(_excess(how, y.dtype, rows) - 1):
             _add_rows_in_blocks(loops, x.part(b), y.part(b), first, count)
@@ -40,7 +40,7 @@ def cumulate(op: graph.CumulateOp, loops: Loops, y: Buffer, x: Buffer) -> None:
             _scan_rows(loops, how, x.part(b), y.part(b), first, count)
 
 
-def _neutral(how: str, dtype: DType) -> float:
+def neutral(how: str, dtype: DType) -> float:
     """A sum starts from -0.0, since 0.0 + -0.0 would lose the sign."""
     return -0.0 if how == Combiner.ADD else identity(how, dtype)
 
@@ -59,9 +59,9 @@ def _add_with_threads(loops: Loops, x: Buffer, y: Buffer, c: Expr, parts: Parts)
         with loops.nest():
             totals[b, part] = _sum(loops, count, lambda i: x[b, first + i, c], dtype)
     with loops.parallel("b", batch) as b, loops.parallel("part", parts.count) as part:
-        nothing = loops.number(_neutral(add, dtype), dtype)
+        nothing = loops.number(neutral(add, dtype), dtype)
         before = loops.fold("other", part, nothing, lambda i, total: total + totals[b, i])
-        _scan_column(loops, add, x.part(b), y.part(b), c, parts.span(part), before)
+        scan_column(loops, add, x.part(b), y.part(b), c, parts.span(part), before)
 
 
 def _sum(loops: Loops, count: Expr, term: Callable[[Expr], Value], dtype: DType) -> Value:
@@ -76,11 +76,11 @@ def _sum(loops: Loops, count: Expr, term: Callable[[Expr], Value], dtype: DType)
     return total.where(largest.equals(integer.lowest), -0.0)
 
 
-def _scan_column(
+def scan_column(
     loops: Loops, how: str, x: Buffer, y: Buffer, c: Expr, span: tuple[Expr, Expr], before: Value
 ) -> None:
     """The total stays in a register. `_add_rows_in_blocks` explains the blocks."""
-    (first, count), nothing = span, before.like(_neutral(how, y.dtype))
+    (first, count), nothing = span, before.like(neutral(how, y.dtype))
 
     def scan(start: Expr, size: Expr, total: Value, finish: Callable[[Value], Value]) -> Value:
         def advance(i: Expr, total: Value) -> Value:
@@ -116,9 +116,9 @@ def _scan_rows(loops: Loops, how: str, x: Buffer, y: Buffer, first: Expr, count:
 def _add_rows_in_blocks(loops: Loops, x: Buffer, y: Buffer, first: Expr, count: Expr) -> None:
     """Each column has three sums: of its current block, of the blocks before that in their block
     of blocks, and of all before those. One that is full is added to the next, and starts again."""
-    rows, sums = y.shape[0], loops.local(y.dtype, 3, strip_columns(loops, y.dtype))
+    rows, sums = y.shape[0], loops.local(y.dtype, 3, loops.costs.strip_columns)
     own, middle, outer = (sums.part(level) for level in range(3))
-    nothing = _neutral(Combiner.ADD, y.dtype)
+    nothing = neutral(Combiner.ADD, y.dtype)
 
     def carry(full: Buffer, following: Buffer) -> None:
         with loops.vectors("c", count, y.dtype) as c:

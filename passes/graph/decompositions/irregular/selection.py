@@ -115,6 +115,12 @@ class Selection:
                     count[()] = loops.fold("i", size, count[()], keep)
 
 
+def selection_key(op: graph.TopKOp, x: Value, dtype: DType) -> Value:
+    """The best element has the least key."""
+    ascending = sort_key(x, dtype)
+    return ascending ^ -1 if op.kind.data == ReduceKind.MAX else ascending
+
+
 def top_k(op: graph.TopKOp, loops: Loops, result: Buffer, x: Buffer) -> None:
     (batch, length), k, dtype = x.shape, result.shape[1], key_type(x.dtype)
     shares, blocks = Shares(loops, batch), ceildiv(length, BLOCK)
@@ -122,8 +128,7 @@ def top_k(op: graph.TopKOp, loops: Loops, result: Buffer, x: Buffer) -> None:
     minima = loops.argument(dtype, [batch, blocks])
 
     def key(b: Expr, i: Expr) -> Value:
-        ascending = sort_key(x[b, i], x.dtype)
-        return ascending ^ -1 if op.kind.data == ReduceKind.MAX else ascending
+        return selection_key(op, x[b, i], x.dtype)
 
     def row(b: Expr, task: Expr = ZERO) -> Selection:
         return Selection(loops, length, partial(key, b), minima.part(b), records.part(task))

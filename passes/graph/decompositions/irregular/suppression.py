@@ -19,7 +19,7 @@ _FIRST_TRIES = 2
 
 
 @dataclass(frozen=True)
-class _Box:
+class Box:
     top: Value
     left: Value
     bottom: Value
@@ -27,18 +27,18 @@ class _Box:
     area: Value
 
     @staticmethod
-    def of(numbers: Buffer, kind: str) -> _Box:
+    def of(numbers: Buffer, kind: str) -> Box:
         """A NaN in any of the four numbers reaches the area."""
         pairs = [(numbers[d], numbers[d + 2]) for d in (0, 1)]
         if kind == BoxKind.CENTER:
             pairs = [(center - extent / 2, center + extent / 2) for center, extent in pairs]
         (top, bottom), (left, right) = ((a.where(b < a, b), b.where(b < a, a)) for a, b in pairs)
-        return _Box(top, left, bottom, right, (bottom - top) * (right - left))
+        return Box(top, left, bottom, right, (bottom - top) * (right - left))
 
     def numbers(self) -> tuple[Value, ...]:
         return self.top, self.left, self.bottom, self.right, self.area
 
-    def overlap(self, other: _Box) -> Value:
+    def overlap(self, other: Box) -> Value:
         """The intersection over the union."""
         height = _smaller(self.bottom, other.bottom) - _larger(self.top, other.top)
         width = _smaller(self.right, other.right) - _larger(self.left, other.left)
@@ -53,6 +53,17 @@ def _smaller(a: Value, b: Value) -> Value:
 
 def _larger(a: Value, b: Value) -> Value:
     return b.where(b < a, a)
+
+
+def least_score(thresholds: Buffer) -> Value | None:
+    return thresholds[1] if thresholds.shape[0] == 2 else None
+
+
+def candidate_key(score: Value, least: Value | None) -> Value:
+    """A box that is no candidate gets the highest key, which no number has."""
+    is_candidate = score.equals(score) if least is None else score > least
+    key = sort_key(score, score.dtype) ^ -1
+    return key.like(key.dtype.highest).where(is_candidate, key)
 
 
 def suppress(
@@ -78,19 +89,16 @@ def suppress(
         kept, counts = all_kept.part(task), loops.local(DType.i64, 3)
         taken, tried, candidates = (counts.part(n) for n in range(3))
         is_dropped = loops.local(key)
-        threshold, least = thresholds[0], thresholds[1] if thresholds.shape[0] == 2 else None
+        threshold, least = thresholds[0], least_score(thresholds)
 
         def key_at(i: Expr) -> Value:
-            """A box that is no candidate gets the highest key, which no number has."""
-            score = scores[b, c, i]
-            is_candidate = score.equals(score) if least is None else score > least
-            return loops.number(key.highest, key).where(is_candidate, sort_key(score, real) ^ -1)
+            return candidate_key(scores[b, c, i], least)
 
         def try_box(index: Value, count: Expr) -> None:
-            box = _Box.of(boxes.part(b, index), op.kind.data)
+            box = Box.of(boxes.part(b, index), op.kind.data)
 
             def is_covered_by(other: Expr) -> Value:
-                overlap = box.overlap(_Box(*(kept[n, other] for n in range(5))))
+                overlap = box.overlap(Box(*(kept[n, other] for n in range(5))))
                 return counted(overlap > threshold, key)
 
             with loops.nest():
