@@ -24,8 +24,8 @@ class SetTarget(ModulePass):
     """Write the target's record on the module, for later passes to consult.
 
     `costs` overrides numbers of the heuristics, as in `costs="weight_share_of_l2=0.5
-    partial_sums=8"`. The other options override the target's record, to see or to test the
-    schedules of another processor on this one.
+    partial_sums=8"`. `device` is the number of the device that is asked for its record. The other
+    options override the record, to see or to test the schedules of another processor on this one.
 
         builtin.module { ... }
 
@@ -47,6 +47,7 @@ class SetTarget(ModulePass):
     compute_units: int | None = None
     quad_lanes: int | None = None
     costs: str | None = None
+    device: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         overrides = {name: value for name in _LEAST if (value := getattr(self, name)) is not None}
@@ -55,7 +56,8 @@ class SetTarget(ModulePass):
             require(value >= least, f"{name.replace('_', '-')} must be at least {least}")
         op.attributes["stair.version"] = IntegerAttr(FORMAT_VERSION, 64)
         quad_lanes = overrides.pop("quad_lanes", None)
-        target = replace(find_target(self.target), **overrides)
+        require((self.device or 0) >= 0, "device must be at least 0")
+        target = replace(find_target(self.target, self.device), **overrides)
         write_target(target if quad_lanes is None else target.with_dot_lanes(4, quad_lanes), op)
         override_costs(op, _parse_costs(self.costs or ""))
 

@@ -17,7 +17,7 @@ from ..dialects.core.interface.forks import cached_property, no_fork
 from ..frontends.onnx.reading import Reading
 from ..targets.descriptions.catalogue import family_of
 from ..targets.descriptions.detection import find_target
-from ..targets.runtime.model import Model, thread_count
+from ..targets.runtime.model import Model, device_number, thread_count
 from ..targets.runtime.programs import Program
 from .cache import fingerprints
 from .cache import store as cache
@@ -42,6 +42,7 @@ def compile(
     target: str | None = None,
     *,
     threads: int | None = None,
+    device: int | None = None,
     shapes: Shapes | None = None,
     typical: Shapes | None = None,
     values: Values | None = None,
@@ -54,6 +55,7 @@ def compile(
 
     `target` defaults to `cpu`, or for IR to the one that it names, if that can run here. IR may
     come from any point of a pipeline. `threads` defaults to the cores that this process may use.
+    `device` is the number that `stair devices` gives the one to compile for and to run on.
     `shapes` pins symbolic dimensions, by the name of an input or of a dimension. `typical` has the
     same form, but is only a hint. `values` makes constants of inputs. `state` maps inputs to the
     outputs that are their next values, for `Model.session`. `pipeline` replaces the
@@ -65,7 +67,8 @@ def compile(
     count = thread_count(threads)
     pinned_shapes, pinned_values = own_shapes(shapes), own_values(values)
     tuning = None if records is None else _Tuning.read(records, count)
-    job = _Job(source, target, pipeline, tuning, own_shapes(typical, "typical"), Progress(progress))
+    hints, number = own_shapes(typical, "typical"), device_number(device)
+    job = _Job(source, target, number, pipeline, tuning, hints, Progress(progress))
     with collector_paused():
         return _model(job, (pinned_shapes, pinned_values), own_state(state), count, Reading())
 
@@ -80,7 +83,8 @@ def _model(
     variants = Variants(reading, job.reopened, functools.partial(_model, job, pins, {}, threads))
 
     def version(shapes: Shapes, values: Mapping[str, Array], reading: Reading) -> Model:
-        return Model(job.program({**pins[0], **shapes}, {**values, **pins[1]}, reading), threads)
+        program = job.program({**pins[0], **shapes}, {**values, **pins[1]}, reading)
+        return Model(program, threads, job.device)
 
     try:
         program = job.program(*pins, reading, state)
@@ -94,8 +98,8 @@ def _model(
             job.take_ownership().read_as(reading), pins, need, version, variants
         )
     if job.keep_for_variants():
-        return ModelWithVariants(program, threads, variants)
-    return Model(program, threads)
+        return ModelWithVariants(program, threads, job.device, variants)
+    return Model(program, threads, job.device)
 
 
 @dataclass(frozen=True)
@@ -128,12 +132,13 @@ class _Job:
         self,
         source: Source,
         target: str | None,
+        device: int | None,
         pipeline: Iterable[ModulePass] | str | None,
         tuning: _Tuning | None,
         typical: Shapes,
         progress: Progress,
     ) -> None:
-        self._typical, self._progress = typical, progress
+        self.device, self._typical, self._progress = device, typical, progress
         self._source, self._target, self._given, self._tuning = source, target, pipeline, tuning
         given: Any = source
         path = Path(given).absolute() if isinstance(source, str | os.PathLike) else None
@@ -194,13 +199,12 @@ class _Job:
     def _passes(self) -> Pipeline:
         with no_fork():
             from .building import default_passes
+            from .named import for_device
             from .pipeline import Pipeline
 
-        if self._given is None:
-            return default_passes(self._opened, self._target)
-        return (
-            Pipeline.parse(self._given) if isinstance(self._given, str) else Pipeline(self._given)
-        )
+        given = default_passes(self._opened, self._target) if self._given is None else self._given
+        passes = Pipeline.parse(given) if isinstance(given, str) else Pipeline(given)
+        return for_device(passes, self.device)
 
     @cached_property
     def _identity(self) -> tuple[str, str] | None:
@@ -208,7 +212,7 @@ class _Job:
         if self._given is not None:
             how = fingerprints.of_passes(self._passes)
         else:
-            how = repr(find_target(self._target or "cpu"))
+            how = repr(find_target(self._target or "cpu", self.device))
             how += "" if self._path else f" {self._target}"  # it may conflict with that of IR
         if how is None:
             return None

@@ -101,8 +101,10 @@ def _shape(value: Any) -> tuple[int, ...]:
 
 
 class ModelWithVariants(Model):
-    def __init__(self, program: Program, threads: int, variants: Variants) -> None:
-        super().__init__(program, threads)
+    def __init__(
+        self, program: Program, threads: int, device: int | None, variants: Variants
+    ) -> None:
+        super().__init__(program, threads, device)
         self._variants = variants
 
     def _run_refused(

@@ -68,7 +68,7 @@ def lld():
 @pytest.fixture
 def vulkan():
     try:
-        webgpu._device()
+        webgpu.open_device(None)
     except stair.Error:
         _missing("mesa-vulkan-drivers")
 

@@ -20,6 +20,7 @@ from ..targets.runtime.opencl_devices import NO_DRIVER, devices
 from ..targets.runtime.pool import usable_cores
 from ..targets.runtime.programs import DeviceProgram, Program
 from ..targets.runtime.vendors import VENDORS
+from ..targets.runtime.webgpu import adapters
 from .arguments import (
     add_pin_options,
     exit_on_error,
@@ -39,6 +40,7 @@ def _compiled(args: argparse.Namespace) -> Model:
         "values": dict(args.value),
         "state": dict(args.state),
         "records": args.records,
+        "device": args.device,
         "progress": None,
     }
     return compile(args.model, args.target, threads=args.threads, pipeline=args.passes, **pins)
@@ -66,8 +68,12 @@ def _export(args: argparse.Namespace) -> None:
     report_written(export(list(map(_program, each)), args.output, args.name, args.weights == "f16"))
 
 
+def _loaded(args: argparse.Namespace) -> Model:
+    return load(args.model, threads=args.threads, device=args.device)
+
+
 def _prepare(args: argparse.Namespace) -> tuple[Model, dict[str, Array]]:
-    model = load(args.model, threads=args.threads) if is_saved(args) else _compiled(args)
+    model = _loaded(args) if is_saved(args) else _compiled(args)
     return model, feeds_for(args, model.inputs)
 
 
@@ -131,6 +137,7 @@ def _tune(args: argparse.Namespace) -> None:
             args.target or "cpu",
             budget=args.budget,
             threads=args.threads,
+            device=args.device,
             inputs=read_feeds(given, names) if given else None,
             records=records,
             executor=executor,
@@ -181,17 +188,24 @@ def _devices(_: argparse.Namespace) -> None:
         facts = device.handle
         print(
             f"opencl:{device.name}: {device.kind}, {device.platform}, "
-            f"compute units: {facts.max_compute_units}, {facts.global_mem_size / 2**30:.1f} GiB"
-            + " (the default for opencl)"
-            * (number == 0)
+            f"compute units: {facts.max_compute_units}, {facts.global_mem_size / 2**30:.1f} GiB, "
+            f"device {number}" + " (the default for opencl)" * (number == 0)
         )
     if not devices():
         print(f"opencl: {NO_DRIVER}")
     for family, vendor in VENDORS.items():
         try:
-            print(f"{family}:{vendor().architecture()}")
+            for gpu in map(vendor, range(vendor(0).count)):
+                units = find_target(family, gpu.number).compute_units
+                about = f"{gpu.name()}, compute units: {units}, device {gpu.number}"
+                print(f"{family}:{gpu.architecture()}: {about}")
         except Error as error:
             print(f"{family}: {error}")
+    try:
+        for number, adapter in enumerate(adapters()):
+            print(f"webgpu: {adapter.summary}, device {number}")
+    except Error as error:
+        print(f"webgpu: {error}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -265,6 +279,8 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--name", default="model", help="the prefix of the C library's names")
     export.add_argument("--weights", choices=["f32", "f16"], help="how a web module stores them")
     export.set_defaults(command=_export)
+    for command in (run, bench, tune, save, export):
+        command.add_argument("--device", type=int, help="its number in `stair devices`")
     _add_generate(commands.add_parser("generate", help="stream text from a language model"))
     listing = commands.add_parser("devices", help="list the processors that models can run on")
     listing.set_defaults(command=_devices)

@@ -17,6 +17,7 @@ from ..pipelines.building import default_passes, module_of, opened
 from ..pipelines.checking.report import report_on
 from ..pipelines.checking.sizes import revealing_sizes
 from ..pipelines.feeds import tensor_feeds
+from ..pipelines.named import for_device
 from ..pipelines.pins import own_shapes, own_values
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.profiling.recording import Recorder
@@ -24,6 +25,7 @@ from ..pipelines.profiling.static import as_table, static_report
 from ..pipelines.tuning.applying import Applier
 from ..targets.descriptions.attribute import has_target, target_of
 from ..targets.runtime.files import write_atomically
+from ..targets.runtime.model import device_number
 from .arguments import is_saved, report_written, require_other
 from .explain import page
 from .feeds import feeds_for
@@ -57,9 +59,10 @@ def _job(
 
 def profile(args: argparse.Namespace) -> None:
     with _job(args) as (module, passes, feeds):
-        recorder = Recorder(module, passes, args.threads)
+        device = device_number(args.device)
+        recorder = Recorder(module, for_device(passes, device), args.threads, device)
     runs = report.timed_runs(recorder, feeds, args.seconds, at_least=5)
-    roofs = measure_roofs(args.target or "cpu", args.threads)
+    roofs = measure_roofs(args.target or "cpu", args.threads, device)
     rows = [report.with_intensities(row, recorder) for row in report.rows_of(runs, roofs)]
     print(report.table(rows, roofs))
     for path, text in (

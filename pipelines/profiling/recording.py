@@ -22,13 +22,16 @@ from ...dialects.program import InvokeOp, calls_of, kernels_of
 from ...targets.descriptions.attribute import target_of
 from ...targets.emitters.backends import build_program, emit_assembly
 from ...targets.emitters.llvm.emitter import emit_llvm
+from ...targets.runtime.drivers import Timeline
 from ...targets.runtime.model import Model, program_of
-from ...targets.runtime.opencl import OpenClDriver, Timed
 from ...targets.runtime.plan import Launch, actions
 from ...targets.runtime.programs import DeviceProgram
 from ..pipeline import Pipeline
 from .costs import Cost, cost_of
 from .intensity import Counts, in_assembly, in_llvm
+
+TIMED_FAMILIES = ("cpu", "opencl", "cuda", "rocm", "webgpu")
+TIMED_TEXT = f"{', '.join(TIMED_FAMILIES[:-1])} and {TIMED_FAMILIES[-1]}"
 
 _CLOCK_FUNCTION = "stair.profile"
 _Readings = list[tuple[float, tuple[int, ...]]]
@@ -56,7 +59,9 @@ class Event:
 
 
 class Recorder:
-    def __init__(self, module: ModuleOp, passes: Pipeline, threads: int) -> None:
+    def __init__(
+        self, module: ModuleOp, passes: Pipeline, threads: int, device: int | None = None
+    ) -> None:
         names = [each.name for each in passes]
         split = names.index("bufferize") if "bufferize" in names else 0
         passes[:split].apply(context(), module)
@@ -64,16 +69,15 @@ class Recorder:
         self._symbols = {name: sorted(symbols_in(k)) for name, k in kernels_of(module).items()}
         passes[split:].apply(context(), module)
         self._family, self._calls = target_of(module).family, calls_of(module)
-        self._timed: list[Timed] = []
-        self._module, self._threads = module, threads
+        self._timeline = Timeline()
+        self._module, self._threads, self._device = module, threads, device
 
     @cached_property
     def model(self) -> Model:
         family = self._family
-        require(family in ("cpu", "opencl"), f"only cpu and opencl can be profiled, not {family}")
+        require(family in TIMED_FAMILIES, f"only {TIMED_TEXT} can be profiled, not {family}")
         program = build_program(self._with_clock_calls() if family == "cpu" else self._module)
-        driver = OpenClDriver(program, self._timed) if isinstance(program, DeviceProgram) else None
-        return Model(program, self._threads, driver)
+        return Model(program, self._threads, self._device, self._timeline)
 
     @cached_property
     def _llvm(self) -> str:
@@ -111,7 +115,7 @@ class Recorder:
         self, feeds: Mapping[str, Array], out: Mapping[str, Array] | None = None
     ) -> list[Event]:
         """Run the model once, and give an event for each kernel that ran."""
-        self._timed.clear()
+        self._timeline.clear()
         token = _readings.set(readings := _Readings())
         try:
             self.model.run(feeds, out)
@@ -125,11 +129,9 @@ class Recorder:
         if isinstance(program := program_of(self.model), DeviceProgram):
             launches = (step for step in actions(program.plan.steps) if isinstance(step, Launch))
             places = {id(launch): place for place, launch in enumerate(launches)}
-            for launch, numbers, event in self._timed:
-                given = dict(zip(launch.given, numbers, strict=True))
-                spans.append(
-                    (places[id(launch)], event.profile.start / 1e9, event.profile.end / 1e9, given)
-                )
+            for dispatch, start, end in self._timeline:
+                given = dict(zip(dispatch.launch.given, dispatch.numbers, strict=True))
+                spans.append((places[id(dispatch.launch)], start, end, given))
         return [
             Event(
                 place,

@@ -70,6 +70,7 @@ class Campaign:
     limit: float
     """The seconds that one candidate may take."""
     on_progress: Callable[[Sequence[Task]], None]
+    device: int | None = None
     _refusals: int = 0
     _has_worker: bool = False
 
@@ -108,7 +109,7 @@ class Campaign:
 
     def _submit(self, started: _Started, left: float) -> Future[Outcome]:
         task, seconds = started.task, min(self.limit, left + _GRACE_SECONDS)
-        where = self.target, processor_kind(self.target)
+        where = self.target, processor_kind(self.target, self.device)
         trial = Trial(task.subject, started.choice, task.best * MARGIN, seconds, *where)
         try:
             return self.executor.submit(run_trial, trial)

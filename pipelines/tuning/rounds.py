@@ -17,7 +17,7 @@ from ...dialects.core.tags import add_tags
 from ...targets.runtime.model import Model
 from ...targets.runtime.programs import Program
 from .. import building
-from ..named import pipeline
+from ..named import for_device, pipeline
 from ..profiling.recording import Event, Recorder
 from .applying import take_if_legal, visiting
 from .bands import Band
@@ -93,7 +93,8 @@ class Tuner:
     ) -> None:
         self._module, self._feeds, self._campaign = module, feeds, campaign
         self._seed, self._bands = seed, bands
-        self._passes, self._journal = pipeline(campaign.target), campaign.journal
+        self._passes = for_device(pipeline(campaign.target), campaign.device)
+        self._journal, self._device = campaign.journal, campaign.device
         self._choices: dict[str, str] = {}
 
     def run(self, deadline: float) -> list[Change]:
@@ -136,7 +137,7 @@ class Tuner:
 
         with building.collector_paused(), machine_lock(exclusive=False):
             passes = visiting(self._passes, visit)
-            recorder = Recorder(self._module.clone(), passes, self._journal.threads)
+            recorder = Recorder(self._module.clone(), passes, self._journal.threads, self._device)
             recorder.record(self._feeds)
         return _Build(recorder, decisions, sum(weights), time.monotonic() - start)
 
@@ -162,7 +163,9 @@ class Tuner:
             fitting = math.ceil(_RUN_SECONDS * len(events) / seconds)
             copies = max(min(streamed or _MOST_COPIES, fitting, _MOST_COPIES), 1)
             sizes = tuple(max(events, key=lambda event: event.seconds).sizes.items())
-            subject = Subject.of(decision, self._passes, self._journal.threads, copies)
+            subject = Subject.of(
+                decision, self._passes, self._journal.threads, copies, self._device
+            )
             subject = replace(subject, sizes=sizes, bands=self._bands)
             search = Search(Space(decision.choice), f"{self._seed} {key}")
             tasks.append(Task(key, decision.label, subject, search, seconds))

@@ -57,11 +57,18 @@ class Subject:
     """The values of the symbols."""
     bands: tuple[Band | None, Band | None] = (None, None)
     """For LLVM IR and for assembly. None stands for the target's own."""
+    device: int | None = None
 
     @staticmethod
-    def of(decision: Decision, passes: Pipeline, threads: int, copies: int = 1) -> Subject:
+    def of(
+        decision: Decision,
+        passes: Pipeline,
+        threads: int,
+        copies: int = 1,
+        device: int | None = None,
+    ) -> Subject:
         text, rest = str(decision.alone(copies)), passes_from(passes, type(decision))
-        return Subject(text, str(rest), copies, decision.choice(Knobs()), threads)
+        return Subject(text, str(rest), copies, decision.choice(Knobs()), threads, device=device)
 
 
 class Unrecorded(StrEnum):
@@ -81,6 +88,8 @@ class Outcome:
     ratio: float | None = None
     seconds: float | None = None
     note: str = ""
+    spoils_worker: bool = False
+    """Whether the process can't be trusted with another trial."""
 
 
 def agree(got: Mapping[str, Array], expected: Mapping[str, Array]) -> bool:
@@ -129,7 +138,7 @@ class Bench:
         return module
 
     def lowered(self, choice: str) -> Recorder:
-        return Recorder(self._with(choice), self._passes, self.subject.threads)
+        return Recorder(self._with(choice), self._passes, self.subject.threads, self.subject.device)
 
     def tile_counts(self, choice: str) -> Counts:
         """Those that the candidate will have in LLVM IR, if its register tile shows them."""

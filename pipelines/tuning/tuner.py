@@ -21,10 +21,11 @@ from ...frontends.shapes import Shapes, Values
 from ...targets.descriptions.catalogue import family_of
 from ...targets.descriptions.costs import override_costs
 from ...targets.descriptions.detection import find_target
-from ...targets.runtime.model import Model, thread_count
+from ...targets.runtime.model import Model, device_number, thread_count
 from ...targets.runtime.pool import usable_cores
 from ..building import read
 from ..feeds import random_feeds, tensor_feeds
+from ..profiling.recording import TIMED_FAMILIES, TIMED_TEXT
 from ..progress import Progress
 from .bands import Band
 from .campaign import Campaign, Task
@@ -58,6 +59,7 @@ def tune(
     *,
     budget: float = 60,
     threads: int | None = None,
+    device: int | None = None,
     shapes: Shapes | None = None,
     values: Values | None = None,
     inputs: Mapping[str, Any] | None = None,
@@ -76,10 +78,8 @@ def tune(
     resume from and to add to. `executor` runs `jobs` trials at a time, each within `time_limit`
     seconds. The bands replace those of the static filter. By default a terminal shows `progress`.
     """
-    start, count = time.monotonic(), thread_count(threads)
-    require(
-        family_of(target) in ("cpu", "opencl"), f"only cpu and opencl can be tuned, not {target}"
-    )
+    start, count, device = time.monotonic(), thread_count(threads), device_number(device)
+    require(family_of(target) in TIMED_FAMILIES, f"only {TIMED_TEXT} can be tuned, not {target}")
     for name, seconds in {"budget": budget, "time limit": time_limit}.items():
         require(0 < seconds < math.inf, f"the {name} must be a positive number of seconds")
     require(jobs is None or jobs > 0, "jobs must be at least 1")
@@ -91,7 +91,7 @@ def tune(
     feeds = _typical_feeds(module) if inputs is None else tensor_feeds(main.signature(), inputs)
     edge, main.edge = main.edge, None  # trials compare tensors
     journal = Journal(
-        None if records is None else Path(records), target_key(find_target(target)), count
+        None if records is None else Path(records), target_key(find_target(target, device)), count
     )
     override_costs(module, costs_for(journal))
 
@@ -106,11 +106,11 @@ def tune(
             note = f"{len([*journal])} tried, {1e3 * before:.2f} -> {1e3 * best:.2f} ms"
             stage.show(min(time.monotonic() - start, budget), note)
 
-        campaign = Campaign(target, journal, executor, jobs, time_limit, show)
+        campaign = Campaign(target, journal, executor, jobs, time_limit, show, device)
         tuner = Tuner(module, feeds, campaign, seed, bands)
         changes = tuner.run(start + budget)
     main.edge = edge
-    model = TunedModel(tuner.program(), count)
+    model = TunedModel(tuner.program(), count, device)
     model.changes = changes
     return model
 

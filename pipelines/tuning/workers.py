@@ -15,9 +15,10 @@ from multiprocessing.connection import Connection
 from ...dialects.core.errors import Error
 from ...targets.descriptions.catalogue import family_of
 from ...targets.descriptions.detection import find_target
-from ...targets.descriptions.record import OPENCL, Target
+from ...targets.descriptions.record import CPU, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.vendors import DriverError
 from ..children import Child
 from ..collector import collector_paused
 from .lock import machine_lock
@@ -47,11 +48,10 @@ class Trial:
     """What `processor_kind` gives for the target on the machine that is tuned for."""
 
 
-def processor_kind(target: str) -> str:
+def processor_kind(target: str, device: int | None = None) -> str:
     """A text that is equal on two machines only if timings on one hold for the other."""
-    record: Target = find_target(target)
-    on_host = family_of(target) != OPENCL or not record.is_gpu
-    return f"{record} on {host_processor().cpu if on_host else record.cpu}"
+    record: Target = find_target(target, device)
+    return f"{record} on {record.cpu if record.is_gpu else host_processor().cpu}"
 
 
 class _Child(Child):
@@ -90,7 +90,10 @@ def run_trial(trial: Trial) -> Outcome:
     if outcome.status == Unrecorded.BUILT:
         with machine_lock(exclusive=True):
             outcome = child.ask(None, trial.seconds)
-    _idle.append(child)
+    if outcome.spoils_worker:
+        child.stop()
+    else:
+        _idle.append(child)
     return outcome
 
 
@@ -140,7 +143,8 @@ def serve(descriptor: int) -> None:
                     continue
                 right = bench.is_right(candidate)
         except Error as error:
-            answer(Outcome(Status.FAILED if bench else Unrecorded.UNUSABLE, note=str(error)))
+            status = Status.FAILED if bench else Unrecorded.UNUSABLE
+            answer(Outcome(status, note=str(error), spoils_worker=isinstance(error, DriverError)))
             continue
         answer(Outcome(Unrecorded.BUILT if right else Status.WRONG))
         if right:
@@ -152,9 +156,10 @@ def serve(descriptor: int) -> None:
 def _mismatch(trial: Trial) -> str | None:
     """Why this machine can't time the trial, if it can't."""
     try:
-        if processor_kind(trial.target) != trial.processor:
-            return f"it has another kind of processor ({find_target(trial.target).cpu})"
+        where = trial.target, trial.subject.device
+        if processor_kind(*where) != trial.processor:
+            return f"it has another kind of processor ({find_target(*where).cpu})"
     except Error as error:
         return str(error)
-    few = usable_cores() < trial.subject.threads and family_of(trial.target) != OPENCL
+    few = usable_cores() < trial.subject.threads and family_of(trial.target) == CPU
     return f"it has fewer than {trial.subject.threads} cores" if few else None

@@ -22,16 +22,17 @@ _VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "ss
 _ASSUMED_GPUS = {CUDA: "sm_80", ROCM: "gfx900"}
 
 
-def find_target(name: str) -> Target:
+def find_target(name: str, number: int | None = None) -> Target:
+    """`number` chooses among the devices, for a name that stands for one of them."""
     family = family_of(name)
     if name in CATALOGUE:
         return CATALOGUE[name]
     if family == CPU:
         return _host()
     if family in VENDORS:
-        return _first_gpu(family)
+        return _gpu(family, number)
     prefix, _, part_of_name = name.partition(":")
-    device = find_device(part_of_name)
+    device = find_device(part_of_name, number)
     return _opencl_device(device, as_gpu=prefix == OPENCL_AS_GPU or device.kind != "CPU")
 
 
@@ -62,11 +63,13 @@ def _data_caches() -> dict[int, int]:
     return sizes
 
 
-def _first_gpu(family: str) -> Target:
+def _gpu(family: str, device: int | None) -> Target:
     try:
-        vendor = VENDORS[family]()
+        vendor = VENDORS[family](device or 0)
         found, facts = vendor.architecture(), vendor.facts()
     except Error as error:
+        if device is not None:
+            raise
         found, facts = _ASSUMED_GPUS[family], {}
         warnings.warn(f"assuming {family}:{found}, since {error}", stacklevel=2)
     if family == CUDA:  # the driver compiles PTX that was written for any earlier architecture

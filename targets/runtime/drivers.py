@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...dialects.core.dtypes import Array
+from ...dialects.core.errors import InputError
 from .plan import Launch
 
 Buffer = Any
@@ -23,9 +24,48 @@ def entry_name(kernel: str) -> str:
     return f"stair_{kernel}"
 
 
+def require_device(number: int, count: int, kind: str) -> None:
+    if number >= count:
+        raise InputError(f"there is no {kind} device {number}; the last of them is {count - 1}")
+
+
 def raw_bytes(array: Array) -> Array:
     """A view as bytes, since the buffer protocol, which drivers use, can't describe bfloat16."""
     return array.reshape(-1).view(np.uint8)
+
+
+class Dispatch(NamedTuple):
+    """A launch with its arguments, and its numbers of blocks and threads in three dimensions."""
+
+    launch: Launch
+    pointers: Sequence[Pointer]
+    numbers: Sequence[int]
+    blocks: Sequence[int]
+    threads: Sequence[int]
+
+
+class Move(NamedTuple):
+    """A copy within the device's memory."""
+
+    source: Pointer
+    target: Pointer
+    size: int
+
+
+Command = Dispatch | Move
+"""What a device does with no help from the host."""
+
+
+class Timed(NamedTuple):
+    """When a kernel ran, in seconds on the device's clock."""
+
+    dispatch: Dispatch
+    start: float
+    end: float
+
+
+Timeline = list[Timed]
+"""A driver that is given one adds each launch to it, once its queue has finished."""
 
 
 class Queue(Protocol):
@@ -35,17 +75,10 @@ class Queue(Protocol):
 
     def read(self, pointer: Pointer, data: Array) -> None: ...
 
-    def move(self, source: Pointer, target: Pointer, size: int) -> None: ...
+    def put(self, commands: Sequence[Command]) -> None: ...
 
-    def launcher(
-        self,
-        launch: Launch,
-        pointers: Sequence[Pointer],
-        numbers: Sequence[int],
-        blocks: Sequence[int],
-        threads: Sequence[int],
-    ) -> Callable[[], None]:
-        """A function that puts the launch on the queue, as often as it is called."""
+    def recorded(self, commands: Sequence[Command]) -> Callable[[], None]:
+        """A function that does what `put` does. It is slower to make, and faster to call."""
         ...
 
     def finish(self) -> None: ...

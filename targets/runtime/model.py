@@ -21,7 +21,8 @@ from . import files, wasm
 from .carrying import Carrier
 from .cpu import CpuExecutor, refusal
 from .device import DeviceExecutor
-from .drivers import Driver
+from .drivers import Timeline
+from .exchange import Exchange, has_gpu_tensor
 from .folders import read_folder
 from .memory import REMEMBERED_SIZES, allocator
 from .native import generate
@@ -29,6 +30,7 @@ from .pool import MAX_THREADS, usable_cores
 from .programs import CpuProgram, DeviceProgram, Program, expanded
 from .session import Session
 from .storage import Storage
+from .vendors import VENDORS
 
 _SOURCES = {
     "opencl": ("opencl",),
@@ -49,16 +51,20 @@ class Executor(Protocol):
     def run(
         self, inputs: Sequence[Array], outputs: Sequence[Array], symbols: Mapping[str, int]
     ) -> dict[str, Array] | None:
-        """Run on checked inputs, and fill the outputs. Gives those of data-dependent sizes.
+        """Run on checked inputs, and fill the outputs. Gives those that it has made itself.
 
         Runs share `symbols`, so it must not be changed.
         """
         ...
 
 
-def _executor_for(program: Program, threads: int, driver: Driver | None) -> Executor:
+def _executor_for(
+    program: Program, threads: int, device: int | None, timeline: Timeline | None
+) -> Executor:
     if isinstance(program, DeviceProgram):
-        return DeviceExecutor(program, driver)
+        return DeviceExecutor(program, device, timeline)
+    if device is not None:
+        raise InputError(f"the target {program.family} has no devices, so leave `device` out")
     return CpuExecutor(program, threads) if program.family == "cpu" else wasm.WasmExecutor(program)
 
 
@@ -73,9 +79,19 @@ def _sized(
 class Model:
     """Call it, or `run` it, from any number of threads. Its outputs belong to the caller."""
 
-    def __init__(self, program: Program, threads: int, driver: Driver | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        threads: int,
+        device: int | None = None,
+        timeline: Timeline | None = None,
+    ) -> None:
         self._program, self._threads, self._signature = program, threads, program.signature
-        self._executor = _executor_for(program, threads, driver)
+        self._device, self._executor = device, _executor_for(program, threads, device, timeline)
+        self._exchange: Exchange | None = None
+        if program.family in VENDORS:
+            vendor = functools.partial(VENDORS[program.family], device or 0)
+            self._exchange = Exchange(program.signature, vendor)
         self._sized = functools.lru_cache(REMEMBERED_SIZES)(
             functools.partial(_sized, self._signature)
         )
@@ -94,7 +110,10 @@ class Model:
     def run(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
-        """The outputs by name, in the graph's order. Those in `out` are written to its arrays."""
+        """The outputs by name, in the graph's order. Those in `out` are written to its arrays.
+
+        If an input is in the memory of the model's GPU, the other outputs stay there.
+        """
         try:
             if self._has_edge:
                 return self._boundary.run(self._run_tensors, feeds, out)
@@ -113,21 +132,42 @@ class Model:
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None
     ) -> dict[str, Array]:
         # A small model is called thousands of times a second, so each line here counts.
-        signature = self._signature
-        inputs, shapes = signature.arrays(feeds)
+        if self._exchange and (has_gpu_tensor(feeds) or has_gpu_tensor(out)):
+            return self._run_with_gpu_tensors(self._exchange, feeds, out)
+        inputs, shapes = self._signature.arrays(feeds)
         sizes, allocators = self._sized(*shapes)
+        if out is not None:
+            self._signature.check_out(out, inputs, sizes)
+        return self._execute(inputs, sizes, allocators, out)
+
+    def _run_with_gpu_tensors(
+        self, exchange: Exchange, feeds: Mapping[str, Any], out: Mapping[str, Any] | None
+    ) -> dict[str, Any]:
+        inputs = exchange.inputs(self._signature.inputs, feeds)
+        sizes, allocators = self._sized(*(each.shape for each in inputs))
+        if has_gpu_tensor(feeds):
+            allocators = [(x.name, exchange.allocator(x, sizes)) for x in self._signature.outputs]
+        targets = None if out is None else exchange.targets(out, sizes)
+        return {**self._execute(inputs, sizes, allocators, targets), **(out or {})}
+
+    def _execute(
+        self,
+        inputs: Sequence[Array],
+        sizes: dict[str, int],
+        allocators: Sequence[tuple[str, Callable[[], Array]]],
+        out: Mapping[str, Array] | None,
+    ) -> dict[str, Array]:
+        signature = self._signature
         if signature.seed:
             sizes = signature.seeded(sizes)
-        if out is not None:
-            signature.check_out(out, inputs, sizes)
         results: dict[str, Array] = {}
         for name, allocate in allocators:
             results[name] = out[name] if out and name in out else allocate()
         for name in signature.updated:
             if not (out and name in out):
                 results[name].fill(0)
-        if data_dependent := self._executor.run(inputs, [*results.values()], sizes):
-            results |= data_dependent
+        if made := self._executor.run(inputs, [*results.values()], sizes):
+            results |= made
         return results
 
     @public('model.session(), or with first values as model.session({"past": array})')
@@ -137,7 +177,7 @@ class Model:
         if not self._compiled().signature.state:
             example = 'stair.compile(source, state={"past": "present"})'
             raise InputError(f"the model has no state; name it as in {example}")
-        return Session(self.run, self._carrier, {} if first is None else first)
+        return Session(self.run, self._carrier, self._exchange, {} if first is None else first)
 
     @cached_property
     def _carrier(self) -> Carrier:
@@ -180,7 +220,7 @@ class Model:
         files.write_atomically(Path(path), files.dump(self._compiled()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (b"".join(files.dump(self._compiled())), self._threads)
+        return _unpickle, (b"".join(files.dump(self._compiled())), self._threads, self._device)
 
     def _compiled(self) -> Program:
         return self._program
@@ -200,6 +240,12 @@ def thread_count(threads: Any) -> int:
     return int(count)
 
 
+def device_number(device: Any) -> int | None:
+    if device is not None and not (isinstance(device, Integral) and int(device) >= 0):
+        raise InputError(f"device must be a whole number from 0, not {device!r}")
+    return None if device is None else int(device)
+
+
 def read_program(path: Path) -> Program:
     if path.suffix.lower() in (".onnx", ".mlir") and path.is_file() and not files.is_saved(path):
         raise InputError(f"{path} is not a saved Stair model: use stair.compile({str(path)!r})")
@@ -210,16 +256,19 @@ def read_program(path: Path) -> Program:
 
 
 @public('stair.load("model.stair", threads=2), with the path of what `save` wrote')
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Load a saved model, or a folder that was exported for a device.
+def load(
+    path: str | os.PathLike[str], *, threads: int | None = None, device: int | None = None
+) -> Model:
+    """Load a saved model, or a folder that was exported for a device. `device` is the number that
+    `stair devices` gives the one to run on.
 
     It holds native code, so trust it as you would a shared library.
     """
     program = read_program(Path(path))
     if program.family == "cpu" and (cause := refusal(program.processor)):
         raise Error(f"{path}: {cause}")
-    return Model(program, thread_count(threads))
+    return Model(program, thread_count(threads), device_number(device))
 
 
-def _unpickle(data: bytes, threads: int) -> Model:
-    return Model(files.parse(np.frombuffer(data, np.uint8), "the pickled model"), threads)
+def _unpickle(data: bytes, threads: int, device: int | None = None) -> Model:
+    return Model(files.parse(np.frombuffer(data, np.uint8), "the pickled model"), threads, device)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,10 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.interface.forks import Lock
-from .drivers import Buffer, Pointer, entry_name
-from .opencl_devices import devices, driver_errors, find_device, pyopencl
+from .drivers import Buffer, Command, Dispatch, Move, Pointer, Timed, Timeline, entry_name
+from .opencl_devices import devices, driver_errors, failure, find_device, pyopencl
 from .plan import Launch
 from .programs import DeviceProgram
-
-Timed = tuple[Launch, Sequence[int], Any]
-"""A launch, the values that it was given, and its event, which knows when it ran."""
-
 
 _building = Lock()
 """Two threads that restore the warnings' filters out of order would leave them changed."""
@@ -33,12 +29,15 @@ def _context(device: Any) -> Any:
 
 
 class OpenClDriver:
-    """It uses the device that the code was compiled for, or else the default one."""
+    """Without a number, it uses the device that the code was compiled for, or the default one."""
 
-    def __init__(self, program: DeviceProgram, timed: list[Timed] | None = None) -> None:
-        self.timed = timed
+    def __init__(
+        self, program: DeviceProgram, number: int | None, timeline: Timeline | None
+    ) -> None:
+        self.timeline = timeline
         name, cl = program.processor.cpu, pyopencl()
-        self.device = find_device(name if any(each.name == name for each in devices()) else "")
+        is_there = number is None and any(each.name == name for each in devices())
+        self.device = find_device(name if is_there else "", number)
         self.index = np.dtype(f"int{program.plan.index_bits}")
         handle, options = self.device.handle, ["-cl-std=CL1.2", "-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
@@ -76,7 +75,7 @@ class OpenClDriver:
     def queue(self) -> _Queue:
         with driver_errors("making a queue"):
             cl = pyopencl()
-            timing = 0 if self.timed is None else cl.command_queue_properties.PROFILING_ENABLE
+            timing = 0 if self.timeline is None else cl.command_queue_properties.PROFILING_ENABLE
             return _Queue(self, cl.CommandQueue(self.context, properties=timing))
 
 
@@ -85,6 +84,7 @@ class _Queue:
         self._driver, self._queue = driver, queue
         self._events: list[Any] = []  # pyopencl would wait for one that was dropped
         self._kernels: dict[str, Any] = {}
+        self._launched: list[tuple[Dispatch, Any]] = []
 
     def write(self, pointer: Pointer, data: Array) -> None:
         self._copy(pointer[0], data, dst_offset=pointer[1], is_blocking=False)
@@ -92,48 +92,71 @@ class _Queue:
     def read(self, pointer: Pointer, data: Array) -> None:
         self._copy(data, pointer[0], src_offset=pointer[1], is_blocking=False)
 
-    def move(self, source: Pointer, target: Pointer, size: int) -> None:
-        self._copy(
-            target[0], source[0], src_offset=source[1], dst_offset=target[1], byte_count=size
-        )
-
     def _copy(self, target: Any, source: Any, **options: int) -> None:
         with driver_errors("copying"):
             self._events.append(pyopencl().enqueue_copy(self._queue, target, source, **options))
 
-    def launcher(
-        self,
-        launch: Launch,
-        pointers: Sequence[Pointer],
-        numbers: Sequence[int],
-        blocks: Sequence[int],
-        threads: Sequence[int],
-    ) -> Callable[[], None]:
+    def put(self, commands: Sequence[Command]) -> None:
+        for command in commands:
+            self._enqueuer(command, self._shared_kernel)()
+
+    def recorded(self, commands: Sequence[Command]) -> Callable[[], None]:
+        """Each launch gets a kernel object of its own, which keeps its arguments."""
+        enqueuers = [self._enqueuer(command, self._new_kernel) for command in commands]
+
+        def replay() -> None:
+            for enqueue in enqueuers:
+                enqueue()
+
+        return replay
+
+    def _shared_kernel(self, launch: Launch) -> Any:
         if launch.kernel not in self._kernels:
-            with driver_errors(f"finding {launch.kernel}"):
-                made = pyopencl().Kernel(self._driver.program, entry_name(launch.kernel))
-                made.set_scalar_arg_dtypes(
-                    [None, np.int64] * len(pointers) + [self._driver.index] * len(numbers)
-                )
-            self._driver.check_block(made, launch)
-            self._kernels[launch.kernel] = made
-        kernel, arguments = self._kernels[launch.kernel], list[Any]()
-        for (buffer, offset), place in zip(pointers, launch.buffers, strict=True):
+            self._kernels[launch.kernel] = self._new_kernel(launch)
+        return self._kernels[launch.kernel]
+
+    def _new_kernel(self, launch: Launch) -> Any:
+        kernel = pyopencl().Kernel(self._driver.program, entry_name(launch.kernel))
+        kernel.set_scalar_arg_dtypes(
+            [None, np.int64] * len(launch.buffers) + [self._driver.index] * len(launch.given)
+        )
+        self._driver.check_block(kernel, launch)
+        return kernel
+
+    def _enqueuer(
+        self, command: Command, kernel_for: Callable[[Launch], Any]
+    ) -> Callable[[], None]:
+        if isinstance(command, Move):
+            (source, start), (target, end), size = command
+            return partial(
+                self._copy, target, source, src_offset=start, dst_offset=end, byte_count=size
+            )
+        cl, launch, arguments = pyopencl(), command.launch, list[Any]()
+        for (buffer, offset), place in zip(command.pointers, launch.buffers, strict=True):
             arguments += [buffer, offset // place.element_bytes]
-        total = tuple(a * b for a, b in zip(blocks, threads, strict=True))
-        doing = f"launching {launch.kernel}"
+        with driver_errors(doing := f"launching {launch.kernel}"):
+            kernel = kernel_for(launch)
+            kernel.set_args(*arguments, *command.numbers)
+        total = tuple(a * b for a, b in zip(command.blocks, command.threads, strict=True))
 
         def enqueue() -> None:
-            with driver_errors(doing):
-                event = kernel(self._queue, total, threads, *arguments, *numbers)
-            if self._driver.timed is not None:
-                self._driver.timed.append((launch, numbers, event))
+            try:
+                event = cl.enqueue_nd_range_kernel(self._queue, kernel, total, command.threads)
+            except cl.Error as error:  # `driver_errors` would take as long as the launch
+                raise failure(doing, error) from None
+            if self._driver.timeline is not None:
+                self._launched.append((command, event))
 
         return enqueue
 
     def finish(self) -> None:
-        events, self._events = self._events, []
+        events, launched, self._events, self._launched = self._events, self._launched, [], []
         with driver_errors("running"):
             self._queue.finish()
             for event in events:
                 event.wait()  # this is where a failed launch shows
+            if (timeline := self._driver.timeline) is not None:
+                timeline += (
+                    Timed(dispatch, event.profile.start / 1e9, event.profile.end / 1e9)
+                    for dispatch, event in launched
+                )

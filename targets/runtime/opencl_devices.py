@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from ...dialects.core.errors import Error
+from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import import_whole
+from .drivers import require_device
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "
@@ -38,13 +39,17 @@ def pyopencl() -> Any:
     return module
 
 
+def failure(doing: str, error: Exception) -> Error:
+    cause = _OLD_POCL if "unknown target CPU" in str(error) else error
+    return Error(f"OpenCL failed while {doing}: {cause}")
+
+
 @contextmanager
 def driver_errors(doing: str) -> Generator[None]:
     try:
         yield
     except pyopencl().Error as error:
-        cause = _OLD_POCL if "unknown target CPU" in str(error) else error
-        raise Error(f"OpenCL failed while {doing}: {cause}") from None
+        raise failure(doing, error) from None
 
 
 @dataclass(frozen=True)
@@ -90,8 +95,9 @@ def devices() -> tuple[Device, ...]:
     return tuple(sorted(found, key=lambda d: (_KINDS.index(d.kind), d.handle.host_unified_memory)))
 
 
-def find_device(part_of_name: str = "") -> Device:
-    """The first device whose name, or whose platform's, holds the text in any case."""
+def find_device(part_of_name: str = "", number: int | None = None) -> Device:
+    """The first device whose name, or whose platform's, holds the text in any case. With a number,
+    it must be the one at that place in `devices`."""
     if not devices():
         raise Error(NO_DRIVER)
     exact = [each for each in devices() if each.name == part_of_name]
@@ -99,4 +105,9 @@ def find_device(part_of_name: str = "") -> Device:
     if not found:
         listed = ", ".join(map(str, devices()))
         raise Error(f"no OpenCL device is named {part_of_name!r}; there is {listed}")
-    return found[0]
+    if number is None:
+        return found[0]
+    require_device(number, len(devices()), "OpenCL")
+    if part_of_name.lower() not in str(device := devices()[number]).lower():
+        raise InputError(f"the OpenCL device {number} is {device}, and not {part_of_name!r}")
+    return device

@@ -18,7 +18,8 @@ from ...dialects.core.interface.forms import Boundary, Form
 from ...dialects.core.interface.signature import require_names, typed_input
 from ...dialects.core.interface.state import COPYING_RUNS, cut_refusal, first_sizes
 from .carrying import Carrier, Sizes, State
-from .storage import first_rows
+from .exchange import Exchange, has_gpu_tensor
+from .storage import Tensor, first_rows
 
 Run = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -29,8 +30,10 @@ class Session:
     A run that fails has changed nothing.
     """
 
-    def __init__(self, run: Run, carrier: Carrier, first: Mapping[str, Any]) -> None:
-        self._run, self._carrier = run, carrier
+    def __init__(
+        self, run: Run, carrier: Carrier, exchange: Exchange | None, first: Mapping[str, Any]
+    ) -> None:
+        self._run, self._carrier, self._exchange = run, carrier, exchange
         self._boundary = Boundary(carrier.own)
         self._tensors = {each.input.name: each for each in carrier.tensors}
         self.inputs, self.outputs = self._boundary.inputs, self._boundary.outputs
@@ -59,8 +62,7 @@ class Session:
             state = state if isinstance(state, tuple) else self._completed(state, feeds)
             try:
                 tensors, table = self._boundary.encode(feeds)
-                inputs, shapes = carrier.own.arrays(tensors)
-                sizes = carrier.sizes(shapes, state)
+                inputs, sizes = self._checked(tensors, state)
             except InputError:
                 pass
             else:
@@ -69,6 +71,18 @@ class Session:
                 outputs, self._state = self._boundary.decode(outputs, table), state
                 return outputs
             return self._run_refused(feeds, state)
+
+    def _checked(
+        self, tensors: Mapping[str, Any], state: State | dict[str, Array]
+    ) -> tuple[Sequence[Tensor], Sizes]:
+        carrier, exchange = self._carrier, self._exchange
+        if not (exchange and has_gpu_tensor(tensors)):
+            arrays, shapes = carrier.own.arrays(tensors)
+            return arrays, carrier.sizes(shapes, state)
+        inputs = exchange.inputs(carrier.own.inputs, tensors)
+        sizes = carrier.sizes([each.shape for each in inputs], state)
+        allocators = [exchange.allocator(spec, sizes.symbols) for spec in carrier.own.outputs]
+        return inputs, sizes._replace(allocators=allocators)
 
     def _check_names(self, feeds: Mapping[str, Any]) -> None:
         require_names_to(feeds, "the inputs", "arrays", 'session.run({"name": array})')
@@ -93,7 +107,9 @@ class Session:
     ) -> dict[str, Any]:
         """The model says what is wrong with these inputs, unless it has other code for them."""
         outputs = self._run({**feeds, **self._arrays(state)})
-        self._state = {name: outputs[each.output.name] for name, each in self._tensors.items()}
+        self._state = {
+            name: np.asarray(outputs[x.output.name]) for name, x in self._tensors.items()
+        }
         return {spec.name: outputs[spec.name] for spec in self.outputs}
 
     def _completed(self, state: dict[str, Array], feeds: Mapping[str, Any]) -> dict[str, Array]:
@@ -102,8 +118,9 @@ class Session:
             return state
         specs = [*self.inputs, *(self._tensors[name].input for name in state)]
         values, sizes = {**feeds, **state}, dict[str, int]()
+        typed = self._exchange.input if self._exchange else typed_input
         for spec in (each for each in specs if not isinstance(each, Form)):
-            spec.require_shape(shape := typed_input(spec, values[spec.name]).shape)
+            spec.require_shape(shape := typed(spec, values[spec.name]).shape)
             sizes |= {name: shape[axis] for axis, name in spec.symbolic_axes}
         for first in first_sizes(self._carrier.signature, missing, set(sizes)):
             sizes[first.symbol] = int(first.size.evaluate(sizes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.words import narrow_into, widened
-from .drivers import Buffer, Pointer, Queue, raw_bytes
+from .drivers import Buffer, Command, Move, Pointer, Queue, raw_bytes
 
 
 class Transfers:
@@ -23,7 +24,8 @@ class Transfers:
 
     def __init__(self, queue: Queue, word_bytes: int) -> None:
         self.queue, self._word_bytes = queue, word_bytes
-        self._flags: list[tuple[Array, str]] = []
+        self._flags: list[tuple[Array, Sequence[str]]] = []
+        self._held: list[object] = []
         self._narrow: list[tuple[Array, Array]] = []
 
     def room(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
@@ -45,26 +47,36 @@ class Transfers:
 
     def move(self, source: Pointer, target: Pointer, size: int) -> None:
         if size > 0:
-            self.queue.move(source, target, size)
+            self.put([Move(source, target, size)])
+
+    def put(self, commands: Sequence[Command]) -> None:
+        self.hold(commands)
+        self.queue.put(commands)
+
+    def hold(self, used: object) -> None:
+        """Keep something that the queue's work uses from being freed, until the next wait."""
+        self._held.append(used)
 
     def fail(self, message: str) -> None:
         """End the run with this message, unless a check that is still on the queue fails first."""
         self.wait()
         raise InputError(message)
 
-    def check(self, buffer: Buffer, offset: int, message: str) -> None:
-        """The flag is looked at after the next wait. Kernels stay in bounds even if it is set."""
-        self._flags.append((flag := np.zeros(1, np.int32), message))
-        self.read(buffer, offset, flag)
+    def check(self, buffer: Buffer, messages: Sequence[str]) -> None:
+        """The buffer has a flag for each message. They are looked at after the next wait, since
+        kernels stay in bounds even if one is set."""
+        self._flags.append((flags := np.zeros(len(messages), np.int32), messages))
+        self.read(buffer, 0, flags)
 
     def wait(self) -> None:
         self.queue.finish()
+        self._held.clear()
         while self._narrow:
             narrow_into(*self._narrow.pop())
-        flags, self._flags = self._flags, []
-        for flag, message in flags:
-            if flag[0]:
-                raise InputError(message)
+        checks, self._flags = self._flags, []
+        for flags, messages in checks:
+            if flags.any():
+                raise InputError(messages[np.flatnonzero(flags)[0]])
 
     def abandon(self) -> None:
         """End a failed run. The device must be done with the host's arrays before they go."""

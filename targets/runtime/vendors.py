@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import os
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any, ClassVar
 
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import import_whole
 from ...dialects.core.limits import MAX_BLOCKS, require_at_most
+from .drivers import require_device
 
 CUDA, ROCM = "cuda", "rocm"
 
 
+class DriverError(Error):
+    """After some of these, such as a kernel's stray access, the process can't use the GPU again."""
+
+
 class Vendor(ABC):
-    """The first GPU that the driver shows. Each call gives a status, and then its results."""
+    """A GPU, by its number among those that the driver shows."""
 
     title: ClassVar[str]
     extra: ClassVar[str]
@@ -28,10 +34,14 @@ class Vendor(ABC):
     """The device attribute that tells each of these fields of a target's record."""
     memory_attributes: ClassVar[tuple[str, str]]
     """Those of the memory's clock, in kHz, and of the width of its bus, in bits."""
+    dlpack_type: ClassVar[int]
+    default_stream: ClassVar[int]
+    """The handle of the stream that libraries use unless told otherwise, also in DLPack."""
     max_threads: ClassVar[int | None] = None
     """The most threads of a whole grid along one dimension, if there is a limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: int) -> None:
+        self.number = number
         try:
             self._api: Any = import_whole(self.binding)
         except ImportError:
@@ -42,20 +52,30 @@ class Vendor(ABC):
         self._process = os.getpid()
         try:
             self.call("Init", 0)
-            count = self.call("DeviceGetCount")
+            self.count: int = self.call("DeviceGetCount")
         except (RuntimeError, Error) as error:  # the bindings raise the first without a driver
             raise Error(f"there is no {self.title} device or driver: {error}") from None
-        if not count:
+        if not self.count:
             raise Error(f"there is no {self.title} device")
+        require_device(number, self.count, self.title)
 
     def call(self, name: str, *arguments: Any) -> Any:
+        """The bindings give a status, and then the results."""
         if self._process != os.getpid():
             raise Error(f"{self.title} can't be used after fork: start processes with 'spawn'")
         function = self.prefix + self.other_names.get(name, name)
         status, *results = getattr(self._api, function)(*arguments)
         if status:
-            raise Error(f"{self.title} failed in {function}: {status.name}")
+            raise DriverError(f"{self.title} failed in {function}: {status.name}")
         return results[0] if results else None
+
+    def release_with(self, owner: object, function: str, handle: Any) -> None:
+        """Release the handle when its owner is collected."""
+        weakref.finalize(owner, self._release, function, handle).atexit = False
+
+    def _release(self, function: str, handle: Any) -> None:
+        with suppress(Error), self.active():
+            self.call(function, handle)
 
     @classmethod
     def check_grid(cls, blocks: Sequence[int], threads: Sequence[int]) -> None:
@@ -88,6 +108,13 @@ class Vendor(ABC):
     def architecture(self) -> str: ...
 
     @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def begin_capture(self, stream: Any) -> None:
+        """In the relaxed mode: a thread that captures may collect garbage, which frees memory."""
+
+    @abstractmethod
     def active(self) -> AbstractContextManager[None]:
         """Make the GPU this thread's current one, and afterwards restore what was."""
 
@@ -104,9 +131,18 @@ class _Cuda(Vendor):
     }
     memory_attributes = "MEMORY_CLOCK_RATE", "GLOBAL_MEMORY_BUS_WIDTH"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._device, self._context = self.call("DeviceGet", 0), None
+    dlpack_type, default_stream = 2, 1
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self._device, self._context = self.call("DeviceGet", number), None
+
+    def name(self) -> str:
+        return self.call("DeviceGetName", 256, self._device).partition(b"\0")[0].decode()
+
+    def begin_capture(self, stream: Any) -> None:
+        mode = self._api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        self.call("StreamBeginCapture", stream, mode)
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -129,12 +165,17 @@ class _Cuda(Vendor):
 
 class _Hip(Vendor):
     title, extra, binding, prefix = "ROCm", ROCM, "rocm.bindings.hip", "hip"
+    dlpack_type, default_stream = 10, 0
     max_threads = 2**32 - 1
     other_names: ClassVar[Mapping[str, str]] = {
         "DeviceGetCount": "GetDeviceCount",
         "MemAlloc": "Malloc",
         "MemFree": "Free",
+        "MemHostAlloc": "HostMalloc",
+        "MemFreeHost": "HostFree",
         "StreamCreate": "StreamCreateWithFlags",
+        "EventCreate": "EventCreateWithFlags",
+        "GraphInstantiate": "GraphInstantiateWithFlags",
         "LaunchKernel": "ModuleLaunchKernel",
     }
     # The code object decides the warp. HIP does not know how many blocks a unit holds: it divides
@@ -149,27 +190,37 @@ class _Hip(Vendor):
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(self._api.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
-        return self.call("DeviceGetAttribute", attribute, 0)
+        return self.call("DeviceGetAttribute", attribute, self.number)
 
     def _transfers_per_clock(self) -> int:
         """HIP gives the memory controller's clock, and not the kind of memory."""
         if (architecture := self.architecture()) in ("gfx942", "gfx950"):
             return 4  # HBM3
         has_gddr6 = architecture.startswith(("gfx10", "gfx11", "gfx120"))
-        return 16 if has_gddr6 and not self.call("GetDeviceProperties", 0).integrated else 2
+        return 16 if has_gddr6 and not self._properties().integrated else 2
 
     def architecture(self) -> str:
         """Without what may follow it, as in gfx90a:xnack-. The code suits either setting."""
-        return self.call("GetDeviceProperties", 0).gcnArchName.partition(":")[0]
+        return self._properties().gcnArchName.partition(":")[0]
+
+    def name(self) -> str:
+        return self._properties().name
+
+    def _properties(self) -> Any:
+        return self.call("GetDeviceProperties", self.number)
+
+    def begin_capture(self, stream: Any) -> None:
+        mode = self._api.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
+        self.call("StreamBeginCapture", stream, mode)
 
     @contextmanager
     def active(self) -> Generator[None]:
         former = self.call("GetDevice")
-        self.call("SetDevice", 0)
+        self.call("SetDevice", self.number)
         try:
             yield
         finally:
             self.call("SetDevice", former)
 
 
-VENDORS: dict[str, Callable[[], Vendor]] = {CUDA: cache(_Cuda), ROCM: cache(_Hip)}
+VENDORS: dict[str, Callable[[int], Vendor]] = {CUDA: cache(_Cuda), ROCM: cache(_Hip)}

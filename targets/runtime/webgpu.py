@@ -7,18 +7,28 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from ...dialects.core.dtypes import Array
-from ...dialects.core.errors import Error
+from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.interface.forks import Lock
-from .drivers import Pointer, entry_name
+from .drivers import (
+    Command,
+    Dispatch,
+    Move,
+    Pointer,
+    Timed,
+    Timeline,
+    entry_name,
+    raw_bytes,
+    require_device,
+)
 from .extras import import_extra
-from .plan import Launch
 from .programs import DeviceProgram
+from .staging import Staging
 
 MAX_GROUPS = 65535
 """The most blocks along one dimension. A kernel delinearises its ids from the block's number."""
@@ -28,6 +38,8 @@ KERNEL_MARK = "// kernel "
 
 ENABLE_SUBGROUPS = "enable subgroups;"
 """Starts shader code that needs subgroups. wgpu has them, but does not know this directive."""
+
+_TIMESTAMPS = "timestamp-query"
 
 _lock = Lock()
 
@@ -43,15 +55,29 @@ def _wgpu(submodule: str = "") -> Any:
     return import_extra("wgpu" + submodule, "webgpu")
 
 
-@cache
-def _device() -> Any:
+def _gpu() -> Any:
     # Not OpenGL: Mesa's puts its LLVM among the process's global symbols, where the next library
     # with an LLVM of its own finds it and aborts.
     with suppress(RuntimeError):  # the program has started wgpu itself, with its own choice
         _wgpu(".backends.wgpu_native.extras").set_instance_extras(["Primary"])
+    return _wgpu().gpu
+
+
+def adapters() -> list[Any]:
+    return _gpu().enumerate_adapters_sync()
+
+
+@cache
+def open_device(number: int | None) -> Any:
+    """Without a number, the one that wgpu takes for the fastest."""
     try:
-        adapter = _wgpu().gpu.request_adapter_sync(power_preference="high-performance")
-        return adapter.request_device_sync(required_features=adapter.features & {"subgroup"})
+        if number is None:
+            adapter = _gpu().request_adapter_sync(power_preference="high-performance")
+        else:
+            require_device(number, len(found := adapters()), "WebGPU")
+            adapter = found[number]
+        features = adapter.features & {"subgroup", _TIMESTAMPS}
+        return adapter.request_device_sync(required_features=features)
     except RuntimeError as error:
         advice = "without a GPU, install Debian's mesa-vulkan-drivers and libvulkan1"
         raise Error(f"there is no WebGPU device ({advice}): {error}") from None
@@ -64,8 +90,13 @@ class _Buffer:
 
 
 class WgpuDriver:
-    def __init__(self, program: DeviceProgram) -> None:
-        self.device, self.pipelines = _device(), dict[str, Any]()
+    def __init__(
+        self, program: DeviceProgram, number: int | None, timeline: Timeline | None
+    ) -> None:
+        self.device = open_device(number)
+        self.pipelines, self.timeline = dict[str, Any](), timeline
+        if timeline is not None and _TIMESTAMPS not in self.device.features:
+            raise UnsupportedError(f"this WebGPU device can't time kernels: it lacks {_TIMESTAMPS}")
         shared, *kernels = program.code.decode().split(KERNEL_MARK)
         if ENABLE_SUBGROUPS in shared and "subgroup" not in self.device.features:
             raise Error("this WebGPU device has no subgroups: compile for the target webgpu")
@@ -93,30 +124,45 @@ class WgpuDriver:
         if size > most:
             raise Error(f"a tensor has {size:,} bytes; this device's limit is {most:,}")
         size = max(size + -size % 16, 16)  # a kernel may see the buffer as an array of vec4
-        return _Buffer(
-            self.device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST"), size
-        )
+        return self.buffer(size, "STORAGE|COPY_SRC|COPY_DST")
+
+    def buffer(self, size: int, usage: str) -> _Buffer:
+        return _Buffer(self.device.create_buffer(size=size, usage=usage), size)
+
+    def seconds_per_tick(self) -> float:
+        """Unlike a browser, wgpu does not convert timestamps, and only its C library tells how."""
+        library = _wgpu(".backends.wgpu_native._ffi").lib
+        return library.wgpuQueueGetTimestampPeriod(self.device.queue._internal) / 1e9
 
     def queue(self) -> _Commands:
         return _Commands(self)
 
 
 class _Commands:
-    """A queue whose commands are collected, and submitted together."""
+    """A queue whose commands are collected, and submitted together. Launches share one pass."""
 
     def __init__(self, driver: WgpuDriver) -> None:
         self._driver, self._device = driver, driver.device
-        self._open: Any = None
-        self._reads: list[tuple[Any, Array]] = []
+        self._open_encoder: Any = None
+        self._open_pass: Any = None
+        self._staging = Staging(
+            partial(driver.buffer, usage="MAP_READ|COPY_DST"),
+            self._device.limits["max-buffer-size"],
+        )
+        self._reads: dict[_Buffer, list[tuple[int, Array]]] = {}
+        self._stamps: list[tuple[Dispatch, Array]] = []
 
-    @property
     def _encoder(self) -> Any:
-        self._open = self._open or self._device.create_command_encoder()
-        return self._open
+        """For any command but a launch."""
+        open_pass, self._open_pass = self._open_pass, None
+        if open_pass is not None:
+            open_pass.end()
+        self._open_encoder = self._open_encoder or self._device.create_command_encoder()
+        return self._open_encoder
 
     def _submit(self) -> None:
-        encoder, self._open = self._open, None
-        if encoder is not None:
+        if self._open_encoder is not None:
+            encoder, self._open_encoder = self._encoder(), None
             self._device.queue.submit([encoder.finish()])
 
     def write(self, pointer: Pointer, data: Array) -> None:
@@ -124,44 +170,75 @@ class _Commands:
         self._device.queue.write_buffer(pointer[0].handle, pointer[1], data)
 
     def read(self, pointer: Pointer, data: Array) -> None:
-        staging = self._device.create_buffer(size=data.size, usage="MAP_READ|COPY_DST")
-        self._encoder.copy_buffer_to_buffer(pointer[0].handle, pointer[1], staging, 0, data.size)
-        self._reads.append((staging, data))
+        buffer, offset = self._staging.take(data.size)
+        self._move(pointer, (buffer, offset), data.size)
+        self._reads.setdefault(buffer, []).append((offset, data))
 
-    def move(self, source: Pointer, target: Pointer, size: int) -> None:
+    def _move(self, source: Pointer, target: Pointer, size: int) -> None:
         places = source[0].handle, source[1], target[0].handle, target[1]
-        self._encoder.copy_buffer_to_buffer(*places, size)
+        self._encoder().copy_buffer_to_buffer(*places, size)
 
-    def launcher(
-        self,
-        launch: Launch,
-        pointers: Sequence[Pointer],
-        numbers: Sequence[int],
-        blocks: Sequence[int],
-        threads: Sequence[int],
-    ) -> Callable[[], None]:
-        pipeline, total = self._driver.pipelines[launch.kernel], math.prod(blocks)
-        buffers = [buffer.handle for buffer, _ in pointers]
-        if numbers:
+    def put(self, commands: Sequence[Command]) -> None:
+        self.recorded(commands)()
+
+    def recorded(self, commands: Sequence[Command]) -> Callable[[], None]:
+        """WebGPU submits a command buffer only once, so what can be kept is the bind groups."""
+        encoders = [
+            partial(self._move, *each) if isinstance(each, Move) else self._launcher(each)
+            for each in commands
+        ]
+
+        def replay() -> None:
+            for encode in encoders:
+                encode()
+
+        return replay
+
+    def _launcher(self, dispatch: Dispatch) -> Callable[[], None]:
+        pipeline, total = self._driver.pipelines[dispatch.launch.kernel], math.prod(dispatch.blocks)
+        buffers = [buffer.handle for buffer, _ in dispatch.pointers]
+        if numbers := dispatch.numbers:
             sizes = np.array([*numbers, *[0] * (-len(numbers) % 4)], np.int32)
             buffers.append(self._device.create_buffer_with_data(data=sizes, usage="UNIFORM"))
         entries = [{"binding": i, "resource": {"buffer": each}} for i, each in enumerate(buffers)]
         layout = pipeline.get_bind_group_layout(0)
         group = self._device.create_bind_group(layout=layout, entries=entries)
 
-        def enqueue() -> None:
-            commands = self._encoder.begin_compute_pass()
+        def launch() -> None:
+            self._open_pass = commands = self._open_pass or self._encoder().begin_compute_pass()
             commands.set_pipeline(pipeline)
             commands.set_bind_group(0, group)
             commands.dispatch_workgroups(min(total, MAX_GROUPS), -(-total // MAX_GROUPS))
-            commands.end()
 
-        return enqueue
+        return launch if self._driver.timeline is None else self._timing(dispatch, launch)
+
+    def _timing(self, dispatch: Dispatch, launch: Callable[[], None]) -> Callable[[], None]:
+        """Only a pass can be timed, so the launch gets one of its own."""
+        queries = self._device.create_query_set(type="timestamp", count=2)
+        results = self._driver.buffer(16, "QUERY_RESOLVE|COPY_SRC")
+        ends = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+
+        def timed() -> None:
+            writes = {"query_set": queries, **ends}
+            self._open_pass = self._encoder().begin_compute_pass(timestamp_writes=writes)
+            launch()
+            self._encoder().resolve_query_set(queries, 0, 2, results.handle, 0)
+            self.read((results, 0), raw_bytes(ticks := np.empty(2, np.uint64)))
+            self._stamps.append((dispatch, ticks))
+
+        return timed
 
     def finish(self) -> None:
-        reads, self._reads = self._reads, []
+        reads, stamps, self._reads, self._stamps = self._reads, self._stamps, {}, []
         self._submit()
-        for staging, data in reads:
-            staging.map_sync("READ")
-            data[:] = np.frombuffer(staging.read_mapped(), np.uint8)
-            staging.unmap()
+        for buffer, parts in reads.items():
+            buffer.handle.map_sync("READ")
+            mapped = np.frombuffer(buffer.handle.read_mapped(copy=False), np.uint8)
+            for offset, data in parts:
+                data[:] = mapped[offset : offset + data.size]
+            del mapped
+            buffer.handle.unmap()
+        self._staging.reset()
+        if (timeline := self._driver.timeline) is not None:
+            tick = self._driver.seconds_per_tick()
+            timeline += (Timed(each, *(ticks * tick).tolist()) for each, ticks in stamps)

@@ -68,7 +68,7 @@ def build_driver(folder):
 
 
 def _caller(name, parameters):
-    """Takes a launch's table of parameters apart, as a driver does."""
+    """Takes a launch's table of parameters apart, as a driver does, and tells their number."""
     types = [
         "i64" if each.startswith("i64") else "ptr addrspace(1)"
         for each in parameters.split(", ")
@@ -79,7 +79,8 @@ def _caller(name, parameters):
         for i, type in enumerate(types)
     )
     arguments = ", ".join(f"{type} %c{i}" for i, type in enumerate(types))
-    return f"define void @{name}.call(ptr %table) {{\n{loads}call void @{name}({arguments})\nret void\n}}\n"
+    count = f"@{name}.count = constant i32 {len(types)}\n"
+    return f"{count}define void @{name}.call(ptr %table) {{\n{loads}call void @{name}({arguments})\nret void\n}}\n"
 
 
 def host_code(module, folder, driver):

@@ -15,8 +15,12 @@ from pathlib import Path
 import fake_gpu
 from checks import lowered
 
+from stair.pipelines import building
+from stair.pipelines.profiling import recording
+from stair.targets.descriptions.attribute import target_of
 from stair.targets.emitters.backends import build_program
 from stair.targets.runtime.model import Model
+from stair.targets.runtime.vendors import VENDORS
 
 
 @functools.cache
@@ -36,7 +40,7 @@ def fake_driver():
 @functools.cache
 def has_real_gpu(family):
     """Another process asks, since bindings that have found no driver may never look again."""
-    code = "import sys; from stair.targets.runtime.vendors import VENDORS; VENDORS[sys.argv[1]]()"
+    code = "import sys; from stair.targets.runtime.vendors import VENDORS; VENDORS[sys.argv[1]](0)"
     asked = subprocess.run([sys.executable, "-c", code, family], capture_output=True)
     return asked.returncode == 0
 
@@ -47,6 +51,18 @@ def host_program(module):
     fake_driver()
     folder = Path(tempfile.mkdtemp(dir=_folder().name))
     return replace(build_program(module), code=fake_gpu.host_code(module, folder, folder.parent))
+
+
+def stand_in_for_gpus():
+    """From now on, all that this process compiles for `cuda` or `rocm` is for the fake driver."""
+
+    def build(module):
+        is_gpu = target_of(module).family in VENDORS
+        return host_program(module) if is_gpu else build_program(module)
+
+    fake_driver()
+    os.environ["STAIR_CACHE_BYTES"] = "0"
+    building.build_program = recording.build_program = build
 
 
 def on_fake_driver(source, passes):

@@ -54,7 +54,7 @@ def symbols_of(module):
 
 def present(family):
     try:
-        return VENDORS[family]().architecture()
+        return VENDORS[family](0).architecture()
     except stair.Error:
         return None
 
@@ -182,6 +182,15 @@ def test_half_types_are_exact_on_the_host(fake_driver, half, tmp_path):
     np.testing.assert_array_equal(np.signbit(got)[y == y], np.signbit(want)[y == y])
 
 
+@pytest.mark.parametrize("family", ["cuda", pytest.param("rocm", marks=pytest.mark.slow)])
+def test_runs_keep_the_host_out_of_the_way(program, lld, family):
+    """In a process of its own, since those tests may load the fake driver."""
+    program("cc", "gcc")
+    command = [sys.executable, "-m", "pytest", "-q", "tests/targets/gpu_runs.py", "-k", family]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def test_a_plain_target_asks_the_device(fake_driver):
     code = "from stair.targets.descriptions.detection import find_target as f\n"
     code += "from stair.targets.descriptions.gpus import capacity_of\n"
@@ -211,7 +220,7 @@ def test_an_opencl_gpu_tells_what_its_vendors_extension_has(name, vendor, expect
 
 @pytest.mark.parametrize(("family", "assumed"), [("cuda", "sm_80"), ("rocm", "gfx900")])
 def test_without_a_device_it_warns_compiles_and_cannot_run(lld, family, assumed, monkeypatch):
-    def absent():
+    def absent(number):
         raise stair.Error("there is no device")
 
     monkeypatch.setitem(VENDORS, family, absent)

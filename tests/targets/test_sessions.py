@@ -9,6 +9,7 @@ from checks import onnx_model
 from stateful import STORIES
 
 import stair
+from stair.targets.runtime.drivers import Move
 from stair.targets.runtime.model import program_of
 from stair.targets.runtime.transfers import Transfers
 
@@ -162,13 +163,16 @@ def test_a_devices_state_stays_there(request, monkeypatch, device, dropped):
 
     def counting(name):
         def copy(self, *arguments):
-            copied.append(getattr(arguments[-1], "nbytes", arguments[-1]))
+            if name == "put":
+                copied.extend(each.size for each in arguments[0] if isinstance(each, Move))
+            else:
+                copied.append(arguments[-1].nbytes)
             original(self, *arguments)
 
         original = getattr(Transfers, name)
         monkeypatch.setattr(Transfers, name, copy)
 
-    for name in ("write", "read", "move"):
+    for name in ("write", "read", "put"):
         counting(name)
     assert_holds(session, [2], [1] * 1000 + [2])
     assert 0 < sum(copied) < 100

@@ -434,14 +434,14 @@ def test_bound_buffers(graph, source, result, buffer):
 
 
 def test_a_provider_that_is_not_used_is_not_reported():
-    wanted = ["CoreMLExecutionProvider", (CUDA, {"device_id": 1}), (CPU, {"a": 1})]
+    wanted = ["CoreMLExecutionProvider", (CUDA, {"device_id": 99}), (CPU, {"a": 1})]
     with pytest.warns(UserWarning, match="is not used") as warned:
         made = ort.InferenceSession(as_bytes(SUM), providers=wanted)
     assert [each.filename for each in warned] == [__file__] * 2
     assert (made.get_providers(), made.get_provider_options()) == ([CPU], {CPU: {"a": "1"}})
     made.disable_fallback()
-    with pytest.raises(state.EPFail, match="first device"):
-        made.set_providers([CUDA], [{"device_id": 1}])
+    with pytest.raises(state.EPFail, match="no CUDA device"):
+        made.set_providers([CUDA], [{"device_id": 99}])
     for wrong in ([[CPU], [{}, {}]], [[1]], [CPU]):
         with pytest.raises(ValueError, match="provider"):
             made.set_providers(*wrong)

@@ -14,8 +14,12 @@ MODEL = onnx_model(
 )
 
 
-@pytest.mark.parametrize("target", ["cpu", "opencl"], indirect=True)
-def test_table_json_and_trace(target, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    "target", ["cpu", "opencl", pytest.param("webgpu", marks=pytest.mark.slow)]
+)
+def test_table_json_and_trace(target, request, tmp_path, monkeypatch, capsys):
+    if target != "cpu":
+        request.getfixturevalue({"webgpu": "vulkan"}.get(target, target))
     monkeypatch.chdir(tmp_path)
     onnx.save(MODEL, "m.onnx")
     options = ["--shape", "x=30x64", "--seconds", "0.01", "--json", "p.json", "--trace", "t.json"]

@@ -6,6 +6,7 @@ import copy
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -52,17 +53,21 @@ class ModelSource:
             if each.dims != plain[each.name] and each.type.startswith("tensor")
         }
 
-    def compile(self, target: str, threads: int | None, unranked: Collection[str] = ()) -> Model:
+    def compile(
+        self, place: tuple[str, int | None], threads: int | None, unranked: Collection[str] = ()
+    ) -> Model:
         """The inputs in `unranked` take any shape, whatever they declare."""
+        target, device = place
+        options: dict[str, Any] = {"threads": threads, "device": device, "shapes": self._shapes}
         is_edited = unranked or self._overrides.initializers or self._overrides.files
         try:
             if isinstance(self._given, Path) and not (is_edited or self._data_folder):
-                return compile(self._given, target, threads=threads, shapes=self._shapes)
+                return compile(self._given, target, **options)
             model = self._whole()
             for each in model.graph.input:
                 if each.name in unranked:
                     each.type.tensor_type.ClearField("shape")
-            return compile(model, target, threads=threads, shapes=self._shapes)
+            return compile(model, target, **options)
         except errors.StatusError:
             raise
         except UnsupportedError as error:

@@ -18,6 +18,9 @@ _ON_REQUEST = {"OpenCLExecutionProvider": "opencl", "WebGpuExecutionProvider": "
 """These may be a CPU in disguise, and many programs ask for all that is listed as available."""
 _TARGETS = {**_GPUS, **_ON_REQUEST, CPU: "cpu"}
 
+Place = tuple[str, int | None]
+"""A target, and the number of its device."""
+
 Providers = dict[str, dict[str, str]]
 """Each provider's options, in the order of preference."""
 
@@ -37,7 +40,7 @@ def get_device() -> str:
 
 def _has_device(family: str) -> bool:
     try:
-        VENDORS[family]()
+        VENDORS[family](0)
     except Error:
         return False
     return True
@@ -68,7 +71,7 @@ def requested(providers: Any, options: Any) -> Providers:
 
 
 def compile_for_first(
-    providers: Providers, compile: Callable[[str], Model], may_fall_back: bool
+    providers: Providers, compile: Callable[[Place], Model], may_fall_back: bool
 ) -> tuple[Model, Providers]:
     """Use the first provider that works, with a warning for each that is passed over.
 
@@ -84,22 +87,27 @@ def compile_for_first(
             if not may_fall_back and name == list(providers)[-1]:
                 raise EPFail.of(f"{name} can't be used: {error}") from None
             warnings.warn(f"{name} is not used: {error}", stacklevel=4)
-    return compile(_TARGETS[CPU]), on_cpu
+    return compile((_TARGETS[CPU], None)), on_cpu
 
 
-def target_of(name: str, options: Mapping[str, str]) -> str:
-    target = _TARGETS[name]
-    return f"{target}:{options['device']}" if target == "opencl" and "device" in options else target
+def place_of(name: str, options: Mapping[str, str]) -> Place:
+    target, number = _TARGETS[name], options.get("device_id", "0")
+    if not number.isdecimal():
+        raise Error(f"device_id must be a whole number from 0, not {number}")
+    if target == "opencl" and "device" in options:
+        target += f":{options['device']}"
+    return target, None if name == CPU else int(number) or None
 
 
-def _compiled_for(name: str, options: Mapping[str, str], compile: Callable[[str], Model]) -> Model:
+def _compiled_for(
+    name: str, options: Mapping[str, str], compile: Callable[[Place], Model]
+) -> Model:
     if name not in _TARGETS:
         raise Error(f"Stair has only {', '.join(_TARGETS)}")
-    if options.get("device_id", "0") != "0":
-        raise Error(f"Stair runs on the first device that is visible, not {options['device_id']}")
+    _, device = place = place_of(name, options)
     # Stair compiles for a device that is not there, and would fail only in the first run.
     if name in _GPUS:
-        VENDORS[_GPUS[name]]()
+        VENDORS[_GPUS[name]](device or 0)
     elif _TARGETS[name] == "webgpu":
-        webgpu._device()  # pyright: ignore[reportPrivateUsage]
-    return compile(target_of(name, options))
+        webgpu.open_device(device)
+    return compile(place)

@@ -19,7 +19,7 @@ from .feeds import converted, misfit
 from .loading import ModelSource
 from .metadata import ModelMetadata, NodeArg, refined, symbol_names
 from .options import RunOptions, SessionOptions, entry_of
-from .providers import Providers, compile_for_first, requested, target_of
+from .providers import Providers, compile_for_first, place_of, requested
 from .trace import Trace
 from .values import OrtValue
 
@@ -59,7 +59,7 @@ class InferenceSession:
         is_strict = entry_of(self._sess_options, "session.disable_cpu_ep_fallback") == "1"
         self._model, self._providers = compile_for_first(
             providers,
-            lambda target: self._source.compile(target, self._threads),
+            lambda place: self._source.compile(place, self._threads),
             self._enable_fallback and not is_strict,
         )
         self._unranked: dict[frozenset[str], Model] = {}
@@ -204,6 +204,6 @@ class InferenceSession:
             return None
         with self._lock.held():
             if names not in self._unranked:
-                target = target_of(*next(iter(self._providers.items())))
-                self._unranked[names] = self._source.compile(target, self._threads, names)
+                place = place_of(*next(iter(self._providers.items())))
+                self._unranked[names] = self._source.compile(place, self._threads, names)
             return self._unranked[names]

@@ -7,22 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.core.dtypes import DType
+from ...dialects.core.dtypes import Array, DType
 from ...dialects.modules import context
 from ...frontends.builder import GraphBuilder
 from ...frontends.text import parse_text
-from ...pipelines.building import build
-from ...pipelines.compiler import compile
-from ...pipelines.named import pipeline
+from ...pipelines.named import for_device, pipeline
+from ...pipelines.profiling.recording import Recorder
 from ...targets.descriptions.detection import find_target
-from ...targets.runtime.model import Model
+from ...targets.descriptions.record import WEBGPU, Target
 from ..timing import time_calls
 
 _SECONDS = 0.3
 _CHAINS = 12
 """Independent multiply-adds: enough to hide their latency, and few enough for 16 registers."""
 _STREAMED_BYTES = 1 << 28
+_WEBGPU_BYTES = 1 << 27
+"""No larger buffer is sure to be allowed there."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,24 @@ class Roofs:
     """Both are per second."""
 
 
-def measure_roofs(target: str, threads: int) -> Roofs:
-    return Roofs(_compute_roof(target, threads), _memory_roof(target, threads))
+def measure_roofs(target: str, threads: int, device: int | None = None) -> Roofs:
+    record, passes = find_target(target, device), for_device(pipeline(target), device)
+
+    def rate(amount: int, module: ModuleOp, x: Array) -> float:
+        """Only the kernels count, since a device's copies may take longer than they do."""
+        recorder, times = Recorder(module, passes, threads, device), list[float]()
+        run = functools.partial(recorder.record, {"x": x})
+        time_calls(lambda: times.append(sum(event.seconds for event in run())), _SECONDS, 3)
+        return amount / max(min(times), 1e-9)
+
+    return Roofs(rate(*_arithmetic(record, threads)), rate(*_streaming(record)))
 
 
-def _compute_roof(target: str, threads: int) -> float:
-    """Chains of multiply-adds that never leave the registers."""
-    record = find_target(target)
-    tasks = 1 << 18 if record.is_gpu else 64 * max(threads, record.compute_units)
+def _arithmetic(record: Target, threads: int) -> tuple[int, ModuleOp, Array]:
+    """Chains of multiply-adds that never leave the registers, and how many operations they are."""
+    tasks = (
+        4096 * record.compute_units if record.is_gpu else 64 * max(threads, record.compute_units)
+    )
     lanes, chains = record.lanes(DType.f32), range(_CHAINS)
     trips = 1 << 10 if record.is_gpu else 1 << 16
     vector = f"vector<{lanes}xf32>"
@@ -65,19 +77,14 @@ def _compute_roof(target: str, threads: int) -> float:
       stair.call @spin(%x, %y)
       stair.return
     }}"""
-    model = compile(parse_text(context(), text.encode(), "roof", Path()), target, threads=threads)
-    seconds = time_calls(
-        functools.partial(model, np.zeros(_CHAINS + lanes, np.float32)), _SECONDS, 3
-    )
-    return 2 * tasks * trips * len(chains) * lanes / min(seconds)
+    module = parse_text(context(), text.encode(), "roof", Path())
+    return 2 * tasks * trips * len(chains) * lanes, module, np.zeros(_CHAINS + lanes, np.float32)
 
 
-def _memory_roof(target: str, threads: int) -> float:
-    """A product of a vector with weights that fit in no cache."""
+def _streaming(record: Target) -> tuple[int, ModuleOp, Array]:
+    """A product of a vector with weights that fit in no cache, and how many bytes they are."""
+    size = _WEBGPU_BYTES if record.family == WEBGPU else _STREAMED_BYTES
     builder, depth = GraphBuilder(), 1024
-    weights = builder.constant(np.float32(1)).broadcast([depth, _STREAMED_BYTES // 4 // depth])
-    module = builder.build(builder.input("x", [depth]) @ weights)
-    model = Model(build(module, {}, {}, pipeline(target)), threads)  # too large for the cache
-    return _STREAMED_BYTES / min(
-        time_calls(functools.partial(model, np.ones(depth, np.float32)), _SECONDS, 3)
-    )
+    inexact = np.float32(1 / 3)  # a weight that bfloat16 can hold is stored in half the bytes
+    weights = builder.constant(inexact).broadcast([depth, size // 4 // depth])
+    return size, builder.build(builder.input("x", [depth]) @ weights), np.ones(depth, np.float32)

@@ -188,17 +188,9 @@ class Signature:
         """Check the arrays that a caller wants outputs to be written to."""
         example = f"model.run(feeds, out={{{self.outputs[0].name!r}: array}})"
         require_names_to(out, "`out`", "arrays", example)
-        specs = {spec.name: spec for spec in self.outputs}
         for name, given in out.items():
-            if name not in specs:
-                raise InputError(
-                    f"there is no output {name!r}; the model gives {list(self.outputs)}"
-                )
-            if not names_in(specs[name].dims).isdisjoint(self.late):
-                raise InputError(
-                    f"the shape of the output {name!r} depends on data, so `out` can't hold it"
-                )
-            wanted = (specs[name].dtype, specs[name].shape_at(sizes))
+            spec = self.writable_output(name)
+            wanted = (spec.dtype, spec.shape_at(sizes))
             array: Any = given
             if not isinstance(given, np.ndarray) or (array.dtype, array.shape) != wanted:
                 raise InputError(
@@ -209,6 +201,20 @@ class Signature:
                     f"the array for the output {name!r} must be contiguous and writable"
                 )
         _require_apart(out, inputs)
+
+    @cached_property
+    def _outputs_by_name(self) -> dict[str, TensorSpec]:
+        return {spec.name: spec for spec in self.outputs}
+
+    def writable_output(self, name: str) -> TensorSpec:
+        """An output that `out` may hold."""
+        if (spec := self._outputs_by_name.get(name)) is None:
+            raise InputError(f"there is no output {name!r}; the model gives {list(self.outputs)}")
+        if not names_in(spec.dims).isdisjoint(self.late):
+            raise InputError(
+                f"the shape of the output {name!r} depends on data, so `out` can't hold it"
+            )
+        return spec
 
 
 def _require_apart(out: Mapping[str, Array], inputs: Sequence[Array]) -> None:

@@ -4,6 +4,7 @@ import { onDevice } from "./plan.mjs";
 import { bytesOf } from "./tensors.mjs";
 
 const MAX_GROUPS = 65535;
+const [KEPT_GROUPS, LEAST_STAGING] = [8192, 65536];
 const ERRORS = ["validation", "out-of-memory"];
 
 export async function webgpu(program) {
@@ -16,7 +17,7 @@ export async function webgpu(program) {
   });
   const { STORAGE, UNIFORM, COPY_SRC, COPY_DST, MAP_READ } = GPUBufferUsage;
   const [pipelines, buffers, groups] = [new Map(), new Map(), new Map()];
-  let [encoder, pass, reads, garbage] = [null, null, [], []];
+  let [encoder, pass, staging, reads, garbage, made] = [null, null, null, new Map(), [], 0];
 
   const watchErrors = () => ERRORS.forEach((kind) => device.pushErrorScope(kind));
 
@@ -31,12 +32,22 @@ export async function webgpu(program) {
     encoder = null;
   }
 
-  /** The one from the step's last launch, if that had the same buffers and sizes. */
+  /** Bind groups outlive a run, also those of a loop's iterations and of a state's two buffers. */
   function groupFor(step, memories, numbers) {
     const own = memories.map((memory) => buffers.get(memory));
-    const [key, last] = [[...own, ...numbers], groups.get(step)];
-    if (last?.key.every((each, i) => each === key[i])) return last.group;
-    if (last?.sizes) garbage.push(last.sizes);
+    const key = `${step.kernel} ${own.map((buffer) => buffer.label)} ${numbers}`;
+    const kept = groups.get(key) ?? newGroup(step, own, numbers);
+    groups.delete(key); // so that the map stays in the order of use
+    groups.set(key, kept);
+    if (groups.size > KEPT_GROUPS) {
+      const [[oldest, { sizes }]] = groups;
+      groups.delete(oldest);
+      if (sizes) garbage.push(sizes);
+    }
+    return kept.group;
+  }
+
+  function newGroup(step, own, numbers) {
     let sizes;
     if (numbers.length) {
       const size = 16 * Math.ceil(numbers.length / 4);
@@ -47,8 +58,18 @@ export async function webgpu(program) {
       layout: pipelines.get(step.kernel).getBindGroupLayout(0),
       entries: own.map((buffer, binding) => ({ binding, resource: { buffer } })),
     });
-    groups.set(step, { key, group, sizes });
-    return group;
+    return { group, sizes };
+  }
+
+  /** Room in the buffer through which all reads pass. It is kept, and mapped once for each wait. */
+  function stagingFor(bytes) {
+    if (!(staging?.used + bytes <= staging?.buffer.size)) {
+      if (staging) garbage.push(staging.buffer);
+      const size = Math.max(Math.min(2 * ((staging?.used ?? 0) + bytes), maxBufferSize), bytes, LEAST_STAGING);
+      staging = { buffer: device.createBuffer({ size, usage: MAP_READ | COPY_DST }), used: 0 };
+    }
+    staging.used += bytes;
+    return [staging.buffer, staging.used - bytes];
   }
 
   watchErrors();
@@ -69,7 +90,7 @@ export async function webgpu(program) {
       if (bytes > most) throw new Error(`a tensor has ${bytes} bytes; this device's limit is ${most}`);
       const wanted = keeps ? Math.min(2 * bytes, most) : bytes;
       const size = Math.max(16 * Math.ceil(wanted / 16), 16);  // a kernel may see an array of vec4
-      buffers.set(memory, device.createBuffer({ size, usage: STORAGE | COPY_SRC | COPY_DST }));
+      buffers.set(memory, device.createBuffer({ label: `${made++}`, size, usage: STORAGE | COPY_SRC | COPY_DST }));
       if (old && keeps) commands().copyBufferToBuffer(old, 0, buffers.get(memory), 0, old.size);
       if (old) garbage.push(old);
     },
@@ -103,22 +124,28 @@ export async function webgpu(program) {
     },
 
     read(memory, words) {
-      const staging = device.createBuffer({ size: words.byteLength, usage: MAP_READ | COPY_DST });
-      commands().copyBufferToBuffer(buffers.get(memory), 0, staging, 0, words.byteLength);
-      reads.push({ staging, words });
-      garbage.push(staging);
+      const [buffer, offset] = stagingFor(words.byteLength);
+      commands().copyBufferToBuffer(buffers.get(memory), 0, buffer, offset, words.byteLength);
+      if (!reads.has(buffer)) reads.set(buffer, []);
+      reads.get(buffer).push({ offset, words });
     },
 
     async finish() {
       submit();
-      const [pending, unused] = [reads.splice(0), garbage.splice(0)];
+      const [pending, unused, mapped] = [[...reads], garbage.splice(0), staging];
+      reads.clear();
+      staging = null; // no command may use a buffer while it is mapped
       const errors = Promise.all(ERRORS.map(() => device.popErrorScope()));
       watchErrors();
-      const copies = pending.map(async ({ staging, words }) => {
-        await staging.mapAsync(GPUMapMode.READ);
-        bytesOf(words).set(new Uint8Array(staging.getMappedRange()));
+      const copies = pending.map(async ([buffer, parts]) => {
+        await buffer.mapAsync(GPUMapMode.READ);
+        const bytes = new Uint8Array(buffer.getMappedRange());
+        for (const { offset, words } of parts) bytesOf(words).set(bytes.subarray(offset, offset + words.byteLength));
+        buffer.unmap();
       });
       const failed = (await Promise.allSettled(copies)).find((each) => each.reason)?.reason;
+      if (mapped && staging) unused.push(mapped.buffer);
+      else if (mapped) staging = { buffer: mapped.buffer, used: 0 };
       unused.forEach((buffer) => buffer.destroy());
       const error = (await errors).find(Boolean) ?? failed;
       if (error) throw new Error(`WebGPU: ${error.message}`);
