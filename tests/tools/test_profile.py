@@ -9,8 +9,8 @@ import stair
 from stair.tools import cli
 
 MODEL = onnx_model(
-    "(float[n,64] x) => (float[n,48] y) { [dense] p = MatMul(x, w)  [norm] y = Softmax(p) }",
-    w=(64, 48),
+    "(float[n,64] x) => (float[n,64] y) { [dense] p = MatMul(x, w)  [norm] y = Softmax(p) }",
+    w=(64, 64),
 )
 
 
@@ -30,8 +30,8 @@ def test_table_json_and_trace(target, request, tmp_path, monkeypatch, capsys):
     rows = {r["nodes"][0]: r for r in json.loads((tmp_path / "p.json").read_text())["kernels"]}
     assert sum(row["share"] for row in rows.values()) == pytest.approx(1)
     dense = rows["dense"]
-    assert dense["bytes"] == 4 * (30 * 64 + 64 * 48 + 30 * 48)
-    assert dense["gflops"] * dense["milliseconds"] * 1e6 == pytest.approx(2 * 30 * 64 * 48)
+    assert dense["bytes"] == 4 * (30 * 64 + 64 * 64 + 30 * 64)
+    assert dense["gflops"] * dense["milliseconds"] * 1e6 == pytest.approx(2 * 30 * 64 * 64)
     if target == "cpu":
         assert dense["llvm_intensity"] > 1 and "FMA/access" in table
     first, second = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
