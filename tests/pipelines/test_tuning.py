@@ -237,8 +237,9 @@ def test_a_kernel_is_tuned_and_its_records_apply(path):
     assert stair.compile(module, threads=1).source("llvm") != model.source("llvm")
 
 
-@pytest.mark.parametrize("device", ["opencl", "opencl-gpu"])
-def test_a_trial_on_opencl(opencl, path, device):
+@pytest.mark.parametrize("device", ["opencl", "opencl-gpu", "webgpu"])
+def test_a_trial_on_a_device(request, path, device):
+    request.getfixturevalue("vulkan" if device == "webgpu" else "opencl")
     decision = decision_of(target=device)[1]
     choice = Search(Space(decision.choice), "").propose()[1]
     job = workers.Trial(subject_of(device), choice, 0, 60, device, workers.processor_kind(device))
@@ -325,7 +326,7 @@ def test_files_of_records(path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"budget": 0}, {"target": "cuda:sm_80"}, {"llvm_band": (2, 1)}, {"threads": 999}]
+    "options", [{"budget": 0}, {"target": "wasm"}, {"llvm_band": (2, 1)}, {"threads": 999}]
 )
 def test_bad_options(options):
     with pytest.raises(stair.Error):

@@ -48,7 +48,8 @@ def test_a_run_moves_only_inputs_flags_and_outputs_and_waits_once(monkeypatch):
 
         monkeypatch.setattr(owner, name, spy)
     model(ids)
-    assert calls == [("enqueue_copy", False)] * 3 + [("finish", None)]
+    with_host, on_device = ("enqueue_copy", False), ("enqueue_copy", None)
+    assert calls == [with_host, on_device, with_host, with_host, ("finish", None)]
 
 
 def test_an_index_out_of_range_fails_the_run_and_no_more(oclgrind):

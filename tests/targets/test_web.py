@@ -130,20 +130,26 @@ def test_webgl_follows_loops_and_refuses_a_scatter_by_its_node(browser, tmp_path
         stair.compile(onnx_model(scatter), "webgl")
 
 
-def test_a_static_model_takes_one_submission(browser, tmp_path):
+def test_a_run_takes_one_submission_and_makes_nothing_for_known_sizes(browser, tmp_path):
     model = onnx_model(
-        "(float[4,8] x) => (float[] y) { p = MatMul(x, w) y = Softmax(p) }", w=(8, 9)
+        "(float[n,8] x) => (float[] y, float[] p) { p = MatMul(x, w) y = Softmax(p) }", w=(8, 9)
     )
     url = browser.url(exported(model, tmp_path, "webgpu") / "model.mjs")
     browser.page.goto(browser.url(browser.root))
     script = """async (url) => {
-      const model = await (await import(url)).load(), { submit } = GPUQueue.prototype;
-      let count = 0;
-      GPUQueue.prototype.submit = function (work) { count++; submit.call(this, work); };
-      await model.run({ x: { data: new Float32Array(32), shape: [4, 8] } });
-      return count;
+      const model = await (await import(url)).load(), calls = [];
+      const run = (n) => model.run({ x: { data: new Float32Array(8 * n), shape: [n, 8] } });
+      for (const n of [4, 3]) await run(n);
+      const spied = { submit: GPUQueue, mapAsync: GPUBuffer, beginComputePass: GPUCommandEncoder,
+                      createBuffer: GPUDevice, createBindGroup: GPUDevice };
+      for (const [name, { prototype }] of Object.entries(spied)) {
+        const real = prototype[name];
+        prototype[name] = function (...all) { calls.push(name); return real.apply(this, all); };
+      }
+      await run(4);
+      return calls;
     }"""
-    assert browser.page.evaluate(script, url) == 1
+    assert browser.page.evaluate(script, url) == ["beginComputePass", "submit", "mapAsync"]
 
 
 def test_the_page_runs_each_target_and_shows_names_as_text(browser, tmp_path):
