@@ -16,7 +16,7 @@ from ...dialects.core.errors import Error, UnsupportedError
 from ...dialects.core.interface.forks import Lock
 from .drivers import Buffer, Command, Dispatch, Move, Pointer, Timed, Timeline, entry_name
 from .opencl_devices import devices, driver_errors, failure, find_device, pyopencl
-from .plan import Launch
+from .plan import Launch, actions
 from .programs import DeviceProgram
 
 _building = Lock()
@@ -42,6 +42,12 @@ class OpenClDriver:
         handle, options = self.device.handle, ["-cl-std=CL1.2", "-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        launched = (step.kernel for step in actions(program.plan.steps) if isinstance(step, Launch))
+        self.entries = {kernel: entry_name(kernel) for kernel in launched}
+        if self.device.kind == "simulator":
+            # Oclgrind charges a kernel with the local memory of all whose names start with its own.
+            options += [f"-D{entry}={entry}__end" for entry in self.entries.values()]
+            self.entries = {kernel: f"{entry}__end" for kernel, entry in self.entries.items()}
         with (
             driver_errors(f"building for {self.device}"),
             _building.held(),
@@ -116,7 +122,7 @@ class _Queue:
         return self._kernels[launch.kernel]
 
     def _new_kernel(self, launch: Launch) -> Any:
-        kernel = pyopencl().Kernel(self._driver.program, entry_name(launch.kernel))
+        kernel = pyopencl().Kernel(self._driver.program, self._driver.entries[launch.kernel])
         kernel.set_scalar_arg_dtypes(
             [None, np.int64] * len(launch.buffers) + [self._driver.index] * len(launch.given)
         )

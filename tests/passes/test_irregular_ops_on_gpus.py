@@ -150,6 +150,11 @@ def cases(*quick):
     )
 
 
+with_each_costs = pytest.mark.parametrize(
+    "costs", [SMALL, pytest.param("", marks=pytest.mark.slow)], ids=["small", "usual"]
+)
+
+
 def pipeline(target, costs):
     first = f'set-target{{target="{target}" costs="{costs}"}}'
     return (
@@ -172,23 +177,20 @@ def assert_right(name, target, costs=SMALL, compile=None):
 
 
 @cases(*QUICK)
-def test_no_threads_race(oclgrind, name):
-    assert_right(name, "opencl-gpu:oclgrind")
+@with_each_costs
+def test_no_threads_race(oclgrind, name, costs):
+    assert_right(name, "opencl-gpu:oclgrind", costs)
     assert oclgrind() == ""
 
 
 @cases("static top_k", "compaction")
-@pytest.mark.parametrize(
-    "costs", [SMALL, pytest.param("", marks=pytest.mark.slow)], ids=["small", "usual"]
-)
+@with_each_costs
 def test_on_opencl(opencl, name, costs):
     assert_right(name, "opencl-gpu", costs)
 
 
 @cases("static top_k", "sum of int64")
-@pytest.mark.parametrize(
-    "costs", [SMALL, pytest.param("", marks=pytest.mark.slow)], ids=["small", "usual"]
-)
+@with_each_costs
 def test_on_webgpu(vulkan, name, costs):
     assert_right(name, "webgpu", costs)
 
