@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SECONDS ?= 600
+OFFLINE := $(if $(wildcard wheels),--no-index --find-links wheels)
 
-.PHONY: demo test test-quick test-slow test-torch test-embedders fuzz lint docs clean
+.PHONY: demo test test-quick test-slow test-torch test-embedders fuzz gpu-report wheels lint docs clean
 
 # MODEL reaches the shell through the environment, so a path may hold spaces and quotes.
 demo: $(VENV)/installed
@@ -37,6 +38,16 @@ docs: $(VENV)/installed
 fuzz: $(VENV)/installed-for-tests
 	PYTHONPATH=tests/support $(BIN)/python -m fuzz --seconds $(SECONDS) $(OPTIONS)
 
+# As in: make gpu-report OPTIONS='--target webgpu --networks resnet18'
+gpu-report: $(VENV)/installed-for-tests
+	$(BIN)/python -m stair.tools.bench.gpu_report $(OPTIONS)
+
+# All that `make test` and `make gpu-report` install, for a like machine that has no network.
+wheels: | $(BIN)/python
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --wheel-dir wheels.partial setuptools '.[test]'
+	rm -rf wheels build wheels.partial/stair-*
+	mv wheels.partial wheels
+
 lint: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -63,5 +74,5 @@ $(VENV)/installed-for-embedders: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-for-tests: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(OFFLINE) --editable '.[test]'
 	touch $@ $(VENV)/installed

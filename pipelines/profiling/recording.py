@@ -70,22 +70,22 @@ class Recorder:
         passes[split:].apply(context(), module)
         self._family, self._calls = target_of(module).family, calls_of(module)
         self._timeline = Timeline()
-        self._module, self._threads, self._device = module, threads, device
+        self.module, self._threads, self._device = module, threads, device
 
     @cached_property
     def model(self) -> Model:
         family = self._family
         require(family in TIMED_FAMILIES, f"only {TIMED_TEXT} can be profiled, not {family}")
-        program = build_program(self._with_clock_calls() if family == "cpu" else self._module)
+        program = build_program(self._with_clock_calls() if family == "cpu" else self.module)
         return Model(program, self._threads, self._device, self._timeline)
 
     @cached_property
     def _llvm(self) -> str:
-        return emit_llvm(self._module)
+        return emit_llvm(self.module)
 
     @cached_property
     def _assembly(self) -> str:
-        return emit_assembly(self._module)
+        return emit_assembly(self.module)
 
     def llvm_counts(self, kernel: str) -> Counts:
         return in_llvm(self._llvm, kernel) if self._family == "cpu" else Counts()
@@ -93,7 +93,7 @@ class Recorder:
     def assembly_counts(self, kernel: str) -> Counts:
         if not (before := self.llvm_counts(kernel)).fmas:
             return Counts()
-        architecture = target_of(self._module).triple.partition("-")[0]
+        architecture = target_of(self.module).triple.partition("-")[0]
         return in_assembly(self._assembly, kernel, architecture, before)
 
     def _cost(self, place: int) -> Cost:
@@ -104,7 +104,7 @@ class Recorder:
 
     def _with_clock_calls(self) -> ModuleOp:
         """A packed call before and after each kernel reads the clock."""
-        module = self._module.clone()
+        module = self.module.clone()
         for place, call in enumerate(calls_of(module)):
             numbers = IndicesAttr((expr(place), *map(variable, self._symbols_at(place))))
             insert_before(call, InvokeOp(kind=TextAttr(_CLOCK_FUNCTION)))
