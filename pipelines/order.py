@@ -68,7 +68,7 @@ TO_KERNELS = (
     # After fusion few tensors are left, and only those need a layout.
     PassInfo("graph.assign_layouts", optional=True),
     # Until here, a contraction's operands are plain loads, which layouts need.
-    PassInfo("graph.fuse_operands", optional=True, only=("cpu", "wasm")),
+    PassInfo("graph.fuse_operands", optional=True, not_for=("webgl",)),
     # It fuses only what the layouts let run in step, and must know which operands are packed.
     PassInfo("graph.fuse_tiles", optional=True, not_for=("webgpu", "webgl")),
     # Blocks of keys pay only where the scores stay in one kernel.

@@ -31,7 +31,7 @@ from ..core.dtypes import DType
 from ..core.ops import Op, require
 from ..core.syntax import parse_conditions, parse_index, parse_list, parse_operand
 from ..core.types import BufferType, Shaped, lanes_of, scalar_type, shaped, split_type, with_lanes
-from ..index import LANE, Conditions, Expr, linearize
+from ..index import LANE, Conditions, Expr, in_lane, linearize, simplify
 from ..program import require_in_main
 from .traits import AllocatesResult, ReadsSymbols
 
@@ -87,6 +87,18 @@ class Access(Op, ABC):
     def offset(self) -> Expr:
         """The row-major offset of the element, in elements."""
         return linearize(self.indices, shaped(self.memory).shape)
+
+    def starts_at_multiple_of(self, count: int) -> bool:
+        """Whether the offset of its first element is sure to be one."""
+        return simplify(in_lane(self.offset, 0) % count) == 0
+
+    @property
+    def is_aligned_vector(self) -> bool:
+        """Whether its lanes are neighbours that start at a multiple of their number, whatever its
+        mask. A GPU moves only such a vector at once."""
+        if not self.lanes or any(map(lanes_of, self.bound)) or self.offset.stride(LANE) != 1:
+            return False
+        return self.starts_at_multiple_of(self.lanes)
 
     def print_syntax(self, printer: Printer) -> None:
         printer.print_string(" ")

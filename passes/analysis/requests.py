@@ -20,7 +20,7 @@ from ...dialects import simt
 from ...dialects.core.attributes import Axes
 from ...dialects.core.ops import symbols_in
 from ...dialects.core.types import shaped
-from ...dialects.index import LANE, Conditions, Expr, in_lane, names_in, product, simplify
+from ...dialects.index import LANE, Conditions, Expr, names_in, product
 from ...dialects.loop import Access, IfOp, LetOp, Scope
 from ...dialects.simt.kinds import AddressSpace
 from .estimates import symbol_estimate
@@ -200,8 +200,6 @@ def _requests_by(op: Access, place: _Place) -> Iterator[Request]:
 
 def whole_width(op: Access) -> int:
     """How many of its elements a thread moves at once. That takes an aligned vector."""
-    lanes, offset = op.lanes or 1, op.offset
-    is_whole = lanes in (2, 4) and offset.stride(LANE) == 1 and LANE not in names_in(op.conditions)
-    if is_whole and simplify(in_lane(offset, 0) % lanes) == 0:
-        return min(lanes, WIDEST_BYTES // shaped(op.memory).dtype.size)
+    if op.lanes in (2, 4) and op.is_aligned_vector and LANE not in names_in(op.conditions):
+        return min(op.lanes, WIDEST_BYTES // shaped(op.memory).dtype.size)
     return 1

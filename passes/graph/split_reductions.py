@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from ...dialects.core.remarks import remark
 from ...dialects.core.types import shaped
@@ -16,7 +17,7 @@ from ...dialects.program import MainOp
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target
-from ..analysis.dataflow import constant_values, ops_of
+from ..analysis.dataflow import constant_values, ops_of, users
 from ..analysis.estimates import likely_size, points, size_estimate
 from ..analysis.requests import SECTOR_BYTES
 from ..analysis.strides import by_stride
@@ -25,6 +26,7 @@ from ..scheduling.builder import pieces
 from ..scheduling.rules.gpu.split_reductions import runs_along_memory
 from ..scheduling.rules.gpu.tiling import Estimate, Product, best_tiling, transfer_cycles
 from .fusion.chains import members_of
+from .fusion.rows import join_rows
 from .partial_results import split_reduction
 
 Cut = tuple[str, int]
@@ -36,7 +38,8 @@ class SplitReductions(MainPass):
     """Share a long reduction between a GPU's blocks, if its results are too few to fill the device.
 
     This is known as split-k. A second kernel adds the pieces in a fixed order and does the
-    epilogue, so there are no atomics, and every run gives the same bits.
+    epilogue, so there are no atomics, and every run gives the same bits. If a norm follows, the
+    pieces are added in its kernel.
 
         y[m, n] = relu(sum(k) x[m, k] * w[k, n])
 
@@ -50,9 +53,12 @@ class SplitReductions(MainPass):
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         target, costs, constants = target_of(module), costs_of(module), constant_values(main)
         roots = [op for op in ops_of(main, ComputeOp) if not (op.place or op.result in constants)]
-        for members in map(members_of, roots if target.is_gpu else ()):
+        groups: dict[Operation, list[ComputeOp]] = {}
+        # Users come first, so that it is known which of them still share a kernel.
+        for members in map(members_of, reversed(roots) if target.is_gpu else ()):
             cuts = {op: cut for op in members if (cut := _cut_for(op, target, costs))}
             if len(members) > 1 and not _is_worth_unfusing(members, cuts, costs):
+                groups |= dict.fromkeys(members, members)
                 continue
             for op in members:
                 op.place = None
@@ -61,6 +67,9 @@ class SplitReductions(MainPass):
                 extents = dict(op.axes)
                 axes = tuple((name, extents[name]) for name in by_stride(op.offset, extents))
                 split_reduction(op, axis, size, outer=(), inner=axes)
+                is_short = bounds(points(op.reductions()[0].axes))[1] <= costs.max_product_splits
+                if is_short and (group := next(filter(None, map(groups.get, users(op))), None)):
+                    join_rows(op, members_of(group[-1]), target)
 
 
 def _is_worth_unfusing(members: list[ComputeOp], cut: Iterable[ComputeOp], costs: Costs) -> bool:

@@ -25,6 +25,7 @@ from .rules.gpu.contraction import gpu_contraction
 from .rules.gpu.points import gpu_points
 from .rules.gpu.reduction import gpu_reduction
 from .rules.gpu.rows import gpu_rows
+from .rules.gpu.transposition import gpu_transposition
 
 Rule = Callable[[KernelDescription, Knobs], Schedule | None]
 """It gives a kernel's schedule, or None to leave the kernel to the next rule."""
@@ -45,6 +46,7 @@ GPU_RULES: Sequence[Rule] = (
     gpu_rows,
     gpu_contraction,
     gpu_reduction,
+    gpu_transposition,
     gpu_points,
 )
 

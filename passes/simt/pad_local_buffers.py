@@ -50,10 +50,8 @@ class PadLocalBuffers(DevicePass):
         for alloc in allocs:
             own = [each for each in requests if each.op.memory is alloc.result]
             room = target.local_bytes - kernel.local_bytes() + simt.bytes_of(alloc.result.type)
-            padding = _improved(_Padding(alloc.result.type), own, room)
-            if not padding.gaps:
+            if not (padding := _best_padding(alloc.result.type, own, room)).gaps:
                 continue
-            padding = _improved(padding, own, room)
             for size, period in padding.gaps:
                 remark(alloc, f"leaves {size} elements free after every {period}")
             for access in accesses_of(alloc.result):
@@ -81,12 +79,27 @@ class _Padding:
         return request.repeats * request.moved_to(self.move(request.offsets)).conflicts()
 
 
+def _best_padding(type: BufferType, requests: Sequence[Request], room: int) -> _Padding:
+    """The best single gap need not be in the best pair, so each gap after a row is tried too."""
+
+    def conflicts(padding: _Padding) -> float:
+        return sum(map(padding.conflicts, requests))
+
+    single = _improved(_Padding(type), requests, room)
+    if not (single.gaps and conflicts(single)):
+        return single
+    after_rows = [gap for gap in _gaps(type, requests) if gap[1] == type.shape[-1]]
+    starts = [single, *(_Padding(type, (gap,)) for gap in after_rows)]
+    pairs = (_improved(start, requests, room) for start in starts)
+    return min((each for each in pairs if simt.bytes_of(each.type) <= room), key=conflicts)
+
+
 def _improved(padding: _Padding, requests: Sequence[Request], room: int) -> _Padding:
     """With the one more gap that leaves the fewest conflicts, if any helps."""
     # The worst requests come first, since they rule out most gaps at once.
     costs = sorted(((padding.conflicts(each), each) for each in requests), key=lambda x: -x[0])
     best, least = padding, sum(cost for cost, _ in costs)
-    for gap in _gaps(padding.dense, max((each.width for each in requests), default=1)):
+    for gap in _gaps(padding.dense, requests):
         if not least:
             break
         candidate, total = _Padding(padding.dense, (*padding.gaps, gap)), 0.0
@@ -98,8 +111,9 @@ def _improved(padding: _Padding, requests: Sequence[Request], room: int) -> _Pad
     return best
 
 
-def _gaps(type: BufferType, width: int) -> Iterator[tuple[int, int]]:
-    """Those that cut no vector of this width. Long periods waste least, and so come first."""
+def _gaps(type: BufferType, requests: Sequence[Request]) -> Iterator[tuple[int, int]]:
+    """Those that cut none of the requests' vectors. Long periods waste least, and come first."""
+    width = max((each.width for each in requests), default=1)
     rows = {int(product(type.shape[dim:])) for dim in range(1, len(type.shape))}
     rows.add(BANKS * BANK_BYTES // type.dtype.size)
     periods = sorted({row << bits for row in rows for bits in range(4)}, reverse=True)

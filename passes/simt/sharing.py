@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from functools import partial
 
 from ...dialects import simt
 from ...dialects.core.ops import derive_from, extents_around
@@ -15,6 +16,7 @@ from ...dialects.program.schedule import Schedule, Vectorize
 from ...targets.descriptions.record import Target
 from ..analysis.estimates import points, size_estimate
 from ..analysis.names import fresh
+from ..analysis.requests import SECTOR_BYTES
 from ..analysis.strides import by_stride, is_aligned_along, stride_estimate
 from ..loop.nests import index_names, move_into
 
@@ -26,9 +28,7 @@ def share_out(nest: NestOp, kernel: simt.KernelOp, target: Target) -> None:
     taken = index_names(kernel) | set(known)
     accesses = [op for op in nest.walk() if isinstance(op, Access)]
     lead = max(accesses, key=lambda access: _importance(access, extents.keys()))
-    order = sorted(
-        by_stride(lead.offset, extents), key=lambda n: stride_estimate(lead.offset, n) != 0
-    )
+    order = _order_of_axes(nest, lead)
     lanes = target.lanes(shaped(lead.memory).dtype)
     nest.axes = ()
     if lanes > 1 and (axis := _vector_axis(nest, lead, order, lanes, known | extents)):
@@ -58,6 +58,18 @@ def _importance(access: Access, axes: Set[str]) -> tuple[int, bool, int]:
     """Of the buffers that vary along most axes, the largest in global memory decides the order."""
     is_global = not isinstance(access.memory.owner, AllocOp)
     return len(axes & access.offset.names), is_global, size_estimate(shaped(access.memory).size)
+
+
+def _order_of_axes(nest: NestOp, lead: Access) -> list[str]:
+    """The last one changes fastest. Where the leading access has long runs along it, the order of
+    those runs does not matter to it, and the store decides."""
+    extents, strides = dict(nest.axes), partial(stride_estimate, lead.offset)
+    order = sorted(by_stride(lead.offset, extents), key=lambda name: strides(name) != 0)
+    run = size_estimate(extents[order[-1]]) if order else 0
+    is_long = run * shaped(lead.memory).dtype.size >= 2 * SECTOR_BYTES
+    if is_long and nest.stores() and all(strides(name) >= run for name in order[:-1]):
+        return [*by_stride(nest.stores()[0].offset, order[:-1]), order[-1]]
+    return order
 
 
 def _vector_axis(

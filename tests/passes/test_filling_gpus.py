@@ -31,6 +31,8 @@ def conv(x, filters, window, **options):
 
 SPLIT = {
     "product": (lambda a, b: (a @ b).relu(), (8, 192), (192, 16)),
+    "product and norm": (lambda a, b: (a @ b).layer_norm(), (6, 192), (192, 36)),
+    "scaled operands": (lambda a, b: (a * 2) @ (b / 4).transpose(), (9, 211), (7, 211)),
     "prime length": (lambda a, b: a @ b + 1, (9, 211), (211, 7)),
     "symbolic length": (lambda a, b: a @ b, (8, "n"), ("n", 8)),
     "convolution": (lambda x: conv(x, 8, 3), (1, 32, 3, 4)),
@@ -82,7 +84,8 @@ LAYERS = {
     "thin layers": (lambda x: conv(conv(x, 24, 1), 144, 1).mean([2, 3]), (1, 96, 56, 56)),
     "feed-forward": (lambda x: (x @ weights(384, 1536)).relu() @ weights(1536, 384), (128, 384)),
     "odd vocabulary": (lambda x: x @ weights(64, 5003), (64, 64)),
-    "attention": (attention, *[(12, 128, 32)] * 3, (128, 128)),
+    "attention": (attention, *[(12, 197, 64)] * 3, (197, 197)),
+    "transpose": (lambda x: x.transpose([0, 2, 1]), (12, 196, 64)),
     "total": (lambda x: x.sum(), (1 << 22,)),
 }
 
@@ -93,6 +96,20 @@ def test_layers_fill_an_a100_without_wasting_memory_requests(name):
     products = [each for each in reports if each.name.startswith(("contract", "chain"))]
     for each in products or reports[:1]:
         assert (each.blocks >= 108, each.uncoalesced, each.conflicts) == (True, 0, 0), each
+
+
+def test_a_transformer_layer_takes_eight_launches():
+    def layer(x, mask):
+        heads = [(x @ weights(384, 384)).reshape([128, 12, 32]).transpose([1, 0, 2])] * 3
+        mixed = attention(heads[0] * 0.4, heads[1] * 0.3, heads[2], mask)
+        x = (x + mixed.transpose([1, 0, 2]).reshape([128, 384]) @ weights(384, 384)).layer_norm()
+        return (x + (x @ weights(384, 1536)).relu() @ weights(1536, 384)).layer_norm()
+
+    def launches(function):
+        module = lowered(build(function, (128, 384), (128,)), up_to("outline-launches", A100))
+        return count(module, "simt.launch")
+
+    assert launches(lambda x, mask: layer(layer(x, mask), mask)) - launches(layer) <= 8
 
 
 def test_a_large_product_gets_large_tiles_wide_loads_and_one_barrier_in_its_loop():

@@ -59,7 +59,7 @@ RULES = {
     "layer norm": (lambda x: x.layer_norm(), SHARED, [(2, 512)], [(3, 131)]),
     "short rows": (lambda x: x.softmax(), PLAIN, [(128, 8)], [(131, 5)]),
     "elementwise": (lambda a, b: a * b + 1, "vectorize(", [(8, 64), (64,)], [(9, 67), (67,)]),
-    "transpose": (lambda x: x.transpose(), PLAIN, [(32, 16)], [(19, 23)]),
+    "transpose": (lambda x: x.transpose(), "thread.y", [(32, 16)], [(19, 23)]),
 }
 
 

@@ -63,6 +63,14 @@ def test_vectors_run_along_the_sum(rows, depth):
     assert_compiles_right(module, {"n": 0}, {"n": 3}, {"n": 261})
 
 
+@pytest.mark.parametrize("function", [lambda v: 1 / v, lambda v: v / v, lambda v: v * np.inf])
+def test_an_operand_that_is_not_finite_at_zero_does_not_spoil_the_last_block(function):
+    builder = stair.GraphBuilder()
+    module = builder.build(builder.input("p", [1, "n"]) @ function(builder.input("v", ["n", 40])))
+    feeds = {"p": np.ones((1, 300), "f4"), "v": np.full((300, 40), 2, "f4")}
+    assert_same(stair.compile(module).run(feeds), stair.interpret(module, feeds))
+
+
 def test_a_sum_of_no_terms_is_zero():
     builder = stair.GraphBuilder()
     module = builder.build(builder.input("p", [3, "n"]) @ builder.input("v", ["n", 40]) + 1)

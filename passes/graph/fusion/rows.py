@@ -6,6 +6,8 @@ The members of a group give their row axes the same names, and all but the last 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....dialects.core.attributes import WordAttr
 from ....dialects.core.remarks import remark
 from ....dialects.graph import ComputeOp
@@ -19,7 +21,7 @@ from ...analysis.dataflow import ops_of
 from ...analysis.estimates import points, size_estimate
 from ...analysis.kernel_limits import can_read_all
 from ...analysis.names import fresh
-from ...analysis.rows import RowNames, row_names
+from ...analysis.rows import RowNames, common_rows, row_names
 from ..computes import rename_axes
 
 
@@ -31,6 +33,16 @@ def group_rows(main: MainOp, target: Target, costs: Costs) -> None:
         if root.place is None and len(members := _grow(root, order, target, costs)) > 1:
             _mark(root, members)
             remark(root, f"shares a kernel, row by row, with {len(members) - 1} of its producers")
+
+
+def join_rows(op: ComputeOp, group: Sequence[ComputeOp], target: Target) -> None:
+    """Make the op one more member of a group, if it gives whole rows to that group alone."""
+    members, root = common_rows(group), group[-1]
+    names = row_names(op, members)
+    if not (names and len(names) == len(members[root]) and all(map(works_by_rows, group))):
+        return
+    if _fit_one_kernel(members := {**members, op: names}, target):
+        _mark(root, members)
 
 
 def works_by_rows(op: ComputeOp) -> bool:

@@ -63,7 +63,28 @@ def blocks_seen(
 
     kept = [(name, extent) for name, extent in rows if name in used]
     counts = compute(attention.product.op, DType.i32, tuple(n for _, n in kept), count)
-    return counts, tuple(variable(name) for name, _ in kept)
+    return _or_earlier(counts), tuple(variable(name) for name, _ in kept)
+
+
+def _or_earlier(counts: SSAValue) -> SSAValue:
+    """All layers of a model mostly have the same mask, and can share the first one's counts."""
+    op = earlier = counts.owner
+    assert isinstance(op, Operation) and isinstance(earlier, Operation)
+    while (earlier := earlier.prev_op) is not None:
+        if earlier.result_types == op.result_types and _is_same(earlier, op):
+            return earlier.results[0]
+    return counts
+
+
+def _is_same(a: Operation, b: Operation) -> bool:
+    """But for the nodes that they came from."""
+    copies = a.clone(), b.clone()
+    for op in (each for copy in copies for each in copy.walk()):
+        op.attributes.clear()
+    is_same = copies[0].is_structurally_equivalent(copies[1])
+    for copy in copies:
+        copy.drop_all_references()
+    return is_same
 
 
 def _mask(value: SSAValue, copy: Copier) -> Value:

@@ -22,7 +22,6 @@ from ....dialects.index import (
     in_lane,
     is_symbol,
     names_in,
-    simplify,
     simplify_conditions,
 )
 from ....dialects.index.memo import remembered
@@ -111,10 +110,11 @@ class Transfer:
         apart = scattered or (self.branches and self.masks_lanes)
         self.lane_by_lane = range(op.lanes or 0) if apart else None
         """The lanes, if each must be moved by itself."""
-        # A GPU moves a vector at once only if it is known to be aligned.
-        whole, width = self.branches and not apart and op.lanes in (2, 4), op.lanes or 1
-        aligned = whole and simplify(in_lane(self.offset, 0) % width) == 0
-        self.align = min(self.dtype.size * width, LOCAL_ALIGNMENT) if aligned else self.dtype.size
+        # A GPU moves a vector at once only if it is known to be aligned. Given that, LLVM also
+        # joins the loads of neighbouring scalars.
+        counts = (8, 4, 2) if self.branches and not apart else ()
+        count = next(filter(op.starts_at_multiple_of, counts), 1)
+        self.align = min(self.dtype.size * count, LOCAL_ALIGNMENT)
 
     def _locate(self, lane: int) -> tuple[str, Conditions]:
         """The address of one lane's element, and the mask in that lane."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from xdsl.ir import SSAValue
 
 from ....dialects import loop, simt
-from ....dialects.core.types import lanes_of, shaped
+from ....dialects.core.types import shaped
 from ....dialects.index import LANE, in_lane, minimum, simplify, variable
 from ....dialects.simt.kinds import AddressSpace
 
@@ -29,9 +29,7 @@ def buffers_of_vectors(kernel: simt.KernelOp) -> set[SSAValue]:
 
 def is_aligned_vector(op: loop.Access) -> bool:
     """Whether its lanes are the four components of one vector, whatever its mask."""
-    if op.lanes != VEC4 or any(map(lanes_of, op.bound)) or op.offset.stride(LANE) != 1:
-        return False
-    return simplify(in_lane(op.offset, 0) % VEC4) == 0
+    return op.lanes == VEC4 and op.is_aligned_vector
 
 
 def _owns_its_vector(op: loop.StoreOp) -> bool:

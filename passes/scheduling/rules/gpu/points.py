@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from .....dialects.loop.roles import AxisRole, Role
-from .....dialects.program.schedule import Directive, Interleave, Schedule, Unroll, Vectorize
+from .....dialects.loop.roles import AxisRole
+from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
 from ....analysis.strides import is_aligned_along
 from ...builder import ScheduleBuilder, even_piece
 from ...description import KernelDescription
 from ...knobs import Knobs
 from ..taps import unroll_taps
+from .split_reductions import unroll_short_sums
 
 
 def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
@@ -34,7 +35,7 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
     for name, size in per_thread.items():
         builder.tile(name, size)
     builder.parallelize_all()
-    builder.add(*in_thread, *(unroll_taps(kernel, knobs) or _unroll_short_sums(kernel)))
+    builder.add(*in_thread, *(unroll_taps(kernel, knobs) or unroll_short_sums(kernel)))
     return builder.schedule()
 
 
@@ -42,10 +43,3 @@ def _suits_vectors(kernel: KernelDescription, lanes: int) -> bool:
     """A vector that is not aligned is moved lane by lane, and then neighbouring threads would no
     longer touch neighbours. The result decides, since every element of it is written."""
     return is_aligned_along(kernel.root.offset, kernel.runs[-1], lanes, kernel.extents)
-
-
-def _unroll_short_sums(kernel: KernelDescription) -> list[Unroll]:
-    """All loads of a split product's pieces are then in flight at once."""
-    axes = [each.axes[0] for each in kernel.root.reductions() if len(each.axes) == 1]
-    most = kernel.costs.max_product_splits if kernel.has_role(Role.ROW_REDUCTION) else 0
-    return [Unroll(name, int(n)) for name, n in axes if 1 < (n.constant or 0) <= most]

@@ -13,6 +13,7 @@ from .split_reductions import (
     along_rows,
     long_reduction,
     runs_along_memory,
+    unroll_short_sums,
 )
 
 
@@ -35,6 +36,7 @@ def gpu_rows(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     if clusters is not None:
         reductions = filter(None, (long_reduction(kernel, op) for op in kernel.ops))
         clusters.share(builder, *reductions, unroll=kernel.costs.reduction_unroll)
+        builder.add(*unroll_short_sums(kernel))
     return builder.schedule()
 
 

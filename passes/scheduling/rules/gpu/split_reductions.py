@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .....dialects.core.types import shaped
 from .....dialects.graph import ComputeOp
 from .....dialects.loop import Reduction
-from .....dialects.loop.roles import AxisRole
+from .....dialects.loop.roles import AxisRole, Role
 from .....dialects.program.schedule import Cluster, Threads, Unroll
 from ....analysis.estimates import points, size_estimate
 from ....analysis.requests import SECTOR_BYTES
@@ -126,3 +126,13 @@ def _most_threads(kernel: KernelDescription) -> int:
 
 def _whole_warps(threads: int, kernel: KernelDescription) -> int:
     return max(threads, power_of_two(kernel.target.warp, kernel.target.max_threads))
+
+
+def unroll_short_sums(kernel: KernelDescription) -> list[Unroll]:
+    """For those that one thread takes. All pieces of a split product are then loaded at once."""
+    ops = [op for op in kernel.ops if op.has_role(Role.ROW_REDUCTION)]
+    alone = [each for op in ops if not long_reduction(kernel, op) for each in op.reductions()]
+    axes, most = [x.axes[0] for x in alone if len(x.axes) == 1], kernel.costs.max_product_splits
+    return [
+        Unroll(name, int(extent)) for name, extent in axes if 1 < (extent.constant or 0) <= most
+    ]
