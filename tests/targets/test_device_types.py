@@ -17,12 +17,22 @@ def arrays_of(model):
     return re.findall(r"var<(?:storage|workgroup).*?array<(vec4|f32|i32)", model.source("wgsl"))
 
 
-@pytest.mark.parametrize("length", [4096, 4099, "n"])
+@pytest.mark.parametrize("length", ["64", "67", "?n"])
 def test_wgsl_moves_vectors_up_to_the_end_of_any_buffer(vulkan, length):
-    builder = stair.GraphBuilder()
-    module = builder.build(builder.input("x", [length]) * builder.input("y", [length]))
-    sizes = [{"n": n} for n in (4099, 1, 6, 0, 64)] if length == "n" else []
-    assert set(arrays_of(assert_compiles_right(module, *sizes, target="webgpu"))) == {"vec4"}
+    buffers = f"%x: buffer f32[{length}], %y: buffer f32[{length}]"
+    at = f"[bx * 4 + lane] if lane < min({length} - bx * 4, 4)"
+    module = parse(f"""
+        simt.kernel @k({buffers}) blocks [bx: ({length} + 3) floordiv 4] {{
+          %a = loop.load %x{at} : vector<4xf32>
+          loop.store %a, %y{at}
+          stair.return
+        }}
+        stair.main({buffers}) inputs ["x"] outputs ["y"] {{
+          simt.launch @k(%x, %y)
+          stair.return
+        }}""")
+    sizes = [{"n": n} for n in (67, 1, 6, 0, 64)] if length == "?n" else []
+    assert arrays_of(assert_compiles_right(module, *sizes, target="webgpu")) == ["vec4", "vec4"]
 
 
 def test_wgsl_stages_tiles_as_vectors(vulkan):
