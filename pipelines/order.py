@@ -82,6 +82,8 @@ TO_KERNELS = (
     # A table and a product now read the same integers and scales, each in a layout of its own.
     PassInfo("graph.share_weights", optional=True),
     PassInfo("graph.pack_bits", optional=True),
+    # It copies a product's terms, so those must be final, with the decoding of their weights.
+    PassInfo("graph.pair_halves", optional=True, only=("cuda", "rocm")),
     # Nothing changes a weight after its packing.
     PassInfo("graph.evaluate_weights"),
     PassInfo("graph.outline_kernels"),
@@ -126,6 +128,8 @@ TO_SIMT = (
     # It needs the number of threads, and takes over ops that were just shared out.
     PassInfo("simt.cluster_reductions", optional=True, not_for=("webgl",)),
     PassInfo("simt.stage_locally"),
+    # A fragment is read from the packed tiles, at the places of other threads.
+    PassInfo("simt.tensorize", optional=True, only=("cuda", "rocm")),
     # All buffers are now known. Barriers come after it, since private buffers need none.
     PassInfo("simt.place_buffers"),
     # It takes what local memory is left, and makes one phase of several.

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import Array, DType
-from ..loop.kinds import Combiner, Comparison
+from ..loop.floats import TF32_DROPPED_BITS
+from ..loop.kinds import Combiner, Comparison, PackedFloats
 
 Function = Callable[..., Any]
 
@@ -113,6 +114,16 @@ def factors(product: str, a: Array, b: Array) -> list[tuple[Array, Array]]:
         return [(a << shift >> 16, b << shift >> 16) for shift in (16, 0)]
     mask = 255 if product == "quads" else -1
     return [(a << shift >> 24 & mask, b << shift >> 24) for shift in (24, 16, 8, 0)]
+
+
+def unpacked(kind: str, words: Array) -> list[Array]:
+    """The floats or the signed bytes that these i32s hold, as f32 or i32, from the low bits up."""
+    if kind == PackedFloats.TF32:
+        return [np.asarray(words >> TF32_DROPPED_BITS << TF32_DROPPED_BITS).view(np.float32)]
+    if kind in (PackedFloats.F16, PackedFloats.BF16):
+        halves = (np.asarray(words >> shift).astype(np.int16) for shift in (0, 16))
+        return [each.view(DType[kind].numpy).astype(np.float32) for each in halves]
+    return [words << shift >> 24 for shift in (24, 16, 8, 0)]
 
 
 def _dot(product: str) -> Function:

@@ -7,6 +7,7 @@ A vector is an array over `lane`. An access outside its tensor or buffer is an e
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Generator, Mapping, Sequence
@@ -32,7 +33,7 @@ from ..loop.effects import writes
 from ..loop.kinds import CastKind
 from . import named, threads
 from .accesses import Variables, Window, evaluate_mask, gather, scatter
-from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert
+from .elements import PREDICATES, SCALAR_OPS, as_unsigned, convert, unpacked
 from .reductions import reduce, reduce_tuples, sum_of_products
 
 _STATEMENTS = (loop.ForOp, loop.ReduceTupleOp, program.CallOp, program.InvokeOp, graph.Control)
@@ -221,6 +222,9 @@ class Machine:
                 return np.asarray(PREDICATES[op.kind.data](*operands))
             case loop.CastOp():
                 return _cast(op, operands[0])
+            case loop.DotFloatsOp():
+                a, b = (unpacked(op.kind.data, words) for words in operands)
+                return np.asarray(functools.reduce(np.add, map(np.multiply, a, b)))
             case loop.IndexOp():
                 index = op.kind.data.evaluate(_with_lane(variables, lanes_of(result)))
                 return _in_all_lanes(

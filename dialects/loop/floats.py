@@ -5,11 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import inf, nan
 
-from xdsl.dialects import math
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import i16
+from xdsl.ir import SSAValue
 
 from ..core.dtypes import DType
+from ..core.types import dtype_of
 from .kinds import CastKind, Combiner
-from .scalar import Value
+from .lanes import CastOp
+from .scalar import Value, number_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Format:
 
 
 FORMATS = {DType.f32: Format(DType.i32, 23, 127), DType.f64: Format(DType.i64, 52, 1023)}
+
+TF32_DROPPED_BITS = 13
 
 HALF_TYPES: dict[str, DType] = {CastKind.HALF: DType.f16, CastKind.BFLOAT: DType.bf16}
 """The type whose bits the i16 holds, for each kind of cast that has one."""
@@ -69,6 +75,35 @@ def to_half(x: Value, dtype: DType) -> Value:
     half = half.where(abs(x) < 2.0**-14, bits_of(abs(x) + 0.5) - bits_of(x.like(0.5)))
     half = half.combine(Combiner.MIN, 0x7C00).where(x.differs(x), 0x7E00)
     return (half | ((bits >> 16) & 0x8000)).cast(DType.i16)
+
+
+def narrow_bits(x: SSAValue, dtype: DType) -> SSAValue | None:
+    """The i16 that holds this f32 as a half type, if it was widened from one."""
+    op = x.owner
+    if not isinstance(op, CastOp) or dtype_of(x.type) is not DType.f32:
+        return None
+    if dtype is DType.f16:
+        return op.value if op.kind.data == CastKind.HALF else None
+    shift = op.value.owner if op.kind.data == CastKind.BITS else None
+    if not (isinstance(shift, arith.ShLIOp) and number_of(shift.rhs) == 16):
+        return None
+    wide = shift.lhs.owner
+    return wide.value if isinstance(wide, CastOp) and wide.value.type == i16 else None
+
+
+def exact_half_bits(x: Value, dtype: DType) -> Value:
+    """The bits of an f32 as a half type, which must have that value."""
+    if (bits := narrow_bits(x.ssa, dtype)) is not None:
+        return x.body(bits)
+    return x.cast(DType.i16, CastKind.HALF if dtype is DType.f16 else CastKind.BFLOAT)
+
+
+def to_tf32(x: Value) -> Value:
+    """A word that is the TF32 nearest to an f32, ties away from 0, once its low bits are dropped.
+    Infinity and NaN stay, and no finite number becomes infinite."""
+    bits, size = bits_of(x), bits_of(abs(x))
+    rounded = (bits + (1 << (TF32_DROPPED_BITS - 1))).where(size > 0x7F7FEFFF, bits)
+    return rounded.where(size > 0x7F800000, 0x7FC00000)
 
 
 def remainder(x: Value, y: Value) -> Value:

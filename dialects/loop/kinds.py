@@ -42,6 +42,14 @@ class Comparison(StrEnum):
     ULE = auto()
 
 
+class PackedFloats(StrEnum):
+    """What an i32 holds: two floats of a half type, or an f32 whose 13 low bits do not count."""
+
+    F16 = auto()
+    BF16 = auto()
+    TF32 = auto()
+
+
 class CastKind(StrEnum):
     """How a cast reads integers, or `bits` to keep the bit pattern. With `half`, it converts
     between an f32 and the i16 that holds the bits of an f16. With `bfloat`, it rounds an f32 to the

@@ -6,7 +6,7 @@ from abc import ABC
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import VectorType, i1, i32, i64
+from xdsl.dialects.builtin import VectorType, f32, i1, i32, i64
 from xdsl.ir import Attribute
 from xdsl.irdl import (
     EqAttrConstraint,
@@ -29,7 +29,7 @@ from ..core.kinds import one_of
 from ..core.ops import Op, require
 from ..core.types import dtype_of, lanes_of, split_type, with_lanes
 from ..index import LANE
-from .kinds import CastKind, Combiner, Comparison
+from .kinds import CastKind, Combiner, Comparison, PackedFloats
 from .traits import ReadsSymbols
 
 FLOAT_PREDICATES = (Comparison.OEQ, Comparison.UNE, Comparison.OLT, Comparison.OLE)
@@ -230,6 +230,26 @@ class DotBytePairsOp(_DotWithAddend):
 
 
 DotOp = DotPairsOp | ByteDotOp | DotBytePairsOp
+"""The widening dot products of integers."""
+
+
+@irdl_op_definition
+class DotFloatsOp(Op):
+    """A widening dot product of the floats that two i32s hold. Its products and its sum are f32."""
+
+    name = "loop.dot_floats"
+
+    kind = prop_def(one_of(PackedFloats))
+    lhs = operand_def(_WORDS)
+    rhs = operand_def(_WORDS)
+    result = result_def()
+
+    traits = traits_def(Pure())
+
+    def check(self) -> None:
+        wanted = with_lanes(f32, lanes_of(self.lhs))
+        require(self.lhs.type == self.rhs.type, "the operands' types differ")
+        require(self.result.type == wanted, f"the result must be {wanted}")
 
 
 @irdl_op_definition

@@ -39,7 +39,7 @@ from ..core.ops import Op, indices_of, parse_arguments, print_arguments, print_b
 from ..core.syntax import parse_operand
 from ..core.types import Shaped, dtype_of, lanes_of
 from .kinds import Combiner
-from .lanes import ByteDotOp, CastOp, DotOp, DotPairsOp
+from .lanes import ByteDotOp, CastOp, DotFloatsOp, DotOp, DotPairsOp
 from .memory import LoadOp, StoreOp
 from .roles import AxisRole, Role, RoleAttr
 from .scopes import Scope, yielded_by
@@ -113,7 +113,7 @@ class Computation(Structured, ABC):
             return None
         block, term = reductions[0].block, reductions[0].yielded[0].owner
         product = next((op for op in block.ops if isinstance(op, DotOp)), term)
-        if not isinstance(product, arith.MulfOp | arith.MuliOp | DotOp):
+        if not isinstance(product, arith.MulfOp | arith.MuliOp | DotOp | DotFloatsOp):
             return None
         a, b = product.operands[:2]
         if not all(any(isinstance(op, LoadOp) for op in made_of(x, block)) for x in (a, b)):

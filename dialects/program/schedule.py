@@ -143,6 +143,13 @@ class Cluster(Directive):
 
 
 @dataclass(frozen=True)
+class Tensorize(Directive):
+    """Let matrix instructions do a contraction's sum over `axis`, whose operands are packed."""
+
+    axis: str
+
+
+@dataclass(frozen=True)
 class Vectorize(Directive):
     """Compute `lanes` neighbouring points of `axis` in one vector."""
 

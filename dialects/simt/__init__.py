@@ -17,7 +17,7 @@ from .ops import (
     PointOp,
     bytes_of,
 )
-from .subgroups import ShuffleOp, SubgroupOp, SubgroupReduceOp, subgroup_ops
+from .subgroups import MmaOp, ShuffleOp, SubgroupOp, SubgroupReduceOp, subgroup_ops
 
 __all__ = [
     "LOCAL_ALIGNMENT",
@@ -26,6 +26,7 @@ __all__ = [
     "BarrierOp",
     "KernelOp",
     "LaunchOp",
+    "MmaOp",
     "PhaseOp",
     "PointOp",
     "ShuffleOp",
@@ -36,5 +37,6 @@ __all__ = [
 ]
 
 SIMT = Dialect(
-    "simt", [KernelOp, LaunchOp, AllocOp, PointOp, BarrierOp, PhaseOp, ShuffleOp, SubgroupReduceOp]
+    "simt",
+    [KernelOp, LaunchOp, AllocOp, PointOp, BarrierOp, PhaseOp, ShuffleOp, SubgroupReduceOp, MmaOp],
 )

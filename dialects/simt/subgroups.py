@@ -7,10 +7,20 @@ A subgroup is a warp or a wavefront: as many threads with neighbouring numbers a
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
 
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
 from xdsl.traits import Pure
 
 from .. import loop
@@ -20,8 +30,11 @@ from ..core.ops import Op, around, describe, indices_of, require
 from ..index import names_in
 from ..loop.kinds import Combiner
 from ..loop.scalar import Body
+from .fragments import LAYOUTS, Factors, Layout
 from .kinds import AddressSpace
 from .ops import AllocOp, check_uniform, kernel_around, varying_names
+
+T = TypeVar("T")
 
 
 def is_power_of_two(number: int) -> bool:
@@ -154,6 +167,63 @@ class SubgroupReduceOp(_OnOneWord):
         sizes = self.count.data, self.stride.data
         require(all(map(is_power_of_two, sizes)), "its count and its stride must be powers of two")
         super().check()
+
+
+@irdl_op_definition
+class MmaOp(SubgroupOp):
+    """A matrix instruction: the subgroup computes `sums + lhs @ rhs`, in any order.
+
+    The operands are a thread's words of `lhs`, then those of `rhs`, and then its sums. `layout`
+    names the row of `fragments.LAYOUTS` that says which elements those are.
+    """
+
+    name = "simt.mma"
+
+    kind = prop_def(one_of(Factors))
+    layout = prop_def(WordAttr)
+    words = var_operand_def()
+    sums = var_result_def()
+
+    @staticmethod
+    def of(factors: Factors, layout: str, operands: Sequence[SSAValue]) -> MmaOp:
+        types = [value.type for value in operands[-LAYOUTS[layout].sums.elements :]]
+        return MmaOp(operands, types, kind=WordAttr(factors), layout=WordAttr(layout))
+
+    @property
+    def factors(self) -> Factors:
+        return Factors(self.kind.data)
+
+    @property
+    def fragments(self) -> Layout:
+        return LAYOUTS[self.layout.data]
+
+    @property
+    def span(self) -> int:
+        return self.fragments.threads
+
+    def split(self, operands: Sequence[T]) -> tuple[Sequence[T], Sequence[T], Sequence[T]]:
+        """What stands for each operand, by matrix."""
+        lhs, rhs, _ = self.fragments.words
+        return operands[:lhs], operands[lhs : lhs + rhs], operands[lhs + rhs :]
+
+    def check(self) -> None:
+        name = self.layout.data
+        require(name in LAYOUTS, f"there is no layout {name}; there are {', '.join(LAYOUTS)}")
+        require(self.fragments.element_bits == self.factors.bits, f"{name} holds no {self.factors}")
+        (lhs, rhs, sums), type = self.fragments.words, i32 if self.factors is Factors.I8 else f32
+        require(
+            list(self.operand_types) == [i32] * (lhs + rhs) + [type] * sums
+            and list(self.result_types) == [type] * sums,
+            f"it takes {lhs} and {rhs} words of i32 and {sums} sums of {type}, and gives the sums",
+        )
+        super().check()
+
+
+def factors_in(term: SSAValue) -> Factors | None:
+    """What a term of a sum multiplies, if a matrix instruction could."""
+    if isinstance(term.owner, loop.DotFloatsOp):
+        return Factors(term.owner.kind.data)
+    return Factors.I8 if isinstance(term.owner, loop.DotSignedQuadsOp) else None
 
 
 def butterfly(count: int, stride: int) -> list[int]:

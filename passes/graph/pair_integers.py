@@ -60,7 +60,7 @@ class PairIntegers(MainPass):
 
     def rewrite(self, main: MainOp, module: ModuleOp) -> None:
         target, shared = target_of(module), Shared()
-        if not target.dot_instructions:
+        if not (target.dot_instructions or target.dot_bytes):
             return
         patterns: list[RewritePattern] = [
             CastAsDequantize(),

@@ -23,8 +23,9 @@ from ..analysis.requests import SECTOR_BYTES
 from ..analysis.strides import by_stride
 from ..base import MainPass
 from ..scheduling.builder import pieces
+from ..scheduling.rules.gpu.matrix_tiling import least_estimate
 from ..scheduling.rules.gpu.split_reductions import runs_along_memory
-from ..scheduling.rules.gpu.tiling import Estimate, Product, best_tiling, transfer_cycles
+from ..scheduling.rules.gpu.tiling import Estimate, Product, transfer_cycles
 from .fusion.chains import members_of
 from .fusion.rows import join_rows
 from .partial_results import split_reduction
@@ -85,7 +86,7 @@ def _cut_for(op: ComputeOp, target: Target, costs: Costs) -> Cut | None:
         case [ReduceOp() as reduction] if reduction.axes and any(reduction.loads()):
             contraction = Contraction.of(op)
             if contraction and (sizes := Product.of(contraction, costs)):
-                return _cut_for_product(op, reduction, sizes, target, costs)
+                return _cut_for_product(op, contraction, sizes, target, costs)
             is_plain = op.has_role(Role.CONTRACTION, Role.ROW_REDUCTION)
             return _cut_for_reduction(op, reduction, target, costs) if is_plain else None
         case _:
@@ -93,10 +94,11 @@ def _cut_for(op: ComputeOp, target: Target, costs: Costs) -> Cut | None:
 
 
 def _cut_for_product(
-    op: ComputeOp, reduction: Reduction, sizes: Product, target: Target, costs: Costs
+    op: ComputeOp, contraction: Contraction, sizes: Product, target: Target, costs: Costs
 ) -> Cut | None:
     """The one with which both kernels together are estimated to be fastest."""
-    best, (_, least) = None, best_tiling(sizes, target, costs)
+    best, least = None, least_estimate(contraction, sizes, target, costs)
+    reduction = contraction.reduction
     if symbolic := [name for name, extent in reduction.axes if extent.names]:
         # If the result grew too, the pieces could take far more memory than the operands.
         is_small = least.idle_units and not op.type.size.names and len(reduction.axes) == 1
@@ -107,9 +109,8 @@ def _cut_for_product(
         if count > costs.max_product_splits and not least.idle_units:
             break
         terms = sizes.terms // int(dict(reduction.axes)[axis]) * size
-        _, first = best_tiling(
-            replace(sizes, batch=sizes.batch * count, terms=terms), target, costs
-        )
+        piece = replace(sizes, batch=sizes.batch * count, terms=terms)
+        first = least_estimate(contraction, piece, target, costs)
         second = costs.launch_cycles + transfer_cycles(2 * count * result_bytes, target, costs)
         if (
             total := Estimate(first.idle_units, costs.min_split_gain * first.cycles + second)

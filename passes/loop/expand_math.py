@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.utils.hints import isa
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.patterns import rewrite_ops
-from ...dialects.loop import BroadcastOp, CastOp
+from ...dialects.loop import BroadcastOp, CastOp, DotFloatsOp
 from ...dialects.loop.cleanup import erase_unused
-from ...dialects.loop.floats import HALF_TYPES, from_half, to_half
-from ...dialects.loop.kinds import Comparison
+from ...dialects.loop.floats import HALF_TYPES, TF32_DROPPED_BITS, from_half, to_half
+from ...dialects.loop.kinds import CastKind, Comparison, PackedFloats
 from ...dialects.loop.scalar import Value
 from ...dialects.program import Kernel
 from ...targets.descriptions.attribute import has_target, target_of
@@ -46,7 +46,9 @@ class ExpandMath(KernelPass):
             has_fast_doubles = target is None or (target.has_doubles and not target.is_gpu)
             bodies = _Bodies()
             patterns = [ExpandFunction(bodies, has_fast_doubles), ClampByConstant(bodies)]
-            rewrite_ops(candidates, [*patterns, ExpandHalfCast(bodies)])
+            rewrite_ops(
+                candidates, [*patterns, ExpandHalfCast(bodies), ExpandDotFloats(bodies, native)]
+            )
             erase_unused(kernel.block)
 
 
@@ -59,7 +61,7 @@ def _needs_expanding(op: Operation, native: tuple[DType, ...]) -> bool:
     """`native` has the half types that the target converts by itself."""
     if isinstance(op, CastOp):
         return op.kind.data in HALF_TYPES and HALF_TYPES[op.kind.data] not in native
-    return type(op) in _FUNCTIONS or type(op) in _SIGNS
+    return type(op) in _FUNCTIONS or type(op) in _SIGNS or isinstance(op, DotFloatsOp)
 
 
 class _Bodies:
@@ -130,6 +132,28 @@ class ExpandHalfCast(RewritePattern):
             (x,) = self.bodies.operands_of(op)
             convert = to_half if x.dtype is DType.f32 else from_half
             rewriter.replace(op, [], [convert(x, HALF_TYPES[op.kind.data]).ssa])
+
+
+@dataclass(frozen=True)
+class ExpandDotFloats(RewritePattern):
+    """dot_floats f16 a, b -> low(a) * low(b) + high(a) * high(b)"""
+
+    bodies: _Bodies
+    native: tuple[DType, ...]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: DotFloatsOp, rewriter: PatternRewriter) -> None:
+        a, b = (self._floats(word, op.kind.data) for word in self.bodies.operands_of(op))
+        total = a[0] * b[0]
+        rewriter.replace(op, [], [(a[1].fma(b[1], total) if a[1:] else total).ssa])
+
+    def _floats(self, word: Value, kind: str) -> list[Value]:
+        if kind == PackedFloats.TF32:
+            return [(word & -(1 << TF32_DROPPED_BITS)).cast(DType.f32, CastKind.BITS)]
+        halves = word.cast(DType.i16), (word >> 16).cast(DType.i16)
+        if kind == PackedFloats.F16 and DType.f16 in self.native:
+            return [each.cast(DType.f32, CastKind.HALF) for each in halves]
+        return [from_half(each, DType[kind]) for each in halves]
 
 
 def _is_added_to_one(op: math.ErfOp) -> bool:

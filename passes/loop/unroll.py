@@ -126,7 +126,7 @@ def _repeat(
         for op in loop.block.ops:
             if isinstance(op, YieldOp):
                 values = [copies.get(value, value) for value in op.operands]
-            elif op.regions or not shares:
+            elif op.regions or len(op.results) > 1 or not shares:
                 copy = op.clone(copies)
                 substitute(copy, {loop.variable: index})
                 simplify_indices(copy, known)

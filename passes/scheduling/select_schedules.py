@@ -22,6 +22,7 @@ from .rules.cpu.transposition import cpu_transposition
 from .rules.cpu.window import cpu_window
 from .rules.gpu.chain import gpu_chain
 from .rules.gpu.contraction import gpu_contraction
+from .rules.gpu.matrix import gpu_matrix
 from .rules.gpu.points import gpu_points
 from .rules.gpu.reduction import gpu_reduction
 from .rules.gpu.rows import gpu_rows
@@ -44,6 +45,7 @@ CPU_RULES: Sequence[Rule] = (
 GPU_RULES: Sequence[Rule] = (
     gpu_chain,
     gpu_rows,
+    gpu_matrix,
     gpu_contraction,
     gpu_reduction,
     gpu_transposition,

@@ -18,6 +18,7 @@ from ...dialects.program import Kernel
 _OPERATIONS = {
     "math.fma": 2,
     "loop.dot_pairs": 3,
+    "loop.dot_floats": 3,
     "loop.dot_quads": 7,
     "loop.dot_signed_quads": 7,
     "loop.dot_byte_pairs": 8,

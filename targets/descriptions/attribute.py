@@ -23,7 +23,13 @@ from xdsl.utils.hints import isa
 
 from ...dialects.core.errors import Error
 from .catalogue import load_plugins
-from .instructions import DOT_INSTRUCTIONS, DotInstruction, dot_instructions_named
+from .instructions import (
+    DOT_INSTRUCTIONS,
+    DotInstruction,
+    MatrixInstruction,
+    dot_instructions_named,
+    matrix_instructions_named,
+)
 from .record import Target
 
 _TARGET = "stair.target"
@@ -36,7 +42,7 @@ _VERSION_1_DEPTHS = {"pair_lanes": 2, "quad_lanes": 4}
 
 _TYPES = {field.name: field.type for field in fields(Target)}
 
-_Value = str | int | tuple[DotInstruction, ...]
+_Value = str | int | tuple[DotInstruction, ...] | tuple[MatrixInstruction, ...]
 
 
 def has_target(module: ModuleOp) -> bool:
@@ -82,4 +88,6 @@ def _value(name: str, entry: Attribute) -> _Value:
         if not {row.name for row in DOT_INSTRUCTIONS}.issuperset(names):
             load_plugins()
         return dot_instructions_named(*names)
+    if name == "matrix_instructions" and isa(entry, ArrayAttr[StringAttr]):
+        return matrix_instructions_named(*(each.data for each in entry))
     raise Error(f"the target record can't have {name} = {entry}")

@@ -17,7 +17,12 @@ from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import no_fork
 from ..runtime.vendors import CUDA, ROCM
 from .gpus import subgroup_size_of, with_capacity
-from .instructions import DOT_INSTRUCTIONS, dot_instructions_named
+from .instructions import (
+    DOT_INSTRUCTIONS,
+    MATRIX_INSTRUCTIONS,
+    dot_instructions_named,
+    matrix_instructions_of,
+)
 from .record import CPU, KIB, OPENCL, TRIPLES, WASM, WEB, WEBGL, WEBGPU, Target
 
 PTX_VERSIONS = {
@@ -71,6 +76,7 @@ def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: 
         max_threads_z=64,
         warp=warp,
         subgroup_size=subgroup_size_of(architecture),
+        matrix_instructions=matrix_instructions_of(architecture),
         local_bytes=local_bytes,
         max_buffers=448,  # of the 4,096 bytes of parameters, some are left for sizes
         max_lanes=16,
@@ -134,6 +140,9 @@ CATALOGUE = dict(_BUILT_IN)
 OPENCL_AS_GPU = "opencl-gpu"
 """An OpenCL device that gets a GPU's schedules even if it is a CPU."""
 
+WITH_TF32 = "+tf32"
+"""After a GPU's name, it lets products of f32 round their operands for a matrix instruction."""
+
 _DETECTED = {CPU: CPU, CUDA: CUDA, ROCM: ROCM, OPENCL: OPENCL, OPENCL_AS_GPU: OPENCL}
 """The names that stand for a processor of this machine, and their families."""
 
@@ -158,6 +167,8 @@ def register_target(name: str, target: Target) -> None:
                 f"in the target {name!r}, {field.name} must be a whole number of at least {least}, "
                 f"not {value!r}"
             )
+    if not set(MATRIX_INSTRUCTIONS).issuperset(target.matrix_instructions):
+        raise InputError(f"the target {name!r} has a matrix instruction that is not in the table")
     rows = {row.name: row for row in DOT_INSTRUCTIONS}
     for row in target.dot_instructions:
         if rows.setdefault(row.name, row) != row:
@@ -185,7 +196,7 @@ def is_built_in(triple: str, cpu: str, features: str) -> bool:
 
 def family_of(name: str) -> str:
     """The family of the target with this name. It asks no device. An unknown name is an error."""
-    name = str(name)
+    name = str(name).removesuffix(WITH_TF32)
     if name in _DETECTED:
         return _DETECTED[name]
     if name not in CATALOGUE:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ...dialects.core.errors import Error
+from ...dialects.core.errors import Error, InputError
+from ...dialects.simt.fragments import Factors
 from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
 from ..runtime.vendors import CUDA, ROCM, VENDORS
-from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, family_of
+from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, WITH_TF32, family_of
 from .gpus import with_capacity
-from .instructions import DOT_INSTRUCTIONS
+from .instructions import DOT_INSTRUCTIONS, matrix_instructions_of
 from .record import CPU, KIB, OPENCL, Target
 
 _VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
@@ -27,6 +28,8 @@ def find_target(name: str, number: int | None = None) -> Target:
     family = family_of(name)
     if name in CATALOGUE:
         return CATALOGUE[name]
+    if name.endswith(WITH_TF32):
+        return _with_tf32(find_target(name.removesuffix(WITH_TF32)))
     if family == CPU:
         return _host()
     if family in VENDORS:
@@ -34,6 +37,13 @@ def find_target(name: str, number: int | None = None) -> Target:
     prefix, _, part_of_name = name.partition(":")
     device = find_device(part_of_name, number)
     return _opencl_device(device, as_gpu=prefix == OPENCL_AS_GPU or device.kind != "CPU")
+
+
+def _with_tf32(target: Target) -> Target:
+    target = replace(target, matrix_instructions=matrix_instructions_of(target.cpu, tf32=True))
+    if target.matrix_instruction(Factors.TF32) is None:
+        raise InputError(f"{target.cpu} has no matrix instruction for TF32; leave out {WITH_TF32}")
+    return target
 
 
 @cache

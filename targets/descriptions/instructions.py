@@ -1,4 +1,4 @@
-"""Vector instructions with special shapes. A new one is a new row of `DOT_INSTRUCTIONS`."""
+"""Instructions with special shapes: dot products and matrix products. A new one is a new row."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
+from ...dialects.simt.fragments import LAYOUTS, Factors, Layout
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,94 @@ def dot_instructions_named(*names: str) -> tuple[DotInstruction, ...]:
     for name in names:
         if name not in known:
             raise Error(f"there is no dot instruction {name!r}; there are {', '.join(known)}")
+    return tuple(known[name] for name in names)
+
+
+@dataclass(frozen=True)
+class MatrixInstruction:
+    """The threads of a subgroup multiply two small matrices, and add the product to a third."""
+
+    name: str
+    """What a target's record calls it in the IR."""
+    processors: tuple[str, ...]
+    """Those that have it. LLVM aborts if it is asked for it on any other."""
+    factors: Factors
+    layout: str
+    """Its row in the table of fragment layouts, which gives its shape too."""
+    intrinsic: str
+    operand: str
+    """The type in which LLVM takes the factors: a word at a time for NVIDIA, and all for AMD."""
+
+    @property
+    def form(self) -> tuple[Factors, str]:
+        """What a `simt.mma` says of it."""
+        return self.factors, self.layout
+
+    @property
+    def fragments(self) -> Layout:
+        return LAYOUTS[self.layout]
+
+
+_TURING = ("sm_75",)
+_AMPERE = tuple(f"sm_{number}" for number in (80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121))
+_CDNA1, _CDNA2, _CDNA3, _CDNA4 = ("gfx908",), ("gfx90a",), ("gfx942",), ("gfx950",)
+
+
+def _mma(
+    processors: tuple[str, ...], factors: Factors, shape: tuple[int, int, int], suffix: str
+) -> MatrixInstruction:
+    m, n, k = shape
+    return MatrixInstruction(
+        f"mma.m{m}n{n}k{k}.{factors}",
+        processors,
+        factors,
+        f"mma_{m}x{n}x{k}_b{factors.bits}",
+        f"llvm.nvvm.mma.m{m}n{n}k{k}.row.col.{suffix}",
+        "<2 x half>" if factors is Factors.F16 else "i32",
+    )
+
+
+def _mfma(
+    processors: tuple[str, ...], factors: Factors, depth: int, suffix: str, operand: str
+) -> MatrixInstruction:
+    shape, sums = f"16x16x{depth}", "i32" if factors is Factors.I8 else "f32"
+    return MatrixInstruction(
+        f"mfma.{shape}.{factors}",
+        processors,
+        factors,
+        f"mfma_{shape}_b{factors.bits}",
+        f"llvm.amdgcn.mfma.{sums}.{shape}{suffix}",
+        operand,
+    )
+
+
+MATRIX_INSTRUCTIONS = (
+    _mma(_TURING, Factors.F16, (16, 8, 8), "f32.f32"),
+    _mma(_TURING, Factors.I8, (8, 8, 16), "s8"),
+    _mma(_AMPERE, Factors.F16, (16, 8, 16), "f32.f32"),
+    _mma(_AMPERE, Factors.BF16, (16, 8, 16), "bf16"),
+    _mma(_AMPERE, Factors.I8, (16, 8, 32), "s8"),
+    _mma(_AMPERE, Factors.TF32, (16, 8, 8), "tf32"),
+    _mfma(_CDNA1 + _CDNA2 + _CDNA3 + _CDNA4, Factors.F16, 16, "f16", "<4 x half>"),
+    _mfma(_CDNA1, Factors.BF16, 8, "bf16", "<2 x i16>"),
+    _mfma(_CDNA2 + _CDNA3 + _CDNA4, Factors.BF16, 16, "bf16.1k", "<4 x i16>"),
+    _mfma(_CDNA1 + _CDNA2, Factors.I8, 16, "i8", "i32"),
+    _mfma(_CDNA3 + _CDNA4, Factors.I8, 32, ".i8", "i64"),
+    _mfma(_CDNA3, Factors.TF32, 8, ".xf32", "<2 x float>"),
+)
+
+
+def matrix_instructions_of(processor: str, tf32: bool = False) -> tuple[MatrixInstruction, ...]:
+    """TF32 drops bits of the operands, so a target has it only on request."""
+    rows = (row for row in MATRIX_INSTRUCTIONS if processor in row.processors)
+    return tuple(row for row in rows if tf32 or row.factors is not Factors.TF32)
+
+
+def matrix_instructions_named(*names: str) -> tuple[MatrixInstruction, ...]:
+    known = {row.name: row for row in MATRIX_INSTRUCTIONS}
+    for name in names:
+        if name not in known:
+            raise Error(f"there is no matrix instruction {name!r}; there are {', '.join(known)}")
     return tuple(known[name] for name in names)
 
 

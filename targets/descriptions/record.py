@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...dialects.core.dtypes import DType
+from ...dialects.simt.fragments import Factors
 from ..runtime.vendors import CUDA, ROCM
-from .instructions import DOT_INSTRUCTIONS, DotInstruction
+from .instructions import DOT_INSTRUCTIONS, DotInstruction, MatrixInstruction
 
 KIB = 1024
 
@@ -77,6 +78,8 @@ class Target:
     """How many threads run in lockstep. It is 1 where one core runs a block's threads in turn."""
     subgroup_size: int = 0
     """How many threads with neighbouring numbers can shuffle values, if any can."""
+    matrix_instructions: tuple[MatrixInstruction, ...] = ()
+    """Those that passes may use."""
     compute_units: int = 0
     """How many multiprocessors there are. Each runs whole blocks, several at a time."""
     local_bytes: int = 0
@@ -166,6 +169,25 @@ class Target:
         """Whether a kernel can read so many buffers, besides its result and a scratch buffer."""
         return not self.max_buffers or buffers + 2 <= self.max_buffers
 
+    # Subgroups and matrix instructions.
+
+    @property
+    def lacks_subgroup_ops(self) -> bool:
+        """Whether its features keep LLVM from them: by turning something off, or by a version of
+        PTX before 7.0. LLVM aborts if it is asked all the same."""
+        names = self.features.split(",")
+        versions = [int(n[4:]) for n in names if n.startswith("+ptx") and n[4:].isdecimal()]
+        is_old = self.family == CUDA and max(versions, default=0) < 70
+        return is_old or any(n.startswith("-") and n not in ("-xnack", "-sramecc") for n in names)
+
+    def matrix_instruction(self, factors: Factors) -> MatrixInstruction | None:
+        """Its row for these factors, unless the rest of the record belies it."""
+        for row in self.matrix_instructions:
+            is_there = self.cpu in row.processors and row.fragments.threads == self.subgroup_size
+            if row.factors is factors and is_there and not self.lacks_subgroup_ops:
+                return row
+        return None
+
     # Widening dot products.
 
     def has_dot(self, left: DType, right: DType, sum: DType = DType.i32) -> bool:
@@ -175,6 +197,8 @@ class Target:
     @property
     def dot_bytes(self) -> DType | None:
         """The bytes that its dot products multiply by signed ones, if it has such a product."""
+        if self.matrix_instruction(Factors.I8):
+            return DType.i8
         return next((left for left in (DType.u8, DType.i8) if self.has_dot(left, DType.i8)), None)
 
     def enables(self, row: DotInstruction) -> bool:

@@ -2,13 +2,13 @@
 
 import io
 import os
+import pickle
 import re
 import subprocess
 import sys
 
 import fake_gpu
 import msgpack
-import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from stair.targets.emitters.backends import build_program
@@ -16,10 +16,10 @@ from stair.targets.exports.writing import export
 from stair.targets.runtime.model import program_of
 
 _RUN = """
-import sys, numpy as np, stair
-for folder in sys.argv[1:]:
-    outputs = stair.load(folder).run(dict(np.load(f"{folder}/feeds.npz")))
-    np.savez(f"{folder}/outputs.npz", **outputs)
+import pathlib, pickle, sys, stair
+for folder in map(pathlib.Path, sys.argv[1:]):
+    outputs = stair.load(folder).run(pickle.loads((folder / "feeds").read_bytes()))
+    (folder / "outputs").write_bytes(pickle.dumps(outputs))
 """
 
 
@@ -31,10 +31,10 @@ def run_on_fake_driver(jobs, program, folder):
         export([build_program(module)], own)
         (code,) = (*own.glob("model.ptx"), *own.glob("model.hsaco"))
         code.write_bytes(fake_gpu.host_code(module, own, driver))
-        np.savez(own / "feeds.npz", **feeds)
+        (own / "feeds").write_bytes(pickle.dumps(feeds))
     environment = {**os.environ, "LD_LIBRARY_PATH": str(driver)}
     subprocess.run([sys.executable, "-c", _RUN, *folders], env=environment, check=True)
-    return [dict(np.load(own / "outputs.npz")) for own in folders]
+    return [pickle.loads((own / "outputs").read_bytes()) for own in folders]
 
 
 def assert_assembles(model, program, folder):

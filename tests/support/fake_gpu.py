@@ -10,24 +10,47 @@ from pathlib import Path
 from checks import lowered
 
 import stair
+from stair.targets.descriptions.attribute import target_of
 from stair.targets.emitters.backends import build_program
 from stair.targets.emitters.llvm.gpu import emit_kernels
-from stair.targets.emitters.llvm.intrinsics import Intrinsics
+from stair.targets.emitters.llvm.intrinsics import INTRINSICS
 from stair.targets.exports.writing import export
 from stair.targets.runtime.native import generate, host_processor
 
-HOST = Intrinsics(
-    "",
-    "",
-    "@id_block_{dim}()",
-    "@id_thread_{dim}()",
-    ("call void @wait_for_block()",),
-    lambda writer, word, xor: writer.let(f"call i32 @shuffle_xor(i32 {word}, i32 {xor})"),
-    prelude="declare void @wait_for_block()\ndeclare i32 @shuffle_xor(i32, i32)\n"
+HOST = {
+    "convention": "",
+    "attributes": "",
+    "block_id": "@id_block_{dim}()",
+    "thread_id": "@id_thread_{dim}()",
+    "barrier": ("call void @wait_for_block()",),
+    "stack_space": 0,
+    "prelude": "declare void @wait_for_block()\ndeclare void @in_subgroup(ptr, ptr, i32)\n"
     + "".join(
         f"declare i32 @id_{level}_{dim}()\n" for level in ("block", "thread") for dim in "xyz"
     ),
-)
+}
+"""What replaces a vendor's intrinsics. Its calls for subgroups stay, and are emulated by name."""
+
+
+def _emulate_subgroups(text, size):
+    """Define each of the vendor's intrinsics, to hand its operands to fake_subgroups.c as words."""
+    pattern = r"call ([^@\n]+) @llvm\.((?:nvvm|amdgcn)\.[\w.]+)\((.*)\)"
+    calls = {name: (result, operands) for result, name, operands in re.findall(pattern, text)}
+    for name, (result, operands) in calls.items():
+        types = [each.rpartition(" ")[0] for each in operands.split(", ")]
+        struct = f"<{{{', '.join(types)}}}>"
+        stores = "".join(
+            f"%p{i} = getelementptr {struct}, ptr %words, i32 0, i32 {i}\nstore {type} %a{i}, ptr %p{i}, align 4\n"
+            for i, type in enumerate(types)
+        )
+        text = text.replace(f"@llvm.{name}(", f"@fake.{name}(") + (
+            f'@name.{name} = internal constant [{len(name) + 1} x i8] c"{name}\\00"\n'
+            f"define internal {result} @fake.{name}({', '.join(f'{t} %a{i}' for i, t in enumerate(types))}) {{\n"
+            f"%words = alloca [16 x i32]\n{stores}"
+            f"call void @in_subgroup(ptr @name.{name}, ptr %words, i32 {size})\n"
+            f"%result = load {result}, ptr %words, align 4\nret {result} %result\n}}\n"
+        )
+    return text
 
 
 # LLVM calls this to round to bfloat16, and older C libraries lack it.
@@ -58,7 +81,10 @@ def _host():
 
 def build_driver(folder):
     """A folder for LD_LIBRARY_PATH, in which the real bindings find the fake driver."""
-    sources = [Path(__file__).with_name(name) for name in ("fake_gpu.c", "fake_threads.c")]
+    sources = [
+        Path(__file__).with_name(name)
+        for name in ("fake_gpu.c", "fake_threads.c", "fake_subgroups.c")
+    ]
     cuda, hip = folder / "libcuda.so.1", folder / "libamdhip64.so"
     # HIP's library only leads to the other. With their names, both may also be loaded by hand.
     for library, inputs in [(cuda, sources), (hip, ["-Wl,--no-as-needed", cuda])]:
@@ -85,7 +111,9 @@ def _caller(name, parameters):
 
 def host_code(module, folder, driver):
     """What the fake driver takes in place of a lowered module's code: the path of a library."""
-    text = emit_kernels(module, HOST).text()
+    target = target_of(module)
+    text = emit_kernels(module, replace(INTRINSICS[target.family], **HOST)).text()
+    text = _emulate_subgroups(text, 64 if re.fullmatch("gfx...", target.cpu) else 32)
     text += "".join(
         _caller(*found) for found in re.findall(r"define void @(\w+)\((.*)\) nounwind", text)
     )

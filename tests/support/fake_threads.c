@@ -35,15 +35,8 @@ int id_thread_y(void) { return ids[4]; }
 int id_thread_z(void) { return ids[5]; }
 void wait_for_block(void) { yield(AT_BARRIER); }
 
-/* The second wait keeps a thread from offering its next word before all have read this one. */
-int shuffle_xor(int word, unsigned xor) {
-    static int offered[MAX_THREADS];
-    offered[current] = word;
-    yield(EXCHANGING);
-    word = offered[current ^ xor];
-    yield(EXCHANGING);
-    return word;
-}
+void wait_for_subgroup(void) { yield(EXCHANGING); }
+unsigned thread_number(void) { return current; }
 
 /* A coroutine never ends: it is the same thread of each block of each launch. */
 static void thread(void) {

@@ -70,7 +70,7 @@ class _Names:
             ):
                 hint = "; tile makes a loop of that axis" if directive.loop in self.axes else ""
                 require(directive.loop in self.loops, f"{directive} names no loop{hint}")
-            case directives.Cluster():
+            case directives.Cluster() | directives.Tensorize():
                 require(directive.axis in self.reduced, f"{directive} names no reduction")
             case directives.Unroll():  # an axis will do, since it becomes a loop later
                 known = self.taken | self.vectorized

@@ -213,6 +213,10 @@ class SchedulingCosts:
     local_load_cycles: int = 4
     """A vector from local memory takes as long as so many multiply-adds."""
 
+    matrix_instruction_cycles: int = 8
+    """An A100 does 1,024 multiply-adds of f16 in a cycle, so each of its four schedulers takes so
+    long for the 2,048 of one instruction."""
+
     packing_cycles: int = 24
     """For one vector: its address, its mask, its load and its stores to local memory."""
 

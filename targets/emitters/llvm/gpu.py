@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ....dialects import loop, program, simt
+from ....dialects.core.errors import Error
 from ....dialects.core.ops import require
 from ....dialects.index import Expr, product, variable
 from ....dialects.simt.kinds import AddressSpace
@@ -39,7 +40,7 @@ def emit_kernels(module: ModuleOp, intrinsics: Intrinsics) -> Unit:
             raise not_lowered("a GPU's code", kernel)
         kernel.check_limits()
         _check_subgroups(kernel, target)
-        _Kernel(shared, kernel, intrinsics).finish()
+        _Kernel(shared, kernel, intrinsics, target).finish()
     shared.unit.prelude = intrinsics.prelude
     return shared.unit
 
@@ -49,14 +50,19 @@ def _check_subgroups(kernel: simt.KernelOp, target: Target) -> None:
     size = subgroup_size_of(target.cpu)
     for op in simt.subgroup_ops(kernel):
         op.check_limits()
+        require(
+            not target.lacks_subgroup_ops, f"{op.name} can't have the features {target.features!r}"
+        )
         needs = f"@{kernel.symbol} needs subgroups of {op.span} threads"
         require(op.span <= size, f"{needs}; those of {target.cpu} have {size}")
 
 
 class _Kernel(Function):
-    def __init__(self, module: Shared, op: simt.KernelOp, intrinsics: Intrinsics) -> None:
+    def __init__(
+        self, module: Shared, op: simt.KernelOp, intrinsics: Intrinsics, target: Target
+    ) -> None:
         super().__init__(module, entry_name(op.symbol), set())
-        self.op, self.intrinsics = op, intrinsics
+        self.op, self.intrinsics, self.target = op, intrinsics, target
 
     def finish(self) -> None:
         """It takes the address of each buffer and then its variables, each in 64 bits."""
@@ -100,6 +106,8 @@ class _Kernel(Function):
                 word = self.writer.pure(f"bitcast {type} {self.values[op.value]} to i32")
                 other = self.intrinsics.shuffle(self.writer, word, op.xor.data)
                 return self.writer.pure(f"bitcast i32 {other} to {type}")
+            case simt.MmaOp():
+                self._multiply(op)
             case simt.SubgroupReduceOp():
                 shuffles = op.as_shuffles()
                 self.values[shuffles.args[0]] = self.values[op.value]
@@ -117,6 +125,15 @@ class _Kernel(Function):
             case _:
                 return super().emit(op)
         return None
+
+    def _multiply(self, op: simt.MmaOp) -> None:
+        row = self.target.matrix_instruction(op.factors)
+        if row is None or row.layout != op.layout.data:
+            wanted = f"matrix instruction for {op.factors} in the layout {op.layout.data}"
+            raise Error(f"the record of {self.target.cpu} has no {wanted}")
+        operands = op.split([self.values[value] for value in op.operands])
+        sums = self.intrinsics.multiply(self.writer, row, *operands)
+        self.values |= zip(op.results, sums, strict=True)
 
     def _memory(self, op: simt.AllocOp) -> str:
         type, writer, stack = op.result.type, self.writer, self.intrinsics.stack_space

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ....dialects.simt.fragments import Factors
+from ...descriptions.instructions import MatrixInstruction
 from ...runtime.vendors import CUDA, ROCM
 from .writer import Writer
+
+Words = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Intrinsics:
     barrier: tuple[str, ...]
     shuffle: Callable[[Writer, str, int], str]
     """Gives the i32 that the thread has whose number differs from this one's in some bits."""
+    multiply: Callable[[Writer, MatrixInstruction, Words, Words, Words], list[str]]
+    """Gives a thread's new sums, from its words of the two factors and its sums so far."""
     stack_space: int = 0
     """The address space of a thread's private memory."""
     prelude: str = ""
@@ -44,6 +50,39 @@ def _shuffle_on_amd(writer: Writer, word: str, xor: int) -> str:
     return writer.let(f"call i32 @llvm.amdgcn.ds.bpermute(i32 {address}, i32 {word})")
 
 
+def _sum_type(row: MatrixInstruction) -> str:
+    return "i32" if row.factors is Factors.I8 else "float"
+
+
+def _multiply_on_nvidia(
+    writer: Writer, row: MatrixInstruction, lhs: Words, rhs: Words, sums: Words
+) -> list[str]:
+    type, words = (
+        _sum_type(row),
+        (writer.pure(f"bitcast i32 {x} to {row.operand}") for x in (*lhs, *rhs)),
+    )
+    operands = [*(f"{row.operand} {x}" for x in words), *(f"{type} {x}" for x in sums)]
+    struct = f"{{{', '.join([type] * len(sums))}}}"
+    result = writer.let(f"call {struct} @{row.intrinsic}({', '.join(operands)})")
+    return [writer.let(f"extractvalue {struct} {result}, {i}") for i in range(len(sums))]
+
+
+def _multiply_on_amd(
+    writer: Writer, row: MatrixInstruction, lhs: Words, rhs: Words, sums: Words
+) -> list[str]:
+    """The three zeros ask for no broadcast and no permutation of the threads."""
+    type, words = f"<{len(sums)} x {_sum_type(row)}>", f"<{len(lhs)} x i32>"
+    a, b = (
+        writer.pure(f"bitcast {words} {writer.assemble(x, 'i32')} to {row.operand}")
+        for x in (lhs, rhs)
+    )
+    operands = (
+        f"{row.operand} {a}, {row.operand} {b}, {type} {writer.assemble(sums, _sum_type(row))}"
+    )
+    result = writer.let(f"call {type} @{row.intrinsic}({operands}, i32 0, i32 0, i32 0)")
+    return [writer.let(f"extractelement {type} {result}, i64 {i}") for i in range(len(sums))]
+
+
 INTRINSICS = {
     CUDA: Intrinsics(
         "ptx_kernel",
@@ -53,6 +92,7 @@ INTRINSICS = {
         "@llvm.nvvm.read.ptx.sreg.tid.{dim}()",
         ("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",),
         _shuffle_on_nvidia,
+        _multiply_on_nvidia,
     ),
     ROCM: Intrinsics(
         "amdgpu_kernel",
@@ -65,6 +105,7 @@ INTRINSICS = {
             'fence syncscope("workgroup") acquire',
         ),
         _shuffle_on_amd,
+        _multiply_on_amd,
         stack_space=5,
         prelude="!llvm.module.flags = !{!0}\n"
         '!0 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n',

@@ -71,3 +71,43 @@ builtin.module attributes {stair.target = {triple = "opencl", cpu = "a GPU", max
   }
 }
 // CHECK: the block's 24 threads make no whole subgroups of 16
+
+// -----
+simt.kernel @k() threads [tx: 32] {
+  %v = arith.constant 1 : i32
+  %a, %b = simt.mma i8 %v, %v, %v, %v layout mma_8x8x16_b8 : i32, i32
+  stair.return
+}
+// CHECK: %a, %b = simt.mma i8 %v, %v, %v, %v layout mma_8x8x16_b8 : i32, i32
+
+// -----
+simt.kernel @k() threads [tx: 32] {
+  %v = arith.constant 1 : i32
+  loop.if tx < 16 { %a, %b = simt.mma i8 %v, %v, %v, %v layout mma_8x8x16_b8 : i32, i32 }
+  stair.return
+}
+// CHECK: divergent control flow: loop.if depends on tx
+
+// -----
+simt.kernel @k() threads [tx: 32] {
+  %v = arith.constant 1 : i32
+  %a, %b = simt.mma i8 %v, %v, %v layout mma_8x8x16_b8 : i32, i32
+  stair.return
+}
+// CHECK: it takes 1 and 1 words of i32 and 2 sums of i32
+
+// -----
+simt.kernel @k() threads [tx: 32] {
+  %v = arith.constant 1 : i32
+  %a, %b = simt.mma f16 %v, %v, %v, %v layout mma_8x8x16_b8 : i32, i32
+  stair.return
+}
+// CHECK: mma_8x8x16_b8 holds no f16
+
+// -----
+simt.kernel @k() threads [tx: 32] {
+  %v = arith.constant 1 : i32
+  %a = simt.mma i8 %v layout square : i32
+  stair.return
+}
+// CHECK: there is no layout square

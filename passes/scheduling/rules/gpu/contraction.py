@@ -45,7 +45,7 @@ def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     builder.tile(columns, tiling.columns)
     builder.parallelize_all()
     y = builder.tile(rows, tiling.thread_rows)
-    if _has_aligned_rows(kernel, across, lanes):
+    if has_aligned_rows(kernel, across, lanes):
         x = builder.tile(columns, tiling.thread_columns)
     else:
         x = builder.cyclic(columns, tiling.threads_across)
@@ -66,7 +66,7 @@ def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     return builder.schedule()
 
 
-def _has_aligned_rows(kernel: KernelDescription, columns: Sequence[str], lanes: int) -> bool:
+def has_aligned_rows(kernel: KernelDescription, columns: Sequence[str], lanes: int) -> bool:
     """Whether the epilogue can move vectors to and from global memory."""
     loads = [op for op in kernel.root.block.ops if isinstance(op, LoadOp)]
     offsets = [load.offset for load in loads if not isinstance(load.source.owner, ComputeOp)]

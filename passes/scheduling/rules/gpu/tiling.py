@@ -123,16 +123,20 @@ def _powers(least: int, most: int) -> list[int]:
     return [1 << bits for bits in range(most.bit_length()) if 1 << bits >= least] or [most]
 
 
-def estimate(tiling: Tiling, sizes: Product, target: Target, costs: Costs) -> Estimate:
+def estimate(
+    tiling: Tiling, sizes: Product, target: Target, costs: Costs, term_cycles: float = 0
+) -> Estimate:
     """Each iteration over the packed terms takes as long as the slowest of three things: issuing
-    its instructions, bringing its operands, and waiting for the first of those."""
+    its instructions, bringing its operands, and waiting for the first of those.
+
+    `term_cycles` is what a warp takes for each term, if it does not use multiply-adds."""
     blocks = sizes.batch * pieces(sizes.rows, tiling.rows) * pieces(sizes.columns, tiling.columns)
     sums, packed = tiling.thread_rows * tiling.thread_columns, tiling.packed_bytes(sizes)
     use = Occupancy(target, blocks, tiling.threads, costs.spare_registers + sums, 2 * packed)
 
     loads = pieces(tiling.thread_rows, tiling.thread_columns) + 1
     copies = pieces(packed, tiling.threads * target.vector_bytes)
-    of_a_warp = tiling.depth * (sums + loads * costs.local_load_cycles)
+    of_a_warp = tiling.depth * (term_cycles or sums + loads * costs.local_load_cycles)
     of_a_warp += copies * costs.packing_cycles
     in_turn = use.blocks_per_unit * use.warps / costs.schedulers
     issuing = of_a_warp * max(in_turn, use.waves * costs.warps_to_hide_latency)
