@@ -60,7 +60,9 @@ def remaining_passes(module: ModuleOp, target: str | None) -> Pipeline:
     # A nest can't hold a run-time check, and the proofs behind the passes' own nests are gone.
     deferring = passes.before(CheckAccesses.name, CheckAccesses(defer_nests=True))
     first = [each for each in deferring if each != CheckAccesses()]
-    return Pipeline(first).after("lower-to-loops", CheckAccesses())
+    # A check in the run needs a flag, and on a device only a launch can clear that.
+    outlining = [each for each in passes if each.name == "outline-launches"]
+    return Pipeline(first).after("lower-to-loops", CheckAccesses(), *outlining)
 
 
 def _describes(name: str, written: Target) -> bool:

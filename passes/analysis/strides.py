@@ -12,6 +12,7 @@ from ...dialects.index import (
     ONE,
     Expr,
     Extents,
+    ceildiv,
     delinearize,
     in_lane,
     is_symbol,
@@ -64,13 +65,13 @@ def vector_lanes(load: LoadOp, axis: str, target: Target) -> int:
 
 def is_aligned_along(offset: Expr, axes: Sequence[str], lanes: int, extents: Extents) -> bool:
     """Whether vectors along the axes, collapsed into one, are contiguous and start at multiples of
-    their length. A GPU moves only such a vector at once."""
+    their length. A GPU moves only such a vector at once. The last one may be partial."""
     number, total = variable("#vector") * lanes + variable(LANE), product(extents[n] for n in axes)
     indices = delinearize(number, [extents[name] for name in axes])
-    known = {**extents, LANE: ONE * lanes, "#vector": total // lanes}
+    known = {**extents, LANE: ONE * lanes, "#vector": ceildiv(total, lanes)}
     offset = simplify(offset.substitute(dict(zip(axes, indices, strict=True))), known)
     starts = simplify(in_lane(offset, 0) % lanes, known)
-    return total % lanes == 0 and offset.stride(LANE) == 1 and starts == 0
+    return offset.stride(LANE) == 1 and starts == 0
 
 
 def is_affine(offset: Expr, axes: Iterable[str]) -> bool:

@@ -77,13 +77,15 @@ def _vector_axis(
 ) -> str | None:
     """Vectors run along the leading access if it is aligned. If not, neighbouring threads take
     its neighbours, and each may gather a vector along another axis, to store at once."""
-    if order and is_aligned_along(lead.offset, order[-1:], lanes, extents):
+
+    def suits(access: Access, axis: str) -> bool:
+        return extents[axis] % lanes == 0 and is_aligned_along(
+            access.offset, [axis], lanes, extents
+        )
+
+    if order and suits(lead, order[-1]):
         return order[-1]
     # Where the runs overlap, as under a window, a warp had better take neighbouring ones.
     run = size_estimate(extents[order[-1]]) if order else 0
     apart = [axis for axis in order[:-1] if stride_estimate(lead.offset, axis) >= run]
-    for store in nest.stores():
-        for axis in apart:
-            if is_aligned_along(store.offset, [axis], lanes, extents):
-                return axis
-    return None
+    return next((axis for store in nest.stores() for axis in apart if suits(store, axis)), None)

@@ -42,4 +42,5 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
 def _suits_vectors(kernel: KernelDescription, lanes: int) -> bool:
     """A vector that is not aligned is moved lane by lane, and then neighbouring threads would no
     longer touch neighbours. The result decides, since every element of it is written."""
-    return is_aligned_along(kernel.root.offset, kernel.runs[-1], lanes, kernel.extents)
+    op, run = kernel.root, kernel.runs[-1]
+    return kernel.size(run) >= lanes and is_aligned_along(op.offset, run, lanes, kernel.extents)
