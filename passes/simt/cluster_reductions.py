@@ -179,7 +179,8 @@ class _Clusters:
         operands = (x for region in regions for op in region.walk() for x in op.operands)
         of_the_nest = (x.owner for x in operands if x in _results_in(self.nest.block))
         is_movable = all(isinstance(op, arith.ConstantOp) for op in of_the_nest)
-        if not (size and self.kernel.thread_count % size == 0 and is_movable):
+        has_shuffles = is_power_of_two(size) and not target.lacks_subgroup_ops
+        if not (has_shuffles and self.kernel.thread_count % size == 0 and is_movable):
             return 1
         return max(min(self.count, size // self.stride), 1)
 

@@ -9,7 +9,10 @@ from checks import assert_same, count, feeds_for, lowered, matching, onnx_model,
 from device_code import assert_assembles, run_on_fake_driver
 
 import stair
+from stair.dialects.program import kernels_of
 from stair.dialects.simt.fragments import LAYOUTS, Factors
+from stair.passes.scheduling.knobs import Knobs
+from stair.passes.scheduling.select_schedules import schedule_for
 from stair.pipelines.profiling.static import static_report
 from stair.targets.descriptions.attribute import target_of, write_target
 from stair.targets.descriptions.catalogue import CATALOGUE
@@ -202,6 +205,26 @@ def test_the_passes_are_optional(dropped):
     low, feeds = lowered(module, passes("cuda:sm_80", dropped)), feeds_of(module)
     assert bool(count(low, "simt.mma")) == (dropped == "vectorize")
     assert_identical(stair.interpret(low, feeds), stair.interpret(module, feeds))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["cuda:sm_75", "cuda:sm_80", "rocm:gfx90a"])
+def test_every_knob_of_the_tuner_gives_right_code(lld, program, target, tmp_path):
+    module = product(Factors.F16, 131, 150, 140)
+    pipeline = passes(target, "split-reductions")
+    before = up_to("select-schedules", pipeline)[:-1]
+    jobs, feeds = [], feeds_of(module)
+    for side in ("down", "across"):
+        for subgroups, instructions in [(1, 4), (4, 1), (2, 2)]:
+            knobs = {f"subgroups_{side}": subgroups, f"instructions_{side}": instructions}
+            knobs["instructions_deep"] = subgroups
+            early = lowered(module, before)
+            kernel = kernels_of(early)["contract0"]
+            kernel.schedule = schedule_for(kernel, early, Knobs(knobs))
+            jobs.append((lowered(early, pipeline[len(before) :]), feeds))
+    assert all(count(low, "simt.mma") for low, _ in jobs)
+    for outputs in run_on_fake_driver(jobs, program, tmp_path):
+        assert_identical(outputs, stair.interpret(module, feeds))
 
 
 def test_special_values_stay_in_their_rows_and_columns():

@@ -164,6 +164,15 @@ def test_the_order_is_a_butterfly_and_a_nan_is_kept(program, tmp_path):
         np.testing.assert_array_equal(outputs["y"], expected)
 
 
+@pytest.mark.parametrize("changes", [{"features": "+ptx50"}, {"subgroup_size": 24}], ids=str)
+def test_a_record_whose_shuffles_are_in_doubt_gets_the_tree(changes):
+    module, pipeline = CASES["softmax"](), stair.pipeline("cuda:sm_50")
+    write_target(replace(find_target("cuda:sm_50"), **changes), module)
+    low, feeds = lowered(module, pipeline[1:]), feeds_for(module)
+    assert not shuffles(low)
+    assert_same(stair.interpret(low, feeds), stair.interpret(module, feeds))
+
+
 def test_a_record_that_claims_too_much_is_refused():
     module = lowered(CASES["long norm"](), stair.pipeline("rocm:gfx900"))
     write_target(replace(target_of(module), cpu="gfx700"), module)

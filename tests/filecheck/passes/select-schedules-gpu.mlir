@@ -3,7 +3,7 @@
 
 stair.main(%x: f32[512, 512], %narrow: f32[4096, 4], %a: f32[96, 64], %b: f32[64, 256], %image: f32[1, 16, 16, 32]) inputs ["x", "narrow", "a", "b", "image"] outputs ["long", "short", "product", "along", "across", "map", "window"] {
   // gpu_rows: a block takes a long row.
-  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster({{.*}}, 128, 1), unroll({{.*}}), cluster(r, 128, 1), unroll(r, 4)]
+  // CHECK: @rows0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster({{.*}}, 128, 1), cluster(r, 128, 1)]
   // COSTS: @rows0({{.*}}, cluster(r, 64, 1),
   %long = graph.softmax %x axes [1] : f32[512, 512]
 
@@ -20,7 +20,7 @@ stair.main(%x: f32[512, 512], %narrow: f32[4096, 4], %a: f32[96, 64], %b: f32[64
   %product = graph.contract "mk,kn->mn" %a, %b : f32[96, 256]
 
   // gpu_reduction: neighbouring threads read neighbours, whichever axis that is.
-  // CHECK: @reduce0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster(r, 128, 1), unroll(r, 4)]
+  // CHECK: @reduce0({{.*}}) schedule [tile(i0, i, 1), parallel(i0), threads(128), cluster(r, 128, 1)]
   %along = graph.reduce add %x axes [1] : f32[512, 1]
 
   // CHECK: @reduce1({{.*}}) schedule [tile(j0, j, 8), parallel(j0), threads(256), cluster(r, 128, 2), unroll(r, 4)]

@@ -37,5 +37,5 @@ def gpu_reduction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     if run is not None:
         builder.tile(run, clusters.results)
     builder.parallelize_all()
-    clusters.share(builder, reduction, unroll=kernel.costs.reduction_unroll)
+    clusters.share(kernel, builder, reduction)
     return builder.schedule()

@@ -35,7 +35,7 @@ def gpu_rows(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     builder.parallelize_all()
     if clusters is not None:
         reductions = filter(None, (long_reduction(kernel, op) for op in kernel.ops))
-        clusters.share(builder, *reductions, unroll=kernel.costs.reduction_unroll)
+        clusters.share(kernel, builder, *reductions)
         builder.add(*unroll_short_sums(kernel))
     return builder.schedule()
 
@@ -50,7 +50,9 @@ def _clusters(kernel: KernelDescription, knobs: Knobs) -> Clusters | None:
     most = min(kernel.size(kernel.rows[-1:]), _rows_in_local_memory(kernel))
     if runs_along_memory(op, reduction) or not kernel.rows:
         return along_rows(kernel, reduction, rows, most, knobs)
-    if rows < kernel.costs.busy_threads * target.compute_units:
+    # Without shuffles, sharing a row takes many barriers, so fewer rows are enough.
+    enough = kernel.costs.busy_threads if target.subgroup_size else target.warp
+    if rows < enough * target.compute_units:
         return across_columns(kernel, reduction, kernel.rows[-1], rows, most, knobs)
     return None
 

@@ -27,11 +27,17 @@ class Clusters:
     count: int
     stride: int = 1
 
-    def share(self, builder: ScheduleBuilder, *reductions: Reduction, unroll: int) -> None:
+    def share(
+        self, kernel: KernelDescription, builder: ScheduleBuilder, *reductions: Reduction
+    ) -> None:
+        """A thread's loop is unrolled, so that it waits for several loads at once."""
         builder.add(Threads(self.threads))
         for each in reductions:
             axis = builder.collapse(by_stride(largest_load(each).offset, dict(each.axes)))
-            builder.add(Cluster(axis, self.count, self.stride), Unroll(axis, unroll))
+            builder.add(Cluster(axis, self.count, self.stride))
+            lanes = kernel.lanes if _is_in_vectors(each, kernel) else 1
+            if (iterations := _terms(each) // (self.count * lanes)) > 1:
+                builder.add(Unroll(axis, min(iterations, kernel.costs.reduction_unroll)))
 
 
 def long_reduction(kernel: KernelDescription, op: ComputeOp) -> Reduction | None:
