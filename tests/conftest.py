@@ -15,6 +15,7 @@ import stair
 from stair.targets.emitters.linker import find_lld
 from stair.targets.runtime import webgpu
 from stair.targets.runtime.opencl_devices import devices
+from stair.targets.runtime.vendors import VENDORS
 
 os.environ["STAIR_CACHE_BYTES"] = "0"  # tests of the cache turn it on, in a folder of their own
 
@@ -71,6 +72,16 @@ def vulkan():
         webgpu.open_device(None)
     except stair.Error:
         _missing("mesa-vulkan-drivers")
+
+
+@pytest.fixture(params=VENDORS)
+def real_gpu(request):
+    """`make gpu-report` runs the tests that take it, and whose names end in `on_a_real_gpu`."""
+    try:
+        VENDORS[request.param](0)
+    except stair.Error:
+        pytest.skip(f"needs a {request.param} GPU")
+    return request.param
 
 
 @pytest.fixture(params=["wasm", "webgpu"])

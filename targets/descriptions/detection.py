@@ -29,7 +29,7 @@ def find_target(name: str, number: int | None = None) -> Target:
     if name in CATALOGUE:
         return CATALOGUE[name]
     if name.endswith(WITH_TF32):
-        return _with_tf32(find_target(name.removesuffix(WITH_TF32)))
+        return _with_tf32(find_target(name.removesuffix(WITH_TF32), number))
     if family == CPU:
         return _host()
     if family in VENDORS:

@@ -53,7 +53,7 @@ class BatchedPlan:
         """A step whose sizes never come again is kept apart, so that the others can be replayed."""
 
         def kind(step: Step) -> tuple[bool, bool]:
-            needs_host = any(isinstance(part, Bind | Invoke | While) for part in _parts(step))
+            needs_host = any(map(_looks_at_data, _parts(step)))
             return needs_host, not self._fleeting.isdisjoint(_variables(step))
 
         batched: list[Step | Batch] = []
@@ -72,6 +72,10 @@ class BatchedPlan:
     def _batch(self, steps: tuple[Step, ...]) -> Batch:
         memories = {part.memory for part in _parts(steps) if isinstance(part, Place)}
         return Batch(steps, tuple(_variables(steps)), tuple(memories.intersection(self._tensors)))
+
+
+def _looks_at_data(part: object) -> bool:
+    return isinstance(part, Invoke) or (isinstance(part, Bind) and isinstance(part.source, Place))
 
 
 def _fleeting_symbols(signature: Signature) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
@@ -104,11 +105,17 @@ class _Queue:
 
     def put(self, commands: Sequence[Command]) -> None:
         for command in commands:
-            self._enqueuer(command, self._shared_kernel)()
+            self._enqueuer(command, has_own_kernel=False)()
 
     def recorded(self, commands: Sequence[Command]) -> Callable[[], None]:
-        """Each launch gets a kernel object of its own, which keeps its arguments."""
-        enqueuers = [self._enqueuer(command, self._new_kernel) for command in commands]
+        """Each launch gets a kernel object of its own, which keeps its arguments. Making one takes
+        as long as fifty launches, so the iterations of a loop share one."""
+        launches = [id(each.launch) if isinstance(each, Dispatch) else None for each in commands]
+        counts = Counter(launches)
+        enqueuers = [
+            self._enqueuer(command, has_own_kernel=counts[launch] == 1)
+            for command, launch in zip(commands, launches, strict=True)
+        ]
 
         def replay() -> None:
             for enqueue in enqueuers:
@@ -129,9 +136,7 @@ class _Queue:
         self._driver.check_block(kernel, launch)
         return kernel
 
-    def _enqueuer(
-        self, command: Command, kernel_for: Callable[[Launch], Any]
-    ) -> Callable[[], None]:
+    def _enqueuer(self, command: Command, has_own_kernel: bool) -> Callable[[], None]:
         if isinstance(command, Move):
             (source, start), (target, end), size = command
             return partial(
@@ -141,12 +146,15 @@ class _Queue:
         for (buffer, offset), place in zip(command.pointers, launch.buffers, strict=True):
             arguments += [buffer, offset // place.element_bytes]
         with driver_errors(doing := f"launching {launch.kernel}"):
-            kernel = kernel_for(launch)
-            kernel.set_args(*arguments, *command.numbers)
+            kernel = self._new_kernel(launch) if has_own_kernel else self._shared_kernel(launch)
+            if has_own_kernel:
+                kernel.set_args(*arguments, *command.numbers)
         total = tuple(a * b for a, b in zip(command.blocks, command.threads, strict=True))
 
         def enqueue() -> None:
             try:
+                if not has_own_kernel:
+                    kernel.set_args(*arguments, *command.numbers)
                 event = cl.enqueue_nd_range_kernel(self._queue, kernel, total, command.threads)
             except cl.Error as error:  # `driver_errors` would take as long as the launch
                 raise failure(doing, error) from None

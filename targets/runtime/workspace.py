@@ -6,7 +6,7 @@ end. Only a packed call, or a size that depends on data, makes it wait earlier.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -45,6 +45,9 @@ from .transfers import Transfers
 _QUEUED_SECONDS, _MOST_QUEUED = 0.1, 4096
 """How far a loop may run ahead of the device, in time and in steps."""
 
+_REPLAYED_SECONDS, _MOST_RECORDED = 1, 1 << 15
+"""A longer loop is followed piece by piece, so that it can be interrupted, in little memory."""
+
 _KEPT_SIZES, _KEPT_STATES = 8, 2
 """For how many sets of sizes a batch keeps its commands, and for how many sets of a state's
 buffers. A state alternates between two, and more would keep those of sessions that have ended."""
@@ -64,6 +67,10 @@ class _Work:
     """One for each flag."""
     failure: str | None = None
     """What ends the run after the commands, if the sizes break a requirement."""
+    bound: dict[str, int] = field(default_factory=dict[str, int])
+    """The symbols that it sets."""
+    is_long: bool = False
+    """Whether it has a loop that took too long to be given to the device at once."""
     replay: Callable[[], None] | None = None
 
 
@@ -102,9 +109,8 @@ class Workspace:
                 if place < 0 or signature.outputs[place].name in signature.updated:
                     self._copy_in(tensor, self._memory[number])
             for step, variables in self._batched.taken(sizes):
-                self._keep_pace()
                 if isinstance(step, Batch):
-                    self._run_batch(step, variables)
+                    self._run_batch(step, variables, sizes)
                 elif isinstance(step, Bind):
                     sizes.update(zip(step.symbols, self._bound(step, variables), strict=True))
                 else:
@@ -168,14 +174,16 @@ class Workspace:
 
     # Batches.
 
-    def _run_batch(self, batch: Batch, variables: Variables) -> None:
+    def _run_batch(self, batch: Batch, variables: Variables, sizes: dict[str, int]) -> None:
         """Most sizes that come twice come often, so only then are the commands recorded."""
         lent = tuple(map(self._lent.get, batch.tensors)) if self._lent else ()
         key = tuple(map(variables.get, batch.variables)), lent
         if work := self._works.get(batch, {}).pop(key, None):
-            work.replay = work.replay or self.transfers.queue.recorded(work.commands)
+            if not (work.replay or work.is_long):
+                work.replay = self.transfers.queue.recorded(work.commands)
             self._put(work)
-        elif not (work := self._run_anew(batch, variables)):
+            sizes.update(work.bound)
+        elif not (work := self._run_anew(self._taken(batch, variables, sizes))):
             return
         has_state = any(each is not None for each in lent)
         # The sizes of a state that grows do not come again, and its buffers must go with it.
@@ -185,22 +193,31 @@ class Workspace:
             while len(kept) > (_KEPT_STATES if has_state else _KEPT_SIZES):
                 del kept[next(iter(kept))]
 
-    def _run_anew(self, batch: Batch, variables: Variables) -> _Work | None:
+    def _taken(
+        self, batch: Batch, outer: Variables, sizes: dict[str, int]
+    ) -> Iterator[tuple[Action, Variables]]:
+        """Its actions, each with the variables as they are then. Only a broken requirement is among
+        them, and that is the last."""
+        for action, variables in actions_taken(batch.steps, outer):
+            if not isinstance(action, Require):
+                yield action, dict(variables)
+            elif not is_satisfied(action.conditions, variables):
+                yield action, variables
+                return
+            if isinstance(action, Bind):
+                sizes.update(zip(action.symbols, self._bound(action, variables), strict=True))
+
+    def _run_anew(self, taken: Iterator[tuple[Action, Variables]]) -> _Work | None:
         """Gives the work, unless a long loop has made it too much for one piece."""
-        taken, most = actions_taken(batch.steps, variables), max(_MOST_QUEUED, self._step_count)
+        most = max(_MOST_RECORDED, self._step_count)
         self._put(work := self._work_for(list(islice(taken, most))))
-        while more := list(islice(taken, self._may_queue)):
-            self._keep_pace()
+        while more := list(islice(taken, _MOST_QUEUED)):
             self._put(self._work_for(more))
             work = None
         return work
 
     def _work_for(self, taken: _Taken) -> _Work:
         work = _Work()
-        for place, (action, variables) in enumerate(taken):
-            if isinstance(action, Require) and not is_satisfied(action.conditions, variables):
-                work.failure, taken = action.message, taken[:place]
-                break
         self._reserve_for(taken)
         for action, variables in taken:
             pointer = partial(self._pointer, variables=variables)
@@ -218,6 +235,10 @@ class Workspace:
                 slot = self._memory[_FLAGS], _FLAG_BYTES * len(work.messages)
                 work.commands.append(Move(pointer(action.flag), slot, _FLAG_BYTES))
                 work.messages.append(action.message)
+            elif isinstance(action, Bind):
+                work.bound.update(zip(action.symbols, self._bound(action, variables), strict=True))
+            elif isinstance(action, Require):
+                work.failure = action.message
         return work
 
     def _reserve_for(self, taken: _Taken) -> None:
@@ -238,11 +259,17 @@ class Workspace:
     def _put(self, work: _Work) -> None:
         transfers = self.transfers
         if work.replay:
+            self._keep_pace()
             transfers.hold(work)
             work.replay()
+            self._queued += len(work.commands)
         else:
-            transfers.put(work.commands)
-        self._queued += len(work.commands)
+            start, done = monotonic(), 0
+            while done < len(work.commands):
+                self._keep_pace()
+                transfers.put(some := work.commands[done : done + self._may_queue])
+                done, self._queued = done + len(some), self._queued + len(some)
+            work.is_long = done > self._step_count and monotonic() - start > _REPLAYED_SECONDS
         if work.messages:
             transfers.check(self._memory[_FLAGS], work.messages)
         if work.failure is not None:

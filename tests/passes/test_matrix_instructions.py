@@ -298,3 +298,17 @@ def test_a_product_uses_the_device_well(factors, sizes):
     (report,) = (each for each in static_report(module) if each.name.startswith("contract"))
     assert count(module, "simt.mma") and report.blocks >= 108
     assert (report.uncoalesced, report.conflicts) == (0, 0)
+
+
+@pytest.mark.parametrize("name", [*SHAPES, "tf32"])
+def test_products_and_convolutions_on_a_real_gpu(real_gpu, name):
+    """Only the hardware can show that the layouts are its own."""
+    module = product(Factors.TF32, 49, 75, 37) if name == "tf32" else SHAPES[name]()
+    try:
+        low = lowered(module, passes(real_gpu + "+tf32" * (name == "tf32")))
+    except stair.InputError as error:
+        pytest.skip(str(error))
+    if not count(low, "simt.mma"):
+        pytest.skip("this GPU has no such instruction")
+    feeds = feeds_of(module, m=35, k=71, n=21)
+    assert_identical(stair.compile(low, pipeline=[]).run(feeds), stair.interpret(module, feeds))

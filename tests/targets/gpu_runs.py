@@ -16,7 +16,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import simulators
-from checks import assert_same, matching, onnx_model
+from checks import assert_same, feeds_for, matching, onnx_model
 
 import stair
 from stair.dialects.core.interface.dlpack import address
@@ -168,6 +168,19 @@ def test_a_size_from_data_has_a_graph_on_either_side(compiled, counted):
         with counted() as calls:
             assert_same(model.run({"x": x}), stair.interpret(stair.read(source), {"x": x}))
     assert calls == {"waits": 2, "graph_launches": 2}
+
+
+def test_a_loop_over_a_size_is_one_graph(compiled, counted):
+    graph = """(float[4] first, float[n,4] xs) => (float[4] last, float[n,4] ys) {
+        last, ys = Scan<num_scan_inputs=1, body=body(float[4] s, float[4] x) => (t, y) {
+            p = MatMul(s, w)  t = Add(p, x)  y = Relu(t) }>(first, xs) }"""
+    source = onnx_model(graph, w=np.eye(4, dtype="f4")[::-1])
+    model, module = compiled(source), stair.read(source)
+    for seed, n in enumerate([30, 30, 7, 30]):
+        feeds = feeds_for(module, seed, n=n)
+        with counted() as calls:
+            assert_same(model.run(feeds), stair.interpret(module, feeds))
+    assert calls == {"waits": 1, "graph_launches": 1}
 
 
 def test_a_new_seed_leaves_the_other_kernels_in_a_graph(compiled, counted):

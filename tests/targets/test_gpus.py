@@ -44,19 +44,13 @@ def large_products():
     builder, random = stair.GraphBuilder(), np.random.default_rng(0)
     x = builder.input("x", ("n", 64, 56, 56))
     x = x.conv(random.standard_normal((128, 64, 3, 3), np.float32), padding=1).apply("gelu")
-    rows = x.reshape([-1, 3136]).layer_norm() @ random.standard_normal((3136, 96), np.float32)
+    # Scores near 1, since the softmax of large ones would show how each sum was rounded.
+    rows = x.reshape([-1, 3136]).layer_norm() @ (random.standard_normal((3136, 96), "f4") / 56)
     return builder.build(rows.softmax().apply("sin"))
 
 
 def symbols_of(module):
     return [name[1:] for name in main_of(module).signature().symbols]
-
-
-def present(family):
-    try:
-        return VENDORS[family](0).architecture()
-    except stair.Error:
-        return None
 
 
 @pytest.mark.parametrize("source", [small_network, large_products, winding_network])
@@ -253,11 +247,6 @@ def test_a_missing_or_old_linker_says_what_to_install(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
         with pytest.raises(stair.Error, match=matching(words, "lld-22")):
             linker.find_lld()
-
-
-@pytest.fixture(params=VENDORS)
-def real_gpu(request):
-    return request.param if present(request.param) else pytest.skip(f"needs a {request.param} GPU")
 
 
 def test_networks_on_a_real_gpu(real_gpu):

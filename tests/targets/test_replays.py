@@ -54,6 +54,7 @@ def test_a_run_with_known_sizes_sets_no_arguments_and_makes_nothing(device, monk
         spy(monkeypatch, calls, type(gpu.create_buffer(size=4, usage="MAP_READ")), "map_async")
     else:
         spy(monkeypatch, calls, opencl._Queue, "_enqueuer")
+        spy(monkeypatch, calls, opencl.pyopencl().Kernel, "set_args")
     for seed, n in enumerate([9, 6]):
         calls.clear()
         assert_runs_right(model, module, seed, n=n)
@@ -66,7 +67,7 @@ def test_a_run_with_known_sizes_sets_no_arguments_and_makes_nothing(device, monk
 
 
 def test_a_loop_too_long_for_one_piece_is_right(device, monkeypatch):
-    monkeypatch.setattr(workspace, "_MOST_QUEUED", 16)
+    monkeypatch.setattr(workspace, "_MOST_RECORDED", 16)
     module = stair.read(onnx_model(SCAN, w=np.eye(4, dtype="f4")[::-1]))
     model = stair.compile(module, device)
     for seed, n in enumerate([2, 2, 2, 70, 70, 2]):

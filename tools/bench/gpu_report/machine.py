@@ -37,7 +37,7 @@ def choose(device: int | None, wanted: str | None) -> Choice:
         try:
             name, is_gpu = _device_of(target, device)
         except Error as error:
-            causes += f"\n- Not `{target}`: {error}."
+            causes += f"\n- Not `{target}`: {error}"
             continue
         warning = f"**There is no GPU.** A GPU's schedules ran on {name}, so the times say nothing"
         sentence = f"The GPU is {name}." if is_gpu else f"{warning} about a GPU."

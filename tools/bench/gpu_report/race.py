@@ -12,17 +12,21 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from ....dialects.core.dtypes import Array
+from ....dialects.core.errors import InputError
 from ....pipelines.collector import collector_paused
 from ....pipelines.compiler import compile
 from ....pipelines.named import for_device, pipeline
 from ....pipelines.profiling.recording import Event, Recorder
 from ....pipelines.profiling.static import as_table, static_report
+from ....targets.descriptions.catalogue import WITH_TF32
+from ....targets.descriptions.detection import find_target
 from ....targets.runtime.model import Model, program_of
 from ....targets.runtime.vendors import VENDORS
 from ...profile.report import timed_runs
@@ -37,11 +41,19 @@ _TOLERANCE = 1e-3
 """Of the largest output. Rounding in float32 explains a hundredth of this, and TF32 about all."""
 
 _STAIR, _STAIR_ON_DEVICE = "Stair, arrays on the host", "Stair, tensors on the device"
+_STAIR_TF32 = "Stair, tensors on the device, with TF32"
 _EAGER, _GRAPH, _TF32 = "PyTorch, eager", "PyTorch, one graph", "PyTorch, one graph with TF32"
 _ON_CPU = "PyTorch, eager on the CPU"
 
 Engine = Callable[[], Any]
 """It runs the network, waits for the device, and gives the output."""
+
+
+def _has_tf32(target: str, device: int) -> bool:
+    try:
+        return bool(find_target(target + WITH_TF32, device))
+    except InputError:
+        return False
 
 
 def _as_runner(engine: Engine) -> Callable[[object], object]:
@@ -70,13 +82,13 @@ class _Race:
             self.outputs[name] = np.asarray(output.cpu() if hasattr(output, "cpu") else output)
             self.engines[name] = engine
 
-    def enter_pytorch(self, model: Model) -> None:
+    def enter_pytorch(self, model: Model, target: str) -> None:
         torch = import_peer("torch", "torch")
         torch.set_grad_enabled(False)
         if not torch.cuda.is_available():
             layers, x = TorchLayers(torch, "cpu"), torch.from_numpy(self._x)
             return self.enter(_ON_CPU, lambda: lambda: layers.run(self._network, x))
-        is_shared = program_of(model).family in VENDORS
+        is_shared = target in VENDORS
         torch.cuda.set_device(self._device if is_shared else 0)
         torch.backends.cudnn.benchmark = True
         layers, x = TorchLayers(torch, "cuda"), torch.from_numpy(self._x).cuda()
@@ -112,6 +124,11 @@ class _Race:
         allow_tf32(True)
         self.enter(_TF32, graph)
         allow_tf32(False)
+        if is_shared and _has_tf32(target, self._device):
+            self.enter(_STAIR_TF32, lambda: partial(self._compiled_for(target + WITH_TF32), x))
+
+    def _compiled_for(self, target: str) -> Model:
+        return compile(self._network.module(), target, device=self._device)
 
     def expected(self) -> tuple[str, Array]:
         for name in (_EAGER, _ON_CPU):
@@ -135,7 +152,7 @@ class _Race:
         gist = f"{1e3 * np.median(seconds[ours[-1]]):.3f} ms"
         if not all(errors[name] <= _TOLERANCE for name in ours):
             self.has_failed, gist = True, f"**wrong output**, {gist}"
-        for name in (each for each in seconds if each not in ours):
+        for name in (each for each in seconds if each.startswith("PyTorch")):
             gist += (
                 f"; {np.median(seconds[name] / seconds[ours[-1]]):.2f} times the speed of {name}"
             )
@@ -185,7 +202,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     race.enter(_STAIR, lambda: lambda: model(x))
     if find_spec("torch"):
         with race.surviving("Starting PyTorch"):
-            race.enter_pytorch(model)
+            race.enter_pytorch(model, args.target)
     else:
         print("PyTorch is not installed, so there is no race.\n")
     with race.surviving("Timing"):

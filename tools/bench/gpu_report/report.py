@@ -22,15 +22,13 @@ from .networks import NETWORKS
 
 _ROOT = Path(__file__).parents[3]
 
+_VENDORS_TESTS = ("targets/gpu_runs", "targets/test_gpus", "passes/test_matrix_instructions")
 _TESTS = {
-    **{
-        family: ["gpu_runs.py", "test_gpus.py", "-k", f"{family} and (gpu_runs or a_real_gpu)"]
-        for family in VENDORS
-    },
-    "opencl": ["test_replays.py", "test_sessions.py", "-k", "opencl and not oclgrind"],
-    "webgpu": ["test_replays.py", "test_web_from_python.py", "-k", "webgpu"],
+    **{name: (_VENDORS_TESTS, f"{name} and (gpu_runs or on_a_real_gpu)") for name in VENDORS},
+    "opencl": (("targets/test_replays", "targets/test_sessions"), "opencl and not oclgrind"),
+    "webgpu": (("targets/test_replays", "targets/test_web_from_python"), "webgpu"),
 }
-"""What pytest is given for each family, in tests/targets."""
+"""For each family, the files of tests, and which of their tests are run."""
 
 _WITHOUT_GPU = ("resnet18", "minilm")
 """A CPU's driver takes too long to build and to run all of the networks."""
@@ -81,13 +79,14 @@ def parts_for(target: str, device: int | None, networks: Sequence[str]) -> list[
     """What is timed comes first, since the rest can make do with any time that is left."""
     python, family = [sys.executable, "-u", "-X", "faulthandler", "-m"], family_of(target)
     where = ["--target", target, *([] if device is None else ["--device", str(device)])]
-    files = [f"tests/targets/{x}" if x.endswith(".py") else x for x in _TESTS[family]]
+    files, chosen = _TESTS[family]
+    tests = [*(f"tests/{name}.py" for name in files), "-k", chosen]
     kind, jobs = "opencl-gpu" if family == "opencl" else family, min(usable_cores(), _FUZZING_JOBS)
     fuzzing = f"fuzz --kinds {kind} --seed 0 --jobs {jobs} --no-shrinking --seconds {{seconds}}"
     return [
         Part("Machine", [*python, machine.__name__, *where]),
         *(Part(name, [*python, race.__name__, name, *where]) for name in networks),
-        Part("Device tests", [*python, "pytest", "-q", "--tb=short", "-m", "", *files], False),
+        Part("Device tests", [*python, "pytest", "-q", "--tb=short", "-m", "", *tests], False),
         Part("Fuzzer", [*python, *fuzzing.split()], False),
     ]
 
