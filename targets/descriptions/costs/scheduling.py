@@ -250,6 +250,10 @@ class SchedulingCosts:
     min_elements_per_thread: int = 4
     """Threads that share a reduction each need a few elements, to pay for combining the results."""
 
+    tree_factor: int = 2
+    """Without shuffles they need so many times more. With 1, llvmpipe takes a fifth longer for a
+    norm."""
+
     max_elements_per_thread: int = 32
     """With more in a row, a second subgroup is worth the barrier that it brings."""
 

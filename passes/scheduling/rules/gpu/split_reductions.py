@@ -71,7 +71,7 @@ def along_rows(
     A row has a thread for each few elements. If rows are many, it has at most a subgroup, whose
     threads need no barrier, unless each would then be left with too much."""
     target, costs, terms = kernel.target, kernel.costs, _terms(reduction)
-    wanted = pieces(terms, costs.min_elements_per_thread)
+    wanted = _most_sharers(reduction, kernel)
     if not _is_in_vectors(reduction, kernel):  # it then takes a warp to read whole sectors
         wanted = max(wanted, min(terms, target.warp))
     if target.subgroup_size and rows * target.warp >= costs.busy_threads * target.compute_units:
@@ -104,7 +104,7 @@ def across_columns(
     across = min(
         knobs.pick("threads_across", usual, (1, 2, *THREAD_COUNTS[:4])), _most_threads(kernel)
     )
-    wanted = pieces(_terms(reduction), costs.min_elements_per_thread)
+    wanted = _most_sharers(reduction, kernel)
     usual = power_of_two(max(wanted, target.warp // across), threads // across)
     count = knobs.pick("threads_down", usual, (2, *THREAD_COUNTS[:6]))
     count = min(count, _most_threads(kernel) // across)
@@ -113,6 +113,12 @@ def across_columns(
 
 def _terms(reduction: Reduction) -> int:
     return size_estimate(points(reduction.axes))
+
+
+def _most_sharers(reduction: Reduction, kernel: KernelDescription) -> int:
+    """How many threads each have elements enough to pay for combining their results."""
+    costs, factor = kernel.costs, 1 if kernel.target.subgroup_size else kernel.costs.tree_factor
+    return pieces(_terms(reduction), costs.min_elements_per_thread * factor)
 
 
 def _is_in_vectors(reduction: Reduction, kernel: KernelDescription) -> bool:
