@@ -117,6 +117,12 @@ def test_rule_with_symbolic_sizes(opencl, oclgrind, device, name, shapes):
     assert oclgrind() == ""
 
 
+def test_a_tile_whose_limit_the_simplifier_has_dropped_can_be_bound(opencl):
+    module = build(lambda x: x[-4:-1].reshape([-1, 16]).transpose(), [("m", 5, 16)])
+    assert "thread.y" in str(lowered(module, up_to("select-schedules", passes())))
+    assert_compiles_right(module, {"m": 0}, {"m": 3}, {"m": 9}, pipeline=passes())
+
+
 @pytest.mark.parametrize("name", ["product", "softmax", "vector by matrix"])
 def test_a_device_with_small_blocks_and_little_local_memory(oclgrind, name):
     function, _, _, shapes = RULES[name]
