@@ -46,7 +46,9 @@ class OpenClDriver:
         launched = (step.kernel for step in actions(program.plan.steps) if isinstance(step, Launch))
         self.entries = {kernel: entry_name(kernel) for kernel in launched}
         if self.device.kind == "simulator":
-            # Oclgrind charges a kernel with the local memory of all whose names start with its own.
+            # Oclgrind widens a vector of true bits to 255s, which only its optimiser asks it to do.
+            options.append("-cl-opt-disable")
+            # It also charges a kernel with the local memory of all whose names start with its own.
             options += [f"-D{entry}={entry}__end" for entry in self.entries.values()]
             self.entries = {kernel: f"{entry}__end" for kernel, entry in self.entries.items()}
         with (

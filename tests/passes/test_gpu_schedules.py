@@ -117,6 +117,13 @@ def test_rule_with_symbolic_sizes(opencl, oclgrind, device, name, shapes):
     assert oclgrind() == ""
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_a_vector_of_comparisons_becomes_ones_and_zeros_under_oclgrind(oclgrind, dtype):
+    module = build(lambda x: (x < 0).cast(dtype), [(64,)])
+    y = assert_compiles_right(module, pipeline=passes("oclgrind"))(np.ones(64, "f4"))
+    assert not np.signbit(y).any()
+
+
 def test_a_tile_whose_limit_the_simplifier_has_dropped_can_be_bound(opencl):
     module = build(lambda x: x[-4:-1].reshape([-1, 16]).transpose(), [("m", 5, 16)])
     assert "thread.y" in str(lowered(module, up_to("select-schedules", passes())))
