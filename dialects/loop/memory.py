@@ -95,7 +95,7 @@ class Access(Op, ABC):
     @property
     def is_aligned_vector(self) -> bool:
         """Whether its lanes are neighbours that start at a multiple of their number, whatever its
-        mask. A GPU moves only such a vector at once."""
+        mask."""
         if not self.lanes or any(map(lanes_of, self.bound)) or self.offset.stride(LANE) != 1:
             return False
         return self.starts_at_multiple_of(self.lanes)

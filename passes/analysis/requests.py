@@ -200,6 +200,7 @@ def _requests_by(op: Access, place: _Place) -> Iterator[Request]:
 
 def whole_width(op: Access) -> int:
     """How many of its elements a thread moves at once. That takes an aligned vector."""
-    if op.lanes in (2, 4) and op.is_aligned_vector and LANE not in names_in(op.conditions):
-        return min(op.lanes, WIDEST_BYTES // shaped(op.memory).dtype.size)
-    return 1
+    lanes, is_contiguous = op.lanes or 1, op.offset.stride(LANE) == 1
+    width = min(lanes, WIDEST_BYTES // shaped(op.memory).dtype.size)
+    is_whole = is_contiguous and lanes.bit_count() == 1 and LANE not in names_in(op.conditions)
+    return width if is_whole and op.starts_at_multiple_of(width) else 1

@@ -53,14 +53,11 @@ def largest_load(reduction: Reduction) -> LoadOp:
 
 
 def vector_lanes(load: LoadOp, axis: str, target: Target) -> int:
-    """The lanes of a vector if those along the axis are contiguous and aligned, and otherwise 1."""
-    lanes = target.lanes(shaped(load.source).dtype)
-    known = {**extents_around(load), LANE: ONE * lanes}
-    offset = simplify(
-        load.offset.substitute({axis: variable(axis) * lanes + variable(LANE)}), known
-    )
-    is_aligned = simplify(in_lane(offset, 0) % lanes, known) == 0
-    return lanes if offset.stride(LANE) == 1 and is_aligned else 1
+    """The most lanes with which vectors along the axis are aligned, or else 1. Those that are
+    longer than usual must also divide it."""
+    known, (*wider, usual) = extents_around(load), target.load_lanes(shaped(load.source).dtype)
+    options = [*(lanes for lanes in wider if known[axis] % lanes == 0), usual]
+    return next((n for n in options if is_aligned_along(load.offset, [axis], n, known)), 1)
 
 
 def is_aligned_along(offset: Expr, axes: Sequence[str], lanes: int, extents: Extents) -> bool:

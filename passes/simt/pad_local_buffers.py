@@ -15,7 +15,7 @@ from ...dialects.index import LANE, Expr, expr, in_lane, product, simplify, vari
 from ...dialects.loop import Access
 from ...dialects.simt.kinds import AddressSpace
 from ...targets.descriptions.attribute import target_of
-from ..analysis.requests import BANK_BYTES, BANKS, Grid, Request, requests_of, whole_width
+from ..analysis.requests import BANK_BYTES, BANKS, Grid, Request, requests_of
 from .base import DevicePass
 from .moving import accesses_of
 
@@ -125,7 +125,7 @@ def _gaps(type: BufferType, requests: Sequence[Request]) -> Iterator[tuple[int, 
 
 def _padded_offset(access: Access, padding: _Padding) -> Expr:
     """The lanes of an aligned vector stay together, which the simplifier may not see by itself."""
-    known, width = extents_around(access), whole_width(access)
-    if width == access.lanes and all(period % width == 0 for _, period in padding.gaps):
+    known, lanes = extents_around(access), access.lanes or 1
+    if access.is_aligned_vector and all(period % lanes == 0 for _, period in padding.gaps):
         return simplify(padding.move(in_lane(access.offset, 0)), known) + variable(LANE)
-    return simplify(padding.move(access.offset), {**known, LANE: expr(access.lanes or 1)})
+    return simplify(padding.move(access.offset), {**known, LANE: expr(lanes)})

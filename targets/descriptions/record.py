@@ -161,6 +161,13 @@ class Target:
         """Narrow types get as many lanes as 32-bit ones, which they mostly meet in arithmetic."""
         return max(self.vector_bytes // max(dtype.size, 4), 1)
 
+    def load_lanes(self, dtype: DType) -> list[int]:
+        """The vectors in which a GPU's thread may load a type, the widest first. That one fills a
+        whole load, so for a narrow type it is longer than the vectors of arithmetic."""
+        usual, whole = self.lanes(dtype), self.vector_bytes // self.stored_bytes(dtype)
+        widest = min(whole, self.max_lanes) if self.is_gpu else usual
+        return [usual << bits for bits in range(max(widest // usual, 1).bit_length())][::-1]
+
     def stored_bytes(self, dtype: DType) -> int:
         """The bytes that one element takes in this target's memory."""
         return max(dtype.size, self.word_bytes)

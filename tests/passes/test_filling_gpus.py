@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from checks import assert_compiles_right, assert_same, count, feeds_for, lowered, parse, up_to
+from checks import (
+    assert_compiles_right,
+    assert_same,
+    count,
+    feeds_for,
+    lowered,
+    onnx_model,
+    parse,
+    up_to,
+)
 
 import stair
 from stair.dialects.modules import context
@@ -118,6 +127,23 @@ def test_a_large_product_gets_large_tiles_wide_loads_and_one_barrier_in_its_loop
     assert report.blocks <= (2048 // 64) ** 2 and report.load_bits == 128
     (loop,) = (op for op in module.walk() if op.name == "loop.for" and op.variable == "k0")
     assert count(loop, "simt.barrier") == 1
+
+
+@pytest.mark.parametrize(
+    ("graph", "weight"),
+    [
+        ("(float16[2048,1024] x) => (float16[] y) { y = Mul(x, x) }", None),
+        ("(uint8[2048,1024] x) => (uint8[] y) { y = Max(x, x) }", None),
+        ("(float16[512,1024] x) => (float16[] y) { y = ReduceSum(x, w) }", np.array([1])),
+        ("(float16[512,1024] x) => (float16[] y) { y = MatMul(x, w) }", weights(1024, 512)),
+    ],
+    ids=["map", "bytes", "rows", "product"],
+)
+def test_narrow_types_are_loaded_128_bits_at_a_time(graph, weight):
+    given = {} if weight is None else {"w": weight.astype("f2" if weight.ndim > 1 else "i8")}
+    reports = static_report(lowered(onnx_model(graph, **given), A100))
+    report = next((each for each in reports if "contract" in each.name), reports[0])
+    assert (report.load_bits, report.uncoalesced, report.conflicts) == (128, 0, 0)
 
 
 def report_on(index, lanes=""):

@@ -112,7 +112,7 @@ class Transfer:
         """The lanes, if each must be moved by itself."""
         # A GPU moves a vector at once only if it is known to be aligned. Given that, LLVM also
         # joins the loads of neighbouring scalars.
-        counts = (8, 4, 2) if self.branches and not apart else ()
+        counts = (16, 8, 4, 2) if self.branches and not apart else ()
         count = next(filter(op.starts_at_multiple_of, counts), 1)
         self.align = min(self.dtype.size * count, LOCAL_ALIGNMENT)
 

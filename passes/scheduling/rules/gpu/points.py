@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .....dialects.core.types import shaped
 from .....dialects.loop.roles import AxisRole
 from .....dialects.program.schedule import Directive, Interleave, Schedule, Vectorize
 from ....analysis.strides import is_aligned_along
@@ -23,7 +24,7 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
     axes = [builder.collapse(run) for run in kernel.runs]
     per_thread, in_thread = dict.fromkeys(axes, 1), list[Directive]()
 
-    lanes = knobs.pick("lanes", kernel.lanes, (1, 2, 4, 8))
+    lanes = knobs.pick("lanes", _usual_lanes(kernel), (1, 2, 4, 8))
     if axes and lanes > 1 and _suits_vectors(kernel, lanes):
         per_thread[axes[-1]] = lanes
         in_thread.append(Vectorize(axes[-1], lanes))
@@ -37,6 +38,16 @@ def gpu_points(kernel: KernelDescription, knobs: Knobs) -> Schedule:
     builder.parallelize_all()
     builder.add(*in_thread, *(unroll_taps(kernel, knobs) or unroll_short_sums(kernel)))
     return builder.schedule()
+
+
+def _usual_lanes(kernel: KernelDescription) -> int:
+    """Narrow types get longer vectors, if there are still threads enough to fill the device."""
+    target, op = kernel.target, kernel.root
+    large = [shaped(load.source) for load in op.loads() if load.offset.names >= set(kernel.axes)]
+    widest = max((type.dtype for type in (op.type, *large)), key=target.stored_bytes)
+    most = kernel.size(kernel.axes) // (kernel.costs.busy_threads * target.compute_units)
+    options = (n for n in target.load_lanes(widest)[:-1] if n <= most and _suits_vectors(kernel, n))
+    return next(options, kernel.lanes)
 
 
 def _suits_vectors(kernel: KernelDescription, lanes: int) -> bool:

@@ -35,7 +35,7 @@ class Clusters:
         for each in reductions:
             axis = builder.collapse(by_stride(largest_load(each).offset, dict(each.axes)))
             builder.add(Cluster(axis, self.count, self.stride))
-            lanes = kernel.lanes if _is_in_vectors(each, kernel) else 1
+            lanes = _lanes_along(each, kernel)
             if (iterations := _terms(each) // (self.count * lanes)) > 1:
                 builder.add(Unroll(axis, min(iterations, kernel.costs.reduction_unroll)))
 
@@ -71,8 +71,9 @@ def along_rows(
     A row has a thread for each few elements. If rows are many, it has at most a subgroup, whose
     threads need no barrier, unless each would then be left with too much."""
     target, costs, terms = kernel.target, kernel.costs, _terms(reduction)
-    wanted = _most_sharers(reduction, kernel)
-    if not _is_in_vectors(reduction, kernel):  # it then takes a warp to read whole sectors
+    lanes = _lanes_along(reduction, kernel)
+    wanted = min(_most_sharers(reduction, kernel), pieces(terms, lanes))
+    if lanes == 1:  # it then takes a warp to read whole sectors
         wanted = max(wanted, min(terms, target.warp))
     if target.subgroup_size and rows * target.warp >= costs.busy_threads * target.compute_units:
         wanted = min(wanted, max(target.warp, terms // costs.max_elements_per_thread))
@@ -121,11 +122,11 @@ def _most_sharers(reduction: Reduction, kernel: KernelDescription) -> int:
     return pieces(_terms(reduction), costs.min_elements_per_thread * factor)
 
 
-def _is_in_vectors(reduction: Reduction, kernel: KernelDescription) -> bool:
+def _lanes_along(reduction: Reduction, kernel: KernelDescription) -> int:
     load = largest_load(reduction)
     axis = by_stride(load.offset, dict(reduction.axes))[-1]
     lanes = vector_lanes(load, axis, kernel.target)
-    return lanes > 1 and points(reduction.axes) % lanes == 0
+    return lanes if points(reduction.axes) % lanes == 0 else 1
 
 
 def _floor_power(number: int) -> int:
