@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import simt
 from ..core.dtypes import Array
-from ..simt.fragments import Fragment
+from ..core.fragments import Fragment
 from ..simt.subgroups import butterfly
 from .elements import unpacked
 from .reductions import reduce

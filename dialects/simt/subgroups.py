@@ -25,12 +25,12 @@ from xdsl.traits import Pure
 
 from .. import loop
 from ..core.attributes import IntAttr, WordAttr
+from ..core.fragments import LAYOUTS, Factors, Layout
 from ..core.kinds import one_of
 from ..core.ops import Op, around, describe, indices_of, require
 from ..index import names_in
 from ..loop.kinds import Combiner
 from ..loop.scalar import Body
-from .fragments import LAYOUTS, Factors, Layout
 from .kinds import AddressSpace
 from .ops import AllocOp, check_uniform, kernel_around, varying_names
 

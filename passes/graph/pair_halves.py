@@ -9,6 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects.core.attributes import WordAttr
 from ...dialects.core.dtypes import DType
+from ...dialects.core.fragments import Factors
 from ...dialects.core.ops import extents_around
 from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.remarks import remark
@@ -21,7 +22,6 @@ from ...dialects.loop.floats import exact_half_bits, to_tf32
 from ...dialects.loop.kinds import CastKind
 from ...dialects.loop.scalar import Body, Value
 from ...dialects.program import MainOp
-from ...dialects.simt.fragments import Factors
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ...targets.descriptions.record import Target

@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import simt
 from ...dialects.core.errors import Error
+from ...dialects.core.fragments import Table
 from ...dialects.core.ops import around, derive_from, extents_around, require
 from ...dialects.core.patterns import rewrite_ops
 from ...dialects.core.remarks import remark
@@ -35,7 +36,6 @@ from ...dialects.loop import AllocOp, LoadOp, NestOp, StoreOp
 from ...dialects.loop.contraction import Contraction
 from ...dialects.loop.scalar import Body, number_of
 from ...dialects.program.schedule import Tensorize as TensorizeDirective
-from ...dialects.simt.fragments import Table
 from ...dialects.simt.subgroups import factors_in, is_power_of_two
 from ...targets.descriptions.attribute import target_of
 from ...targets.descriptions.instructions import MatrixInstruction

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ...dialects.core.errors import Error, InputError
-from ...dialects.simt.fragments import Factors
+from ...dialects.core.fragments import Factors
 from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
 from ..runtime.vendors import CUDA, ROCM, VENDORS

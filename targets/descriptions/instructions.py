@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.errors import Error
-from ...dialects.simt.fragments import LAYOUTS, Factors, Layout
+from ...dialects.core.fragments import LAYOUTS, Factors, Layout
 
 
 @dataclass(frozen=True)

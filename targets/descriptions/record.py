@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...dialects.core.dtypes import DType
-from ...dialects.simt.fragments import Factors
+from ...dialects.core.fragments import Factors
 from ..runtime.vendors import CUDA, ROCM
 from .instructions import DOT_INSTRUCTIONS, DotInstruction, MatrixInstruction
 

@@ -58,7 +58,9 @@ def test_control_flow_survives_each_pass_and_its_text(opencl, device, tmp_path):
     module, passes = stair.read(WINDING), stair.pipeline(device)
     expected = onnxruntime_outputs(WINDING, WINDING_FEEDS)
     for position in range(len(passes)):
-        module = lowered(module, passes[position : position + 1])
+        before, module = str(module), lowered(module, passes[position : position + 1])
+        if str(module) == before:
+            continue
         write_together(weight_files(module, tmp_path / "a.mlir", tmp_path))
         (tmp_path / "a.mlir").write_text(str(module))
         module = stair.read(tmp_path / "a.mlir")

@@ -9,8 +9,8 @@ from checks import assert_same, count, feeds_for, lowered, matching, onnx_model,
 from device_code import assert_assembles, run_on_fake_driver
 
 import stair
+from stair.dialects.core.fragments import LAYOUTS, Factors
 from stair.dialects.program import kernels_of
-from stair.dialects.simt.fragments import LAYOUTS, Factors
 from stair.passes.scheduling.knobs import Knobs
 from stair.passes.scheduling.select_schedules import schedule_for
 from stair.pipelines.profiling.static import static_report

@@ -139,7 +139,8 @@ def test_simt_pass_keeps_the_result_and_its_text_carries_on(opencl, position, tm
     before, feeds = lowered(gpu_network(), SIMT[:position]), feeds_for(gpu_network(), n=5)
     module, expected = lowered(before, SIMT[position:][:1]), stair.interpret(gpu_network(), feeds)
     assert_same(stair.interpret(module, feeds), expected)
-    if ".simt." in type(SIMT[position]).__module__ and SIMT[position].name not in OPTIMIZATIONS:
+    has_own_test = SIMT[position].name in (*OPTIMIZATIONS, "reduce-across-threads")
+    if ".simt." in type(SIMT[position]).__module__ and not has_own_test:
         assert str(module) != str(before)
     write_together(weight_files(module, tmp_path / "a.mlir", tmp_path))
     (tmp_path / "a.mlir").write_text(str(module))
@@ -147,6 +148,30 @@ def test_simt_pass_keeps_the_result_and_its_text_carries_on(opencl, position, tm
     assert_same(
         stair.compile(tmp_path / "a.mlir", pipeline=SIMT[position + 1 :]).run(feeds), expected
     )
+
+
+def test_reduce_across_threads_keeps_the_result(opencl):
+    module = parse("""
+        stair.kernel @k(%x: f32[3, ?n]) schedule [
+            tile(i0, i, 1), parallel(i0), spread(part, r, 8), bind(part, thread.x)] {
+          %y = graph.compute over [i: 3] at [i] : f32[3] {
+            %sum = loop.reduce add over [r: ?n] : f32 {
+              %v = loop.load %x[i, r] : f32
+              loop.yield %v
+            }
+            loop.yield %sum
+          }
+          stair.return %y
+        }
+        stair.main(%x: f32[3, ?n]) inputs ["x"] outputs ["y"] {
+          %y = stair.call @k(%x) : f32[3]
+          stair.return %y
+        }""")
+    passes, feeds = up_to("reduce-across-threads", SIMT), feeds_for(module, n=21)
+    after = lowered(module, passes)
+    assert str(after) != str(lowered(module, passes[:-1]))
+    assert_same(stair.interpret(after, feeds), stair.interpret(module, feeds))
+    assert_compiles_right(module, {"n": 0}, {"n": 21}, pipeline=SIMT)
 
 
 @pytest.mark.parametrize("target", ["cpu:x86-64-v2", "cpu:x86-64-v4", "cpu:aarch64"])

@@ -107,9 +107,10 @@ def test_the_tree_has_no_races(oclgrind, name):
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name != "attention"])
+@pytest.mark.slow
 def test_an_opencl_device_with_subgroups(opencl, name):
     if not find_target("opencl-gpu").subgroup_size:
-        pytest.skip("needs an OpenCL device with subgroups of a fixed size, such as PoCL 7")
+        pytest.skip("needs an Intel GPU, or PoCL 7: conda-forge's pocl")
     model = assert_compiles_right(CASES[name](), SIZES, target="opencl-gpu")
     assert "intel_sub_group_shuffle_xor" in model.source("opencl")
 

@@ -66,7 +66,9 @@ def test_on_a_device(opencl):
 
 
 def test_on_the_web(web_target):
-    assert_blames_shift(stair.pipeline(web_target).after("tile", SubtractNoMore()))
+    # A split product would leave its epilogue to another kernel.
+    passes = [each for each in stair.pipeline(web_target) if each.name != "split-reductions"]
+    assert_blames_shift(stair.Pipeline(passes).after("tile", SubtractNoMore()))
 
 
 def test_where_interpreting_would_take_too_long(monkeypatch):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ....dialects.simt.fragments import Factors
+from ....dialects.core.fragments import Factors
 from ...descriptions.instructions import MatrixInstruction
 from ...runtime.vendors import CUDA, ROCM
 from .writer import Writer

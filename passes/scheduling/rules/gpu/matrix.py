@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .....dialects.core.fragments import Layout
 from .....dialects.program.schedule import Bind, Interleave, Pack, Schedule, Tensorize, Vectorize
-from .....dialects.simt.fragments import Layout
 from .....dialects.simt.subgroups import factors_in
 from ...builder import ScheduleBuilder
 from ...description import KernelDescription

@@ -10,8 +10,8 @@ from dataclasses import replace
 from xdsl.dialects import arith
 
 from .....dialects.core.dtypes import DType
+from .....dialects.core.fragments import Factors, Layout
 from .....dialects.loop.contraction import Contraction
-from .....dialects.simt.fragments import Factors, Layout
 from .....dialects.simt.subgroups import factors_in
 from .....targets.descriptions.costs import Costs
 from .....targets.descriptions.instructions import MatrixInstruction
