@@ -182,7 +182,9 @@ def _simplify(x: Expr, scope: frozenset[tuple[str, Expr]]) -> Expr:
             parts = _divide_in_range(a, b, extents)
             return None if parts is None else simplify(parts[atom.kind == "mod"], extents)
         for low, high in ((a, b), (b, a)):
-            if is_nonnegative(high - low, extents):
+            # A tile's limit stays unless ranges show it, since they size buffers and blocks.
+            is_limit = atom.kind == "min" and bounds(low, extents)[1] > (high.constant or math.inf)
+            if not is_limit and is_nonnegative(high - low, extents):
                 return low if atom.kind == "min" else high
         return None
 

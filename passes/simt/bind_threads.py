@@ -13,14 +13,11 @@ from ...dialects.core.rewriting import erase, insert_before
 from ...dialects.index import (
     ONE,
     Expr,
-    Extents,
     ceildiv,
     expr,
     is_symbol,
     largest,
-    minimum,
     product,
-    simplify,
     variable,
 )
 from ...dialects.loop import ForOp, IfOp, ParallelOp, Scope
@@ -171,7 +168,7 @@ class _Grid:
         """The most iterations that the loop takes."""
         count, given = ONE, dict(self.kernel.given_axes)
         for name, extent in loop.axes:
-            most = _limit_of(extent, extents_around(loop), self.target.max_threads)
+            most = largest(extent, extents_around(loop))
             if id in _BLOCK_IDS and all(is_symbol(each) or each in given for each in extent.names):
                 count *= extent
             elif most is not None:
@@ -184,15 +181,6 @@ class _Grid:
                 raise blamed(Error(message), loop)
             self.bound[name] = None
         return count
-
-
-def _limit_of(extent: Expr, known: Extents, max_threads: int) -> int | None:
-    """The simplifier drops the limit of a tile that it can prove needless, though ranges alone may
-    not show it. The same proof finds it again."""
-    if (most := largest(extent, known)) is not None:
-        return most
-    limits = (1 << bits for bits in range(max_threads.bit_length()))
-    return next((n for n in limits if simplify(minimum(extent, n), known) == extent), None)
 
 
 def _require_bindable(loop: ForOp, id: str, outer: list[str]) -> None:

@@ -124,7 +124,7 @@ def test_a_vector_of_comparisons_becomes_ones_and_zeros_under_oclgrind(oclgrind,
     assert not np.signbit(y).any()
 
 
-def test_a_tile_whose_limit_the_simplifier_has_dropped_can_be_bound(opencl):
+def test_a_tile_keeps_a_limit_that_only_a_proof_shows_to_be_needless(opencl):
     module = build(lambda x: x[-4:-1].reshape([-1, 16]).transpose(), [("m", 5, 16)])
     assert "thread.y" in str(lowered(module, up_to("select-schedules", passes())))
     assert_compiles_right(module, {"m": 0}, {"m": 3}, {"m": 9}, pipeline=passes())
