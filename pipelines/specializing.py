@@ -97,6 +97,12 @@ class SpecializingModel(Model):
             failure = error
         return self._variants.run(self._inputs, feeds, out, failure)
 
+    def release_memory(self) -> None:
+        with self._lock.held():
+            for version in self._versions.values():
+                version.release_memory()
+        self._variants.release_memory()
+
     def _shapes_of(self, feeds: Mapping[str, Any]) -> Hashable:
         return tuple([feeds[name].shape for name in self._need.shapes])
 

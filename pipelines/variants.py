@@ -59,6 +59,11 @@ class Variants:
             raise InputError(f"{failure}; compiled anew for these inputs: {error}") from None
         raise failure
 
+    def release_memory(self) -> None:
+        with self._lock.held():
+            for model in self._models.values():
+                model.release_memory()
+
     def _variant(self, inputs: Sequence[TensorSpec], feeds: Any) -> Model | None:
         reading = self._reading_for(inputs, feeds) if hasattr(feeds, "keys") else None
         if reading is None:
@@ -106,6 +111,10 @@ class ModelWithVariants(Model):
     ) -> None:
         super().__init__(program, threads, device)
         self._variants = variants
+
+    def release_memory(self) -> None:
+        super().release_memory()
+        self._variants.release_memory()
 
     def _run_refused(
         self, feeds: Mapping[str, Any], out: Mapping[str, Array] | None, failure: InputError

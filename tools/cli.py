@@ -6,7 +6,7 @@ import argparse
 import functools
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from ..dialects.core.errors import Error
 from ..pipelines.compiler import compile
 from ..targets.runtime.files import dump, write_atomically
 from ..targets.runtime.model import Model, load, program_of, read_program
+from ..targets.runtime.native import host_processor
 from ..targets.runtime.opencl_devices import NO_DRIVER, devices
-from ..targets.runtime.pool import usable_cores
+from ..targets.runtime.pool import default_threads, usable_cores
 from ..targets.runtime.programs import DeviceProgram, Program
 from ..targets.runtime.vendors import VENDORS
 from ..targets.runtime.webgpu import adapters
@@ -65,7 +66,14 @@ def _export(args: argparse.Namespace) -> None:
     if len(targets) > 1 and (others := [name for name in targets if name not in WEB]):
         raise Error(f"only {', '.join(WEB)} can be exported together, not {others[0]!r}")
     each = [argparse.Namespace(**{**vars(args), "target": name}) for name in dict.fromkeys(targets)]
-    report_written(export(list(map(_program, each)), args.output, args.name, args.weights == "f16"))
+    programs = list(map(_program, each))
+    report_written(export(programs, args.output, args.name, args.weights == "f16"))
+    made, host = programs[0].processor, host_processor()
+    if made.cpu == host.cpu and made.features >= host.features:
+        print(
+            f"the library is for this machine's processor, {host.cpu}, and others "
+            "may refuse it: for them, name a --target such as cpu:x86-64-v3"
+        )
 
 
 def _loaded(args: argparse.Namespace) -> Model:
@@ -159,7 +167,7 @@ def _generate(args: argparse.Namespace) -> None:
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--threads", type=positive, default=usable_cores(), help="default: all cores"
+        "--threads", type=positive, default=default_threads(), help="default: one for each core"
     )
 
 
@@ -179,20 +187,25 @@ def _add_generate(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=_generate)
 
 
+def _opencl_lines() -> Iterator[str]:
+    for number, device in enumerate(devices()):
+        facts = device.handle
+        yield (
+            f"opencl:{device.name}: {device.kind}, {device.platform}, "
+            f"compute units: {facts.max_compute_units}, {facts.global_mem_size / 2**30:.1f} GiB, "
+            f"device {number}" + " (the default for opencl)" * (number == 0)
+        )
+
+
 def _devices(_: argparse.Namespace) -> None:
     from ..targets.descriptions.detection import find_target
 
     host = find_target("cpu")
     print(f"cpu: {host.cpu}, {usable_cores()} cores, {8 * host.vector_bytes}-bit vectors")
-    for number, device in enumerate(devices()):
-        facts = device.handle
-        print(
-            f"opencl:{device.name}: {device.kind}, {device.platform}, "
-            f"compute units: {facts.max_compute_units}, {facts.global_mem_size / 2**30:.1f} GiB, "
-            f"device {number}" + " (the default for opencl)" * (number == 0)
-        )
-    if not devices():
-        print(f"opencl: {NO_DRIVER}")
+    try:
+        print("\n".join(_opencl_lines()) or f"opencl: {NO_DRIVER}")
+    except Error as error:
+        print(f"opencl: {error}")
     for family, vendor in VENDORS.items():
         try:
             for gpu in map(vendor, range(vendor(0).count)):

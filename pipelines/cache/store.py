@@ -9,8 +9,10 @@ from __future__ import annotations
 import os
 import re
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -91,13 +93,21 @@ def _write(folder: Path, entries: Mapping[str, Entry], room: int) -> None:
         chunks = files.dump((key, *entry))
         if (size := sum(map(len, chunks))) <= room:
             fitting[folder / f"{key}.entry"], room = chunks, room - size
-    with suppress(OSError, Error):
+    try:
         for each in (_folder(), folder):
             each.mkdir(mode=0o700, parents=True, exist_ok=True)
         _shrink(folder, room)
         files.write_together(fitting, durable=False)
         for path in fitting:
             _mark_used(path)
+    except (OSError, Error):
+        _warn_of_no_cache(_folder())
+
+
+@cache
+def _warn_of_no_cache(folder: Path) -> None:
+    message = f"compiled models are not cached, since {folder} can't be written"
+    warnings.warn(f"{message}: set STAIR_CACHE_DIR, or STAIR_CACHE_BYTES=0", stacklevel=1)
 
 
 def _mark_used(path: Path) -> None:

@@ -24,10 +24,12 @@ from .programs import CpuProgram
 from .storage import HostStorage
 from .watch import Watch, Watcher, function_address
 
+_V2 = {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}
+_V3 = {*_V2, "avx", "avx2", "fma", "bmi", "bmi2", "f16c", "movbe", "lzcnt"}
 _LEVELS = {
-    "x86-64-v2": {"sse4.2", "popcnt"},
-    "x86-64-v3": {"avx2", "fma", "bmi2", "f16c", "movbe", "lzcnt"},
-    "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+    "x86-64-v2": _V2,
+    "x86-64-v3": _V3,
+    "x86-64-v4": {*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
     "generic": set[str](),
 }
 """The features that these names imply, as far as they tell processors apart."""
@@ -38,12 +40,16 @@ _POOL, _PARALLEL_FOR, _ARENA, _SCRATCH, _SYMBOLS = map(
 )
 
 
+def needed_features(processor: Processor) -> frozenset[str]:
+    return processor.features | _LEVELS.get(processor.cpu, set())
+
+
 def refusal(processor: Processor) -> str | None:
     """Why code for `processor` can't run here, if it can't."""
     host = host_processor()
     if (processor.architecture, processor.system) != (host.architecture, host.system):
         return f"this code is for {processor.triple}, but this machine is {host.triple}"
-    if missing := (processor.features | _LEVELS.get(processor.cpu, set())) - host.features:
+    if missing := needed_features(processor) - host.features:
         return f"this code needs {', '.join(sorted(missing))}, which this processor lacks"
     if processor.cpu not in (host.cpu, *_LEVELS) and not processor.features:
         return f"this code is for the processor {processor.cpu}, but this one is {host.cpu}"
@@ -103,6 +109,9 @@ class CpuExecutor:
         if failure:
             raise failure_of(self._program, failure)
         return found
+
+    def release_memory(self) -> None:
+        self._idle.clear()
 
     def _new_workspace(self) -> _Workspace:
         if self._refusal is not None:

@@ -51,6 +51,9 @@ class DeviceExecutor:
         each = zip(self._program.signature.outputs, outputs, results, strict=True)
         return {spec.name: result for spec, given, result in each if result is not given}
 
+    def release_memory(self) -> None:
+        self._idle.clear()
+
     @contextmanager
     def _workspace(self) -> Generator[Workspace]:
         driver, weights = self._loaded or self._load()

@@ -96,6 +96,9 @@ class Exchange:
             return allocator(spec, sizes)
         return partial(FutureTensor, spec.shape_at(sizes), spec.dtype, self._new)
 
+    def release_memory(self) -> None:
+        self._unused.clear()
+
     def _borrowed(self, what: str, value: Any) -> DeviceTensor:
         vendor = self._vendor()
         if (there := gpu_of(value)) != (here := (vendor.title, vendor.number)):

@@ -26,7 +26,7 @@ from .exchange import Exchange, has_gpu_tensor
 from .folders import read_folder
 from .memory import REMEMBERED_SIZES, allocator
 from .native import generate
-from .pool import MAX_THREADS, usable_cores
+from .pool import MAX_THREADS, default_threads
 from .programs import CpuProgram, DeviceProgram, Program, expanded
 from .session import Session
 from .storage import Storage
@@ -55,6 +55,10 @@ class Executor(Protocol):
 
         Runs share `symbols`, so it must not be changed.
         """
+        ...
+
+    def release_memory(self) -> None:
+        """Drop the working memory that no run is using."""
         ...
 
 
@@ -201,6 +205,13 @@ class Model:
         outputs = tuple(self.run(named).values())
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def release_memory(self) -> None:
+        """Give back the working memory, which is as large as the largest run has needed. The next
+        run allocates what it needs. Runs that are under way, and sessions' states, keep theirs."""
+        self._executor.release_memory()
+        if self._exchange:
+            self._exchange.release_memory()
+
     @public('model.source("llvm")')
     def source(self, form: str) -> str:
         """The generated code, as "llvm", "asm", "ptx", "opencl", "wgsl" or "glsl", by target."""
@@ -234,7 +245,7 @@ def program_of(model: Model) -> Program:
 
 
 def thread_count(threads: Any) -> int:
-    count: Any = usable_cores() if threads is None else threads
+    count: Any = default_threads() if threads is None else threads
     if not (isinstance(count, Integral) and 1 <= int(count) <= MAX_THREADS):
         raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     return int(count)

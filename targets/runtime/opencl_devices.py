@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
+import shutil
+import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import platformdirs
+
 from ...dialects.core.errors import Error, InputError
-from ...dialects.core.interface.forks import import_whole
 from .drivers import require_device
+from .extras import import_extra
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "
@@ -29,7 +34,14 @@ _KINDS = ("GPU", "accelerator", "CPU", "simulator")
 
 @cache
 def _loaded() -> tuple[Any, int]:
-    return import_whole("pyopencl"), os.getpid()  # it is slow to import, and only partly typed
+    try:
+        tempfile.TemporaryFile(dir=platformdirs.user_cache_dir(ensure_exists=True)).close()
+    except OSError:  # pyopencl raises where it can't write its caches, and PoCL hides its device
+        os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+        if "POCL_CACHE_DIR" not in os.environ:
+            os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="stair-pocl-")
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return import_extra("pyopencl", "opencl"), os.getpid()  # it is slow to import
 
 
 def pyopencl() -> Any:

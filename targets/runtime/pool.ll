@@ -179,11 +179,15 @@ done:
   ret void
 }
 
-; Takes chunks from this thread's share, then from each other one's. The job can't end while a
-; taken chunk is unreported, so its fields are safe to read after taking one.
+; Takes chunks from this thread's share, and then from the following ones. If all looked at all, a
+; job would cost the square of the threads. So a worker looks at eight, and only the caller at all.
+; The job can't end while a taken chunk is unreported, so its fields are safe to read after taking one.
 define internal void @work(ptr %pool, i64 %thread) {
 entry:
   %threads = load i64, ptr %pool
+  %is.caller = icmp eq i64 %thread, 0
+  %near = call i64 @llvm.umin.i64(i64 %threads, i64 8)
+  %reach = select i1 %is.caller, i64 %threads, i64 %near
   br label %look
 look:
   %visited = phi i64 [0, %entry], [%visited, %run], [%visited.next, %move]
@@ -214,7 +218,7 @@ run:
   br label %look
 move:
   %visited.next = add i64 %visited, 1
-  %more = icmp ult i64 %visited.next, %threads
+  %more = icmp ult i64 %visited.next, %reach
   br i1 %more, label %look, label %report
 report:
   %unfinished.at = getelementptr %Pool, ptr %pool, i64 0, i32 7

@@ -7,7 +7,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ...dialects.core.interface.forks import Lock
+from ...dialects.core.interface.forks import Lock, import_whole
 from .native import Library, Processor, generate, host_processor
 
 MAX_THREADS = 1024
@@ -22,7 +22,14 @@ _lock = Lock()
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The processors that this process may keep busy, by its affinity and its container's quota."""
+    return import_whole("loky").cpu_count()
+
+
+def default_threads() -> int:
+    """A second thread on a core adds no vector units, and would spin against the first."""
+    physical = import_whole("psutil").cpu_count(logical=False)
+    return min(usable_cores(), physical or MAX_THREADS, MAX_THREADS)
 
 
 def pool_for(threads: int) -> tuple[int, int]:

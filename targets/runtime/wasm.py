@@ -55,6 +55,11 @@ class WasmExecutor:
                 self._instances[process] = _Instance(self._program)
             return self._instances[process].run(inputs, outputs, symbols)
 
+    def release_memory(self) -> None:
+        """An instance's memory can't shrink, so the next run makes a new one."""
+        with self._lock.held():
+            self._instances.pop(os.getpid(), None)
+
 
 @cache
 def _first_process() -> int:

@@ -93,7 +93,9 @@ def test_a_damaged_or_unwritable_cache_is_harmless(compiles, folder, monkeypatch
         entry.write_bytes(damaged)
         assert compiles(scaled(2), 2) and not compiles(scaled(2), 2)
     monkeypatch.setenv("STAIR_CACHE_DIR", str(entry / "under a file"))
-    assert compiles(scaled(2), 2)
+    with pytest.warns(UserWarning, match="not cached.*under a file") as warned:
+        assert compiles(scaled(2), 2) and compiles(scaled(3), 3)
+    assert len(warned) == 1
 
 
 def test_it_drops_the_oldest_and_only_its_own(compiles, folder, monkeypatch):

@@ -168,3 +168,133 @@ def test_an_arena_whose_size_overflows(program, tmp_path):
         assert library.model_run(instance, *pointers) == (refused or status)
     assert arrays[1] == 64
     library.model_destroy(instance)
+
+
+SERVICE = r"""
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "model.h"
+
+static long held(void) { struct mallinfo2 m = mallinfo2(); return (m.uordblks + m.hblkhd) >> 20; }
+
+int main(void) {
+    static char file[9 << 20];
+    static float x[4096 * 512], y[4096];
+    const void *in[] = {x}; void *out[] = {y};
+    int64_t bytes = fread(file, 1, sizeof file, fopen("model.weights", "rb")), many = 4096, one = 1;
+    model *each[4], *none;
+    x[0] = 1;
+    for (int round = 0; round < 2; round++) {
+        if (model_create_from_memory(file, bytes, 1, &each[0])) return 1;
+        long first = held();
+        for (int i = 1; i < 4; i++) if (model_create("model.weights", 1, &each[i])) return 2;
+        file[bytes / 2] ^= 1;
+        if (model_create_from_memory(file, bytes, 1, &none) != STAIR_BAD_WEIGHTS) return 3;
+        file[bytes / 2] ^= 1;
+        if (model_create_from_memory(file, bytes - 1, 1, &none) != STAIR_BAD_WEIGHTS) return 3;
+        if (held() != first || first < 8) return 4;
+        model_destroy(each[0]);
+        if (model_set_sizes(each[3], &many) || model_run(each[3], in, out)) return 5;
+        if (held() < first + 32) return 6;
+        model_release_memory(each[3]);
+        if (held() != first) return 7;
+        if (model_set_sizes(each[3], &one) || model_run(each[3], in, out)) return 8;
+        printf("%g ", y[0]);
+        for (int i = 1; i < 4; i++) model_destroy(each[i]);
+        if (held()) return 9;
+    }
+    return 0;
+}"""
+
+
+def built(program, folder, source, *options):
+    (folder / "test.c").write_text(source)
+    command = [program("cc", "gcc"), "test.c", "model.o", "-lm", "-lpthread", *options]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder / "a.out"
+
+
+def test_instances_share_their_weights_and_give_back_their_memory(program, tmp_path):
+    weights = np.random.default_rng(0).random((512, 4096), np.float32)
+    graph = "(float[n,512] x) => (float[] y) { p = MatMul(x, w)  y = ReduceMax(p, last) }"
+    folder = export(onnx_model(graph, w=weights, last=np.array([1])), tmp_path / "m")
+    printed = subprocess.check_output(built(program, folder, SERVICE), cwd=folder, text=True)
+    assert printed.split() == [f"{weights[0].max():g}"] * 2
+
+
+PRETENDING = r"""
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "model.h"
+
+static int threads = 1, processors;
+FILE *__real_fopen(const char *, const char *);
+FILE *__wrap_fopen(const char *path, const char *mode) { return __real_fopen(path + (*path == '/'), mode); }
+int __wrap_pthread_create(void) { return threads++; }
+int __wrap_sched_getaffinity(int process, size_t size, cpu_set_t *set) {
+    for (int i = 0; i < processors; i++) CPU_SET(60 + i, set);
+    return 0;
+}
+int main(int count, char **arguments) {
+    model *instance;
+    processors = atoi(arguments[1]);
+    return model_create("model.weights", 0, &instance) || !printf("%d", threads);
+}"""  # noqa: E501
+
+
+def test_the_default_threads_respect_the_mask_the_cores_and_the_quota(program, tmp_path):
+    folder = export(onnx_model("(float[2] x) => (float[2] y) { y = Relu(x) }"), tmp_path / "m")
+    wrapping = "-Wl,--wrap=fopen,--wrap=pthread_create,--wrap=sched_getaffinity"
+    command = built(program, folder, PRETENDING, wrapping)
+
+    def threads(processors, files=()):
+        for name, text in dict(files).items():
+            (path := folder / "sys" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text + "\n")
+        return int(subprocess.check_output([command, str(processors)], cwd=folder))
+
+    siblings = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    pairs = {siblings.format(n): f"{n // 2 * 2}-{n // 2 * 2 + 1}" for n in range(60, 76)}
+    quota, period = "fs/cgroup/cpu/cpu.cfs_quota_us", "fs/cgroup/cpu/cpu.cfs_period_us"
+    assert (threads(0), threads(16), threads(16, pairs), threads(3)) == (1, 16, 8, 2)
+    assert threads(16, {quota: "-1", period: "100000"}) == 8
+    assert threads(16, {quota: "500000"}) == 5
+    assert threads(16, {quota: "-1", "fs/cgroup/cpu.max": "max 100000"}) == 8
+    assert threads(16, {"fs/cgroup/cpu.max": "150000 100000"}) == 2
+
+
+@pytest.mark.parametrize(
+    ("target", "compiler", "emulator", "older", "newer"),
+    [
+        ("cpu:x86-64-v3", "cc", "qemu-x86_64", ["core2duo", "IvyBridge", "max,-xsave"], "max"),
+        ("cpu:aarch64-i8mm", "aarch64-linux-gnu-gcc", "qemu-aarch64", ["neoverse-n1"], "max"),
+    ],
+)
+def test_an_older_processor_gets_an_error(
+    program, lld, target, compiler, emulator, older, newer, tmp_path
+):
+    model = onnx_model("(float[64] x) => (float[64] y) { y = Exp(x) }")
+    folder = export(model, tmp_path / "m", target)
+    command = [program(compiler, "gcc"), "-static", "main.c", "model.o", "-lm", "-lpthread"]
+    subprocess.run(command, cwd=folder, check=True)
+    np.ones(64, "f4").tofile(folder / "x")
+
+    def run(processor):
+        command = [program(emulator, "qemu-user"), "-cpu", processor, "a.out", "model.weights"]
+        return subprocess.run([*command, "x", "y"], cwd=folder, capture_output=True, text=True)
+
+    for done in map(run, older):
+        assert done.returncode == 1 and "this processor lacks instructions" in done.stderr
+    assert run(newer).returncode == 0
+
+
+def test_the_header_lists_the_tensors_and_export_says_whom_it_is_for(program, tmp_path, capsys):
+    program("cc", "gcc")
+    header = (export(winding_network(), tmp_path / "m") / "model.h").read_text()
+    assert ' * Input 0: "x", float32["n", 8]' in header and ' * Size 1: "n"' in header
+    assert "for this machine's processor" in capsys.readouterr().out
+    export(winding_network(), tmp_path / "portable", "cpu:x86-64-v2")
+    assert "for this machine's processor" not in capsys.readouterr().out

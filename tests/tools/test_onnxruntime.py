@@ -234,7 +234,7 @@ def test_thread_counts(monkeypatch):
     ort.set_global_thread_pool_sizes(5, 1)
     assert threads(intra_op_num_threads=3, inter_op_num_threads=7) == 3
     assert threads(use_per_session_threads=False) == 5
-    assert threads() == stair.targets.runtime.pool.usable_cores()
+    assert threads() == stair.targets.runtime.pool.default_threads()
 
 
 def test_overrides_of_dimensions():

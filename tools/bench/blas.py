@@ -16,7 +16,7 @@ from ...frontends.kernels.definitions import KernelBuilder
 from ...pipelines.compiler import compile
 from ...pipelines.feeds import random_feeds
 from ...pipelines.tuning.tuner import tune
-from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.pool import default_threads
 from ..arguments import positive
 from .compare import take_turns
 from .engines import Feeds
@@ -35,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=positive, nargs="+", default=[64, 100, 256])
     parser.add_argument("--budget", type=float, default=60)
-    parser.add_argument("--threads", type=positive, default=usable_cores())
+    parser.add_argument("--threads", type=positive, default=default_threads())
     args = parser.parse_args()
     print("| N | NumPy, ms | Speed of the default | Speed when tuned |\n|---|---|---|---|")
     for size in args.sizes:

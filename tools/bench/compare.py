@@ -20,7 +20,7 @@ from ...dialects.core.dtypes import Array
 from ...dialects.program import main_of
 from ...pipelines.building import read
 from ...pipelines.feeds import random_feeds
-from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.pool import default_threads
 from ..arguments import exit_on_error, positive
 from ..feeds import read_feeds
 from ..timing import time_calls
@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("models", nargs="+", type=Path, help="M.onnx, with its inputs in M.npz")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--target", default="cpu")
-    parser.add_argument("--threads", type=positive, default=usable_cores())
+    parser.add_argument("--threads", type=positive, default=default_threads())
     parser.add_argument("--rounds", type=positive, default=12)
     parser.add_argument("--dynamic", action="store_true", help="leave the shapes symbolic")
     parser.add_argument("--chart", type=Path, help="draw the speeds to this .svg or .png file")

@@ -13,7 +13,7 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.interface.signature import TensorSpec
 from ...pipelines.compiler import compile
-from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.pool import default_threads
 from ..arguments import positive
 from .compare import PAUSE_SECONDS
 from .engines import Feeds, onnxruntime_session
@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--tokens", type=positive, default=32)
-    parser.add_argument("--threads", type=positive, default=usable_cores())
+    parser.add_argument("--threads", type=positive, default=default_threads())
     parser.add_argument("--rounds", type=positive, default=8)
     args = parser.parse_args()
     model, peer = (

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ...targets.runtime.model import program_of
-from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.pool import default_threads
 from ...targets.runtime.programs import CpuProgram
 from ..arguments import positive
 from ..generate.decoder import compile_decoder, feeds_for
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--gguf", type=Path, help="without it, llama.cpp is left out")
     parser.add_argument("--prompt", type=positive, default=256)
     parser.add_argument("--tokens", type=positive, default=48)
-    parser.add_argument("--threads", type=positive, default=usable_cores())
+    parser.add_argument("--threads", type=positive, default=default_threads())
     parser.add_argument("--rounds", type=positive, default=5)
     args = parser.parse_args()
     length, ours = args.prompt + args.tokens, _Stair(args.folder, args.threads)

@@ -12,7 +12,7 @@ import numpy as np
 from ...pipelines.compiler import compile
 from ...pipelines.named import pipeline
 from ...pipelines.order import OPTIMIZATIONS
-from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.pool import default_threads
 from ..arguments import positive
 from .compare import feeds_of, take_turns
 from .engines import Feeds
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--passes", nargs="+", choices=OPTIMIZATIONS, default=OPTIMIZATIONS)
-    parser.add_argument("--threads", type=positive, default=usable_cores())
+    parser.add_argument("--threads", type=positive, default=default_threads())
     parser.add_argument("--rounds", type=positive, default=4)
     args = parser.parse_args(arguments)
     print(f"| Without | {' | '.join(path.stem for path in args.models)} |")

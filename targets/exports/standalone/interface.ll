@@ -7,9 +7,8 @@
   [$frame_words x i64],     ; 0 the frame of @stair_main, first, so that both have one address
   [$tensors x %Tensor],     ; 1
   [$dimensions x i64],      ; 2 their shapes
-  [$blocks x %Block],       ; 3 the heap, and then the arena with the scratch, and the weights
-  [$weights x ptr],         ; 4
-  ptr                       ; 5 the last failure's message
+  [$blocks x %Block],       ; 3 the heap, and then the arena with the scratch
+  ptr                       ; 4 the last failure's message
 }
 
 @create_failure = internal global ptr @no_failure
@@ -18,11 +17,9 @@
 
 declare ptr @calloc(i64, i64)
 declare ptr @fopen(ptr, ptr)
-declare i64 @fread(ptr, i64, i64, ptr)
+declare ptr @fmemopen(ptr, i64, ptr)
 declare i32 @fclose(ptr)
-declare i32 @fgetc(ptr)
 declare i32 @madvise(ptr, i64, i32)
-declare i64 @sysconf(i32)
 
 ; Makes a block at least `size` bytes, and keeps what it holds. Gives 0 if there is no memory.
 define internal i32 @grow(ptr %blocks, i64 %number, i64 %size) {
@@ -65,7 +62,7 @@ failed:
 }
 
 define internal i32 @fail(ptr %instance, i32 %status, ptr %message) {
-  %at = getelementptr %Instance, ptr %instance, i64 0, i32 5
+  %at = getelementptr %Instance, ptr %instance, i64 0, i32 4
   store ptr %message, ptr %at
   ret i32 %status
 }
@@ -76,117 +73,104 @@ define internal void @set_word(ptr %frame, i64 %number, ptr %value) {
   ret void
 }
 
-; Whether the data has the sums that `checksum.py` found for this model's weights.
-define internal i1 @is_intact(ptr %data) {
-entry:
-  %words = udiv i64 $weights_bytes, 4
-  br label %add
-add:
-  %number = phi i64 [0, %entry], [%following, %add]
-  %sum = phi i64 [0, %entry], [%first, %add]
-  %sums = phi i64 [0, %entry], [%second, %add]
-  %at = getelementptr i32, ptr %data, i64 %number
-  %word = load i32, ptr %at
-  %wide = zext i32 %word to i64
-  %first = add i64 %sum, %wide
-  %second = add i64 %sums, %first
-  %following = add i64 %number, 1
-  %more = icmp ult i64 %following, %words
-  br i1 %more, label %add, label %compare
-compare:
-  %first.same = icmp eq i64 %first, $first_sum
-  %second.same = icmp eq i64 %second, $second_sum
-  %same = and i1 %first.same, %second.same
-  ret i1 %same
+define internal void @release(ptr %block) {
+  %data = load ptr, ptr %block
+  call void @free(ptr %data)
+  store %Block zeroinitializer, ptr %block
+  ret void
 }
 
-; Gives a status.
-define internal i32 @read_weights(ptr %instance, ptr %path) {
-entry:
-  %blocks = getelementptr %Instance, ptr %instance, i64 0, i32 3
-  %room = call i32 @grow(ptr %blocks, i64 $weights_block, i64 $weights_bytes)
-  %short = icmp eq i32 %room, 0
-  br i1 %short, label %no.memory, label %open
-no.memory:
-  ret i32 2
-open:
+; Until @suits_processor has said yes, only functions with the attributes #0 may run.
+define i32 @${name}_create(ptr %path, i32 %threads, ptr %result) #0 {
   %file = call ptr @fopen(ptr %path, ptr @mode)
-  %missing = icmp eq ptr %file, null
-  br i1 %missing, label %bad, label %read
-read:
-  %data.at = getelementptr %Block, ptr %blocks, i64 $weights_block
-  %data = load ptr, ptr %data.at
-  %count = call i64 @fread(ptr %data, i64 1, i64 $weights_bytes, ptr %file)
-  %beyond = call i32 @fgetc(ptr %file)
-  call i32 @fclose(ptr %file)
-  %enough = icmp eq i64 %count, $weights_bytes
-  %ended = icmp slt i32 %beyond, 0
-  %whole = and i1 %enough, %ended
-  br i1 %whole, label %compare, label %bad
-compare:
-  %same = call i1 @is_intact(ptr %data)
-  br i1 %same, label %next, label %bad
-next:
-  %number = phi i64 [0, %compare], [%following, %point]
-  %more = icmp ult i64 %number, $weights
-  br i1 %more, label %point, label %done
-point:
-  %offset.at = getelementptr i64, ptr @offsets, i64 %number
-  %offset = load i64, ptr %offset.at
-  %weight = getelementptr i8, ptr %data, i64 %offset
-  %weight.at = getelementptr %Instance, ptr %instance, i64 0, i32 4, i64 %number
-  store ptr %weight, ptr %weight.at
-  %following = add i64 %number, 1
-  br label %next
-done:
-  ret i32 0
-bad:
-  ret i32 1
+  %status = call i32 @create_from(ptr %file, i32 %threads, ptr %result)
+  ret i32 %status
 }
 
-define i32 @${name}_create(ptr %path, i32 %wanted, ptr %result) {
+define i32 @${name}_create_from_memory(ptr %data, i64 %bytes, i32 %threads, ptr %result) #0 {
+entry:
+  %given = icmp ne ptr %data, null
+  %fits = icmp eq i64 %bytes, $weights_bytes
+  %plausible = and i1 %given, %fits
+  br i1 %plausible, label %open, label %create
+open:
+  %opened = call ptr @fmemopen(ptr %data, i64 %bytes, ptr @mode)
+  br label %create
+create:
+  %file = phi ptr [null, %entry], [%opened, %open]
+  %status = call i32 @create_from(ptr %file, i32 %threads, ptr %result)
+  ret i32 %status
+}
+
+; It closes the file, which is null if it could not be opened.
+define internal i32 @create_from(ptr %file, i32 %threads, ptr %result) #0 {
 entry:
   store ptr null, ptr %result
-  %valid = icmp ule i32 %wanted, $max_threads
-  br i1 %valid, label %allocate, label %failed
-allocate:
+  %missing = icmp eq ptr %file, null
+  %suits = call i1 @suits_processor()
+  br i1 %suits, label %check, label %end
+check:
+  %valid = icmp ule i32 %threads, $max_threads
+  br i1 %valid, label %look, label %end
+look:
+  br i1 %missing, label %end, label %load
+load:
+  %loaded = call i32 @acquire_weights(ptr %file)
+  %ready = icmp eq i32 %loaded, 0
+  br i1 %ready, label %make, label %end
+make:
+  %made = call i32 @new_instance(i32 %threads, ptr %result)
+  br label %end
+end:
+  %status = phi i32 [5, %entry], [3, %check], [1, %look], [%loaded, %load], [%made, %make]
+  br i1 %missing, label %judge, label %close
+close:
+  call i32 @fclose(ptr %file)
+  br label %judge
+judge:
+  %fine = icmp eq i32 %status, 0
+  br i1 %fine, label %done, label %failed
+failed:
+  %message.at = getelementptr ptr, ptr @create_messages, i32 %status
+  %message = load ptr, ptr %message.at
+  store atomic ptr %message, ptr @create_failure monotonic, align 8
+  br label %done
+done:
+  ret i32 %status
+}
+
+; Gives a status. The instance takes over its caller's share in the weights.
+define internal i32 @new_instance(i32 %wanted, ptr %result) {
+entry:
   %end = getelementptr %Instance, ptr null, i64 1
   %bytes = ptrtoint ptr %end to i64
   %instance = call ptr @calloc(i64 %bytes, i64 1)
   %none = icmp eq ptr %instance, null
-  br i1 %none, label %failed, label %load
-load:
-  %loaded = call i32 @read_weights(ptr %instance, ptr %path)
-  %ready = icmp eq i32 %loaded, 0
-  br i1 %ready, label %count, label %discard
-discard:
-  call void @${name}_destroy(ptr %instance)
-  br label %failed
+  br i1 %none, label %failed, label %choose
 failed:
-  %status = phi i32 [3, %entry], [2, %allocate], [%loaded, %discard]
-  %message.at = getelementptr ptr, ptr @create_messages, i32 %status
-  %message = load ptr, ptr %message.at
-  store atomic ptr %message, ptr @create_failure monotonic, align 8
-  ret i32 %status
-count:
-  %online = call i64 @sysconf(i32 84)  ; _SC_NPROCESSORS_ONLN
+  call void @release_weights()
+  ret i32 2
+choose:
   %given = zext i32 %wanted to i64
   %all = icmp eq i32 %wanted, 0
-  %chosen = select i1 %all, i64 %online, i64 %given
-  %threads = call i64 @llvm.smax.i64(i64 %chosen, i64 1)
+  br i1 %all, label %count, label %counted
+count:
+  %usual = call i64 @default_threads()
+  br label %counted
+counted:
+  %threads = phi i64 [%given, %choose], [%usual, %count]
   %several = icmp sgt i64 %threads, 1
   br i1 %several, label %start, label %fill
 start:
   %made = call ptr @stair_create_pool(i64 %threads)
   br label %fill
 fill:
-  %pool = phi ptr [null, %count], [%made, %start]
+  %pool = phi ptr [null, %counted], [%made, %start]
   %blocks = getelementptr %Instance, ptr %instance, i64 0, i32 3
-  %weights = getelementptr %Instance, ptr %instance, i64 0, i32 4
   %threads.word = inttoptr i64 %threads to ptr
   call void @set_word(ptr %instance, i64 $POOL, ptr %pool)
   call void @set_word(ptr %instance, i64 $PARALLEL_FOR, ptr @stair_parallel_for)
-  call void @set_word(ptr %instance, i64 $WEIGHTS, ptr %weights)
+  call void @set_word(ptr %instance, i64 $WEIGHTS, ptr @weight_addresses)
   call void @set_word(ptr %instance, i64 $HEAP, ptr %blocks)
   call void @set_word(ptr %instance, i64 $GROW, ptr @grow)
   call void @set_word(ptr %instance, i64 $THREADS, ptr %threads.word)
@@ -196,7 +180,7 @@ fill:
   ret i32 0
 }
 
-define void @${name}_destroy(ptr %instance) {
+define void @${name}_destroy(ptr %instance) #0 {
 entry:
   %none = icmp eq ptr %instance, null
   br i1 %none, label %done, label %look
@@ -204,21 +188,29 @@ look:
   %pool.at = getelementptr i64, ptr %instance, i64 $POOL
   %pool = load ptr, ptr %pool.at
   %alone = icmp eq ptr %pool, null
-  br i1 %alone, label %next, label %stop
+  br i1 %alone, label %free, label %stop
 stop:
   call void @stair_destroy_pool(ptr %pool)
+  br label %free
+free:
+  call void @${name}_release_memory(ptr %instance)
+  call void @free(ptr %instance)
+  call void @release_weights()
+  br label %done
+done:
+  ret void
+}
+
+define void @${name}_release_memory(ptr %instance) {
+entry:
   br label %next
 next:
-  %number = phi i64 [0, %look], [0, %stop], [%following, %next]
-  %data.at = getelementptr %Instance, ptr %instance, i64 0, i32 3, i64 %number
-  %data = load ptr, ptr %data.at
-  call void @free(ptr %data)
+  %number = phi i64 [0, %entry], [%following, %next]
+  %block = getelementptr %Instance, ptr %instance, i64 0, i32 3, i64 %number
+  call void @release(ptr %block)
   %following = add i64 %number, 1
   %more = icmp ult i64 %following, $blocks
-  br i1 %more, label %next, label %last
-last:
-  call void @free(ptr %instance)
-  br label %done
+  br i1 %more, label %next, label %done
 done:
   ret void
 }
@@ -251,8 +243,8 @@ define ptr @${name}_size_name(i32 %number) {
   ret ptr %result
 }
 
-define ptr @${name}_error(ptr %instance) {
-  %own = getelementptr %Instance, ptr %instance, i64 0, i32 5
+define ptr @${name}_error(ptr %instance) #0 {
+  %own = getelementptr %Instance, ptr %instance, i64 0, i32 4
   %none = icmp eq ptr %instance, null
   %at = select i1 %none, ptr @create_failure, ptr %own
   %message = load atomic ptr, ptr %at monotonic, align 8

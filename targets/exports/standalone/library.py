@@ -11,6 +11,7 @@ from ....dialects.core.errors import UnsupportedError
 from ....dialects.core.interface.forms import Boundary, Form
 from ....dialects.core.interface.signature import Signature
 from ....dialects.core.ops import require
+from ....dialects.index import Expr, names_in
 from ...emitters.linker import link_shared
 from ...runtime.encoding import Encoder
 from ...runtime.files import PREAMBLE, Chunk, container
@@ -18,6 +19,7 @@ from ...runtime.native import generate
 from ...runtime.pool import pool_text
 from ...runtime.programs import CpuProgram, expanded
 from ..checksum import fletcher_sums
+from .processor import processor_test
 from .sessions import SessionSupport
 from .support import ModelSupport
 
@@ -43,13 +45,15 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "weights_bytes": sum(map(len, weights)),
         "first_sum": first_sum,
         "second_sum": second_sum,
+        "tensor_list": _tensor_list(support),
         "edge": _edge_declarations(program.signature, name.upper()),
     }
 
     def filled(file: str) -> str:
         return Template(Path(__file__).with_name(file).read_text()).substitute(fields)
 
-    interface, fields["sessions"] = filled("interface.ll"), ""
+    interface = "".join(map(filled, ("interface.ll", "weights.ll", "cores.ll")))
+    interface, fields["sessions"] = interface + processor_test(program.processor), ""
     if program.signature.state:
         sessions = SessionSupport(support)
         sessions.write()
@@ -72,6 +76,26 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         "model.h": [filled("model.h").encode()],
         "main.c": [filled("main.c").encode()],
     }
+
+
+def _tensor_list(support: ModelSupport) -> str:
+    """Lines of a comment. Names are users' text, so they stand in it as C's string literals."""
+
+    def dim_text(dim: Expr) -> str:
+        if dim.constant is not None:
+            return str(dim)
+        is_settable = names_in([dim]).issubset(support.sizes)
+        return _c_string(str(dim).replace("?", "")) if is_settable else "from the data"
+
+    signature = support.signature
+    lines = [
+        f"{side} {number}: {_c_string(spec.name)}, {spec.element.value}"
+        f"[{', '.join(map(dim_text, spec.dims))}]"
+        for side, specs in (("Input", signature.inputs), ("Output", signature.outputs))
+        for number, spec in enumerate(specs)
+    ]
+    lines += [f"Size {n}: {_c_string(name[1:])}" for n, name in enumerate(support.sizes)]
+    return "".join(f"\n * {line}" for line in lines)
 
 
 def _edge_declarations(signature: Signature, prefix: str) -> str:

@@ -113,13 +113,6 @@ define internal i64 @rows(i64 %number, ptr %shape) {
   ret i64 %rows
 }
 
-define internal void @release(ptr %block) {
-  %data = load ptr, ptr %block
-  call void @free(ptr %data)
-  store %Block zeroinitializer, ptr %block
-  ret void
-}
-
 ; Makes a value's second block hold so many bytes. Gives them, or null with the failure noted.
 define internal ptr @reserve_next(ptr %session, i64 %number, i64 %bytes) {
 entry:
@@ -641,8 +634,8 @@ entry:
   br i1 %none, label %done, label %free
 free:
   call i32 @each(ptr %session, i64 $values, ptr @forget, ptr null)
-  call void @set_word(ptr %session, i64 $POOL, ptr null)
-  call void @${name}_destroy(ptr %session)
+  call void @${name}_release_memory(ptr %session)
+  call void @free(ptr %session)
   br label %done
 done:
   ret void

@@ -20,6 +20,8 @@ _CREATE_MESSAGES = (
     "the weights can't be read, are damaged or cut short, or are another model's",
     "there is not enough memory",
     f"threads must be from 0 to {MAX_THREADS}",
+    "",
+    "this processor lacks instructions that the model was compiled for",
 )
 """The message for each status that creating an instance can give."""
 
@@ -50,8 +52,7 @@ class ModelSupport:
             "dimensions": sum(len(spec.dims) for spec in self.specs),
             "weights": len(self.program.weights),
             "arena_block": heap,
-            "weights_block": heap + 1,
-            "blocks": heap + 2,
+            "blocks": heap + 1,
             "max_size": MAX_SIZE,
             "max_threads": MAX_THREADS,
             "OUT_OF_MEMORY": OUT_OF_MEMORY,

@@ -1,0 +1,99 @@
+; The default number of threads on Linux: one for each physical core that the process may run on,
+; and no more than its container's quota. A file that is missing sets no limit.
+
+@siblings_path = private constant [60 x i8] c"/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list\00"
+@quota_path = private constant [23 x i8] c"/sys/fs/cgroup/cpu.max\00"
+@old_quota_path = private constant [36 x i8] c"/sys/fs/cgroup/cpu/cpu.cfs_quota_us\00"
+@old_period_path = private constant [37 x i8] c"/sys/fs/cgroup/cpu/cpu.cfs_period_us\00"
+@two_numbers = private constant [8 x i8] c"%ld %ld\00"
+
+declare i32 @sched_getaffinity(i32, i64, ptr)
+declare i32 @snprintf(ptr, i64, ptr, ...)
+declare i32 @fscanf(ptr, ptr, ...)
+
+define internal i64 @default_threads() {
+  %cores = call i64 @physical_cores()
+  %quota = call i64 @cpu_quota()
+  %usable = call i64 @llvm.umin.i64(i64 %cores, i64 %quota)
+  %limited = call i64 @llvm.umin.i64(i64 %usable, i64 $max_threads)
+  %threads = call i64 @llvm.umax.i64(i64 %limited, i64 1)
+  ret i64 %threads
+}
+
+; A core is known by the lowest number among its hardware threads. Linux has at most 8,192.
+define internal i64 @physical_cores() {
+entry:
+  %allowed = alloca [1024 x i8], align 8
+  %seen = alloca [8192 x i8]
+  %path = alloca [96 x i8]
+  %lowest.at = alloca [2 x i64]
+  call void @llvm.memset.p0.i64(ptr %allowed, i8 0, i64 1024, i1 false)
+  call void @llvm.memset.p0.i64(ptr %seen, i8 0, i64 8192, i1 false)
+  call i32 @sched_getaffinity(i32 0, i64 1024, ptr %allowed)
+  br label %look
+look:
+  %number = phi i64 [0, %entry], [%following, %next]
+  %cores = phi i64 [0, %entry], [%counted, %next]
+  %word.number = lshr i64 %number, 6
+  %word.at = getelementptr i64, ptr %allowed, i64 %word.number
+  %word = load i64, ptr %word.at
+  %bit = and i64 %number, 63
+  %shifted = lshr i64 %word, %bit
+  %usable = trunc i64 %shifted to i1
+  br i1 %usable, label %identify, label %next
+identify:
+  %short = trunc i64 %number to i32
+  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %path, i64 96, ptr @siblings_path, i32 %short)
+  store i64 %number, ptr %lowest.at
+  call void @read_numbers(ptr %path, ptr %lowest.at)
+  %lowest = load i64, ptr %lowest.at
+  %core = and i64 %lowest, 8191
+  %seen.at = getelementptr i8, ptr %seen, i64 %core
+  %was.seen = load i8, ptr %seen.at
+  store i8 1, ptr %seen.at
+  %is.new = icmp eq i8 %was.seen, 0
+  %new = zext i1 %is.new to i64
+  br label %next
+next:
+  %added = phi i64 [0, %look], [%new, %identify]
+  %counted = add i64 %cores, %added
+  %following = add i64 %number, 1
+  %more = icmp ult i64 %following, 8192
+  br i1 %more, label %look, label %done
+done:
+  ret i64 %counted
+}
+
+; In processors, rounded up. Version 2 of cgroups has the time and its period in one file, and
+; version 1 has a file for each. With no limit the time is "max" or -1.
+define internal i64 @cpu_quota() {
+  %time.at = alloca [3 x i64]
+  %period.at = getelementptr i64, ptr %time.at, i64 1
+  store [3 x i64] zeroinitializer, ptr %time.at
+  call void @read_numbers(ptr @old_quota_path, ptr %time.at)
+  call void @read_numbers(ptr @old_period_path, ptr %period.at)
+  call void @read_numbers(ptr @quota_path, ptr %time.at)
+  %time = load i64, ptr %time.at
+  %period = load i64, ptr %period.at
+  %divisor = call i64 @llvm.smax.i64(i64 %period, i64 1)
+  %processors = call i64 @ceildiv(i64 %time, i64 %divisor)
+  %least = call i64 @llvm.smin.i64(i64 %time, i64 %period)
+  %limits = icmp sgt i64 %least, 0
+  %quota = select i1 %limits, i64 %processors, i64 -1
+  ret i64 %quota
+}
+
+; Stores the one or two numbers that the file starts with, and leaves alone what it does not find.
+define internal void @read_numbers(ptr %path, ptr %first) {
+entry:
+  %file = call ptr @fopen(ptr %path, ptr @mode)
+  %missing = icmp eq ptr %file, null
+  br i1 %missing, label %done, label %read
+read:
+  %second = getelementptr i64, ptr %first, i64 1
+  call i32 (ptr, ptr, ...) @fscanf(ptr %file, ptr @two_numbers, ptr %first, ptr %second)
+  call i32 @fclose(ptr %file)
+  br label %done
+done:
+  ret void
+}
