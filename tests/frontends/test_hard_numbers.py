@@ -36,6 +36,7 @@ STANDARD = (np.arange(4) - 1.5) / np.sqrt(1.25)
         ("float16", "f2", [[-300, 300] * 2, [60_000] * 4], [[-1, 1] * 2, [0] * 4]),
     ],
 )
+@pytest.mark.sweep(2)
 def test_a_variance_is_taken_about_the_mean(target, node, kind, dtype, rows, expected):
     graph = f"({kind}[n,1,4] x) => ({kind}[n,1,4] y) {{ y = {node} }}"
     model = onnx_model(graph, 21, one=np.ones(1, dtype), zero=np.zeros(1, dtype))

@@ -103,7 +103,7 @@ def randomly_scheduled(seed):
 
 
 @pytest.mark.parametrize("seed", [*range(40), 1024])
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_random_schedule(oclgrind, seed):
     module = randomly_scheduled(seed)
     for name in ["cpu", "opencl:oclgrind", *["opencl"] * (seed % 4 == 0)]:

@@ -74,7 +74,7 @@ def faults(cases, **options):
 
 
 @pytest.mark.parametrize("share", range(SHARES))
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(24)
 def test_suite(share):
     assert faults(all_cases()[share::SHARES]) == {}
 

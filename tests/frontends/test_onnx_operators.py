@@ -282,7 +282,7 @@ DEVICES = itertools.cycle(["opencl", "opencl-gpu", "wasm", "opencl-gpu"])
     ],
     indirect=["target"],
 )
-@pytest.mark.sweep(4, only="opencl")
+@pytest.mark.sweep(12, only="opencl")
 def test_operator(target, inputs, body, opset, outputs, weights):
     model = build(inputs, body, opset, outputs, weights)
     module = stair.read(model)
@@ -295,7 +295,7 @@ def test_operator(target, inputs, body, opset, outputs, weights):
 
 
 @pytest.mark.parametrize(("inputs", "body", "opset", "outputs", "weights"), CASES)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_operator_with_symbolic_sizes(inputs, body, opset, outputs, weights):
     model = build(inputs, body, opset, outputs, weights)
     feeds = feeds_for(stair.read(model))

@@ -66,6 +66,7 @@ def assert_matches(source, run):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.sweep(3)
 def test_inside_a_graph(name):
     source = model_of(name)
     assert_matches(source, stair.compile(source).run)

@@ -19,7 +19,7 @@ SHARE |= {"mutants": 10, "statistics": 40, "chains": 24}
 @pytest.mark.parametrize(
     ("kind", "seed"), [(k, s) for k, count in SHARE.items() for s in range(count)]
 )
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(6)
 def test_on_the_cpu(kind, seed):
     check(kind, seed)
 
@@ -34,7 +34,7 @@ def test_on_opencl(opencl, kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(200, 212))
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(12)
 def test_on_the_web(web_target, seed):
     check(web_target, seed)
 
@@ -100,6 +100,7 @@ def test_the_share_finds_a_planted_fault_and_shrinks_it(name):
 
 
 @pytest.mark.parametrize("name", CHAIN_FAULTS)
+@pytest.mark.sweep(2)
 def test_the_chains_find_a_planted_fault(name):
     with closing(Worker(plant, name)) as worker:
         results = (worker.call(check, "chains", seed) for seed in range(SHARE["chains"]))

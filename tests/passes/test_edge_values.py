@@ -87,6 +87,7 @@ def test_power_follows_c(compiled):
 
 @pytest.mark.parametrize("limit", [0.0, -0.0, 2.0, INF])
 @pytest.mark.parametrize("name", ["max", "min"])
+@pytest.mark.sweep(2)
 def test_a_constant_limit_acts_as_a_variable_one(compiled, name, limit):
     variable = compiled(lambda a, b: a.apply(name, b), SPECIAL, np.array(limit, "f4"))
     assert np.isnan(variable[-1])

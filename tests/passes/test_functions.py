@@ -173,7 +173,7 @@ def test_remainders_of_floats_are_exact(target, dtype):
 
 
 @on_devices_in_turn("dtype", [each for each in DType if each.is_integer])
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(6)
 def test_integers_agree_with_the_folder_at_their_edges(target, dtype):
     bits = 8 * dtype.size
     edges = [dtype.lowest, dtype.lowest + 1, -7, -2, -1, 0, 1, 2, 3, bits - 1, bits, dtype.highest]
@@ -209,6 +209,7 @@ def test_half_types_convert_exactly(target, half):
 
 
 @pytest.mark.parametrize("depth", [2, 7, 64, 4097])
+@pytest.mark.sweep(3)
 def test_products_of_narrow_integers_never_saturate(target, depth):
     builder, random = stair.GraphBuilder(), np.random.default_rng(depth)
     a = random.choice(np.array([0, 255, 255], "u1"), (9, depth))

@@ -93,7 +93,7 @@ def test_rule_on_the_device(opencl, function, entry, shapes):
 
 @CASES
 @pytest.mark.parametrize("warp", [32, 1], ids=["gpu", "cpu device"])
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_rule_under_oclgrind(oclgrind, function, entry, shapes, warp):
     assert_compiles_right(build(function, shapes), pipeline=passes("oclgrind", warp=warp))
     assert oclgrind() == ""

@@ -41,7 +41,7 @@ def integer_product(kind, dtype, zero):
 @pytest.mark.parametrize("zero", [None, "constant", "input"])
 @pytest.mark.parametrize("dtype", NAMES)
 @pytest.mark.parametrize("kind", PRODUCTS)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(6)
 def test_integer_products_are_exact(kind, dtype, zero):
     module, feeds = integer_product(kind, dtype, zero)
     expected = stair.interpret(module, feeds)
@@ -55,7 +55,7 @@ def test_integer_products_are_exact(kind, dtype, zero):
 
 @pytest.mark.parametrize(("dtype", "zeros"), [("u1", None), ("u1", "one"), ("i1", "each")])
 @pytest.mark.parametrize("kind", PRODUCTS)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_weights_of_any_sign_and_zero_point_are_exact_in_quads(kind, dtype, zeros):
     random, (operator, shape, weights) = np.random.default_rng(0), PRODUCTS[kind]
     count = {"matrix": 19, "vector": 3, "padded": 17}.get(kind, ()) if zeros == "each" else ()
@@ -72,7 +72,7 @@ def test_weights_of_any_sign_and_zero_point_are_exact_in_quads(kind, dtype, zero
 @pytest.mark.parametrize("zero", [None, "constant", "input"])
 @pytest.mark.parametrize("dtype", NAMES)
 @pytest.mark.parametrize("kind", PRODUCTS)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(6)
 def test_signed_quads_are_exact(kind, dtype, zero):
     module, feeds = integer_product(kind, dtype, zero)
     expected = stair.interpret(module, feeds)
@@ -83,6 +83,7 @@ def test_signed_quads_are_exact(kind, dtype, zero):
 
 
 @pytest.mark.parametrize("start", ['"cpu:x86-64-v2" quad-lanes=4', '"cpu:aarch64-dotprod"'])
+@pytest.mark.sweep(3)
 def test_quads_are_right_at_each_level_and_on_each_target(target, start):
     module, feeds = integer_product("padded", "i1", "input")
     packed = lowered(module, f"set-target{{target={start}}},pair-integers")

@@ -178,6 +178,7 @@ def assert_right(name, target, costs=SMALL, compile=None):
 
 @cases(*QUICK)
 @with_each_costs
+@pytest.mark.sweep(3)
 def test_no_threads_race(oclgrind, name, costs):
     assert_right(name, "opencl-gpu:oclgrind", costs)
     assert oclgrind() == ""

@@ -43,7 +43,7 @@ def convolution(weights):
 
 @pytest.mark.parametrize("layer", [product, two_products, embedding, tied, convolution])
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(6)
 def test_each_format_in_each_layer(format, layer):
     module = assert_stays_narrow(layer(FORMATS[format]), "cpu")
     assert_compiles_right(module, {"m": 1}, {"m": 5}, {"m": 29})

@@ -49,6 +49,7 @@ def with_only(instruction, module):
 
 
 @pytest.mark.parametrize("options", CASES, ids=str)
+@pytest.mark.sweep(2)
 def test_it_rounds_as_onnxruntime_does(options):
     model = n_bits(level=4, **options)
     model.ir_version, model.opset_import[0].version = 10, 21
@@ -60,7 +61,7 @@ def test_it_rounds_as_onnxruntime_does(options):
 
 @pytest.mark.parametrize("instruction", DOTS)
 @pytest.mark.parametrize("options", CASES + OWN_CASES, ids=str)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(9)
 def test_each_instruction(instruction, options):
     module, passes = stair.read(n_bits(level=4, **options)), stair.pipeline()[1:]
     ready, feeds = with_only(instruction, module), feeds_for(module, m=6)

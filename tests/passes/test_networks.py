@@ -45,6 +45,7 @@ def test_a_bottleneck_network_takes_one_call_for_each_layer_and_reuses_its_arena
     assert int(main_of(module).arena.data) <= (64 + 64 + 16) * 56 * 56 * 4
 
 
+@pytest.mark.sweep(4)
 def test_node_names_survive_every_pass(target):
     module = small_network()
     names = set(nodes_of(*module.walk()))

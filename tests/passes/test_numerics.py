@@ -105,6 +105,7 @@ OPTIONAL = [
 
 
 @pytest.mark.parametrize("name", OPTIONAL)
+@pytest.mark.sweep(3)
 def test_leaving_out_an_optimisation_keeps_the_result(name):
     assert_compiles_right(small_network(), {"n": 1}, {"n": 3}, pipeline=PIPELINE.without(name))
 
@@ -175,6 +176,7 @@ def test_reduce_across_threads_keeps_the_result(opencl):
 
 
 @pytest.mark.parametrize("target", ["cpu:x86-64-v2", "cpu:x86-64-v4", "cpu:aarch64"])
+@pytest.mark.sweep(3)
 def test_schedules_for_other_processors_are_right(target):
     foreign = lowered(small_network(), stair.pipeline(target))
     feeds = feeds_for(foreign, n=2)

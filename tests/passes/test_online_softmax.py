@@ -69,6 +69,7 @@ def in_small_blocks(name):
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.sweep(2)
 def test_each_spelling_is_taken_in_blocks_and_needs_memory_linear_in_its_lengths(name):
     module = stair.read(model_of(name))
     assert count(lowered(module, up_to("online-softmax")), "loop.reduce_tuple") == 1
@@ -76,7 +77,7 @@ def test_each_spelling_is_taken_in_blocks_and_needs_memory_linear_in_its_lengths
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_each_spelling_agrees_with_onnxruntime(name):
     module = in_small_blocks(name)
     model = assert_compiles_right(module, {"m": 40, "n": 1}, {"m": 1, "n": 9})
@@ -131,6 +132,7 @@ def test_attention_is_one_kernel_on_a_gpu(target):
 
 
 @pytest.mark.parametrize("name", ["scale after", "boolean mask and guard", "grouped and causal"])
+@pytest.mark.sweep(2)
 def test_a_gpus_kernel_under_oclgrind(oclgrind, name):
     passes = stair.Pipeline([SetTarget("opencl-gpu:oclgrind"), *stair.pipeline("opencl")[1:]])
     sizes = {"m": 35, "n": 70}, {"m": 1, "n": 3}

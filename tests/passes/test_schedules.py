@@ -55,7 +55,7 @@ def test_illegal_schedule(schedule, words):
 
 
 @pytest.mark.parametrize("seed", range(24))
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_any_position_of_the_knobs_is_legal_and_right(seed):
     rng = random.Random(seed)
     module = product(*(rng.choice([name, 37, 150, 300]) for name in "mnk"))
@@ -80,6 +80,7 @@ def test_products_that_are_blocked_for_the_caches(sizes):
 
 
 @pytest.mark.parametrize("kind", ["max", "min", "add"])
+@pytest.mark.sweep(2)
 def test_a_long_reduction_is_shared_by_rows(kind, target):
     builder = stair.GraphBuilder()
     module = builder.build(builder.input("x", (1, 131, 301)).reduce(kind))

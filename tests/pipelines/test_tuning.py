@@ -266,6 +266,7 @@ def test_the_algorithm_is_a_choice(path):
     assert "transform" in stair.compile(model, threads=1, records=path).source("llvm")
 
 
+@pytest.mark.slow
 def test_a_kill_loses_nothing_and_a_rerun_resumes_on_a_dask_cluster(path, capsys):
     from distributed import LocalCluster
 

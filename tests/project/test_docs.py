@@ -93,12 +93,14 @@ def test_the_plugin_example_runs(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/kernels/*.py")), ids=lambda p: p.name)
+@pytest.mark.sweep(2)
 def test_kernel_example(path, target, capsys):
     runpy.run_path(path)["main"](target)  # each compares its result with NumPy's
     assert target in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/kernels/*.py")), ids=lambda p: p.name)
+@pytest.mark.sweep(2)
 def test_kernel_example_under_oclgrind(path, oclgrind):
     runpy.run_path(path)["main"]("opencl:oclgrind")
     assert oclgrind() == ""

@@ -21,6 +21,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.sweep(2)
 def test_an_installed_copy_and_a_plugin(tmp_path, way):
     source, site = tmp_path / "any-name", tmp_path / "site"
     ignored = shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info", "tests")

@@ -98,6 +98,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
         (100_000, "export m.onnx --target cuda:sm_80 -o .", "model.ptx"),
     ],
 )
+@pytest.mark.sweep(2)
 def test_a_full_disk_loses_nothing(folder, room, command, written):
     # Only what the same command wrote is ever replaced.
     python(FULL, str(10**9), *command.split(), check=True)
@@ -125,6 +126,7 @@ print(*(used() - before))
 """
 
 
+@pytest.mark.slow
 def test_hundreds_of_models_leave_nothing_behind():
     ended = python(CYCLES, check=True)
     memory, maps, files, threads = map(int, ended.stdout.split())

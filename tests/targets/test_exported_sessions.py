@@ -30,6 +30,7 @@ def export_cache(folder, *options):
 
 
 @pytest.mark.parametrize("story", STORIES)
+@pytest.mark.sweep(2)
 def test_in_c(program, story, tmp_path):
     program("cc", "gcc")
     STORIES[story].check(Library(exported(story, tmp_path, "cpu")))
@@ -39,6 +40,7 @@ def test_in_c(program, story, tmp_path):
     ("web", "story"),
     [(web, story) for web in WEB for story in STORIES if web != "webgl" or story not in SCATTERS],
 )
+@pytest.mark.sweep(2)
 def test_in_a_browser(lld, browser, web, story, tmp_path):
     STORIES[story].check(InBrowser.load(browser, exported(story, tmp_path, web), web))
 

@@ -55,6 +55,7 @@ def symbols_of(module):
 
 @pytest.mark.parametrize("source", [small_network, large_products, winding_network])
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_120"])
+@pytest.mark.sweep(2)
 def test_ptxas_assembles_the_kernels_with_no_spills(program, source, architecture, tmp_path):
     (tmp_path / "k.ptx").write_text(stair.compile(source(), f"cuda:{architecture}").source("ptx"))
     command = [
@@ -72,6 +73,7 @@ def test_ptxas_assembles_the_kernels_with_no_spills(program, source, architectur
 
 
 @pytest.mark.parametrize("architecture", ["gfx900", "gfx90c", "gfx1036", "gfx1100"])
+@pytest.mark.sweep(4)
 def test_the_code_object_agrees_with_the_launch_plan(lld, architecture):
     compiled = program_of(stair.compile(small_network(), f"rocm:{architecture}"))
     elf = ELFFile(io.BytesIO(compiled.code))
@@ -139,6 +141,7 @@ def test_the_emitted_code_and_the_runtime_are_right_on_the_host(
 
 
 @pytest.mark.parametrize("target", ["cuda:sm_80", "rocm:gfx900"])
+@pytest.mark.sweep(2)
 def test_sessions_are_right_on_the_host(lld, fake_driver, target, tmp_path):
     for name, story in stateful.STORIES.items():
         fake_gpu.export_for_host(story.module(), target, tmp_path / name, fake_driver)
@@ -229,6 +232,7 @@ def test_without_a_device_it_warns_compiles_and_cannot_run(lld, family, assumed,
 @pytest.mark.parametrize(
     ("target", "code"), [("cuda:sm_80", "model.ptx"), ("rocm:gfx1100", "model.hsaco")]
 )
+@pytest.mark.sweep(2)
 def test_kernel_examples_export_and_load_back(lld, path, target, code, tmp_path):
     model = stair.compile(example(path), target)
     model.save(tmp_path / "k.stair")

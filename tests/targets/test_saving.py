@@ -29,6 +29,7 @@ def saved(tmp_path_factory):
     return path
 
 
+@pytest.mark.sweep(2)
 def test_what_is_loaded_or_unpickled_gives_the_same_bits(target, tmp_path):
     for source, feeds in [
         (small_network(), feeds_for(small_network(), n=2)),

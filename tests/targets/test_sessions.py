@@ -140,6 +140,7 @@ def test_stories(target, story):
 
 
 @pytest.mark.parametrize("story", STORIES)
+@pytest.mark.sweep(2)
 def test_stories_on_the_webs_targets(web_target, story):
     STORIES[story].check(stair.compile(STORIES[story].module(), web_target))
 

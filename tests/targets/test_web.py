@@ -68,6 +68,7 @@ def operators():
 
 
 @each_target
+@pytest.mark.sweep(2)
 def test_operators(browser, tmp_path, web):
     assert_right_in(browser, tmp_path, operators(), web, feeds_for(stair.read(operators())))
 

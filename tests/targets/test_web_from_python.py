@@ -51,7 +51,7 @@ def whole_numbers(dtype):
 
 
 @pytest.mark.parametrize("dtype", WHOLE, ids=lambda d: d.name)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(8)
 def test_whole_numbers_are_exact(web_target, dtype):
     module, feeds = whole_numbers(dtype)
     assert_same(stair.compile(module, web_target).run(feeds), stair.interpret(module, feeds))

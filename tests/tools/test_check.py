@@ -57,6 +57,7 @@ def assert_blames_shift(passes):
 
 
 @pytest.mark.parametrize("after", ["simplify", "select-schedules", "tile", "plan-memory"])
+@pytest.mark.sweep(4)
 def test_it_names_the_pass_and_the_kernel(after):
     assert_blames_shift(stair.pipeline().after(after, SubtractNoMore()))
 
@@ -145,6 +146,7 @@ def test_the_command_uses_those_sizes(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("pixel", [np.nan, np.inf, 1e9, 1])
+@pytest.mark.sweep(5)
 def test_it_says_when_winograd_is_the_cause(tmp_path, capsys, pixel):
     model = onnx_model("(float[1,64,28,28] x) => (float[] y) { y = Conv(x, w) }", w=(64, 64, 3, 3))
     onnx.save(model, tmp_path / "m.onnx")

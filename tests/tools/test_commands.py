@@ -33,7 +33,7 @@ def failure(command, *arguments):
 
 
 @pytest.mark.parametrize("k", range(len(stair.pipeline()) + 1))
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(24)
 def test_the_text_after_any_pass_holds_all_state(k, folder, capsys):
     small_tiles = SetTarget("cpu", 16, 8)  # and so little text
     pipeline = stair.Pipeline([small_tiles, *stair.pipeline()[1:]])

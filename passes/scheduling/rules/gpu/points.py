@@ -45,7 +45,7 @@ def _usual_lanes(kernel: KernelDescription) -> int:
     target, op = kernel.target, kernel.root
     large = [shaped(load.source) for load in op.loads() if load.offset.names >= set(kernel.axes)]
     widest = max((type.dtype for type in (op.type, *large)), key=target.stored_bytes)
-    most = kernel.size(kernel.axes) // (kernel.costs.busy_threads * target.compute_units)
+    most = kernel.size(kernel.axes) // max(kernel.costs.busy_threads * target.compute_units, 1)
     options = (n for n in target.load_lanes(widest)[:-1] if n <= most and _suits_vectors(kernel, n))
     return next(options, kernel.lanes)
 
