@@ -295,7 +295,7 @@ def test_operator(target, inputs, body, opset, outputs, weights):
 
 
 @pytest.mark.parametrize(("inputs", "body", "opset", "outputs", "weights"), CASES)
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(8)
 def test_operator_with_symbolic_sizes(inputs, body, opset, outputs, weights):
     model = build(inputs, body, opset, outputs, weights)
     feeds = feeds_for(stair.read(model))

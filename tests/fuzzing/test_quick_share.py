@@ -19,7 +19,7 @@ SHARE |= {"mutants": 10, "statistics": 40, "chains": 24}
 @pytest.mark.parametrize(
     ("kind", "seed"), [(k, s) for k, count in SHARE.items() for s in range(count)]
 )
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(12)
 def test_on_the_cpu(kind, seed):
     check(kind, seed)
 
