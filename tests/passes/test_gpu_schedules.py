@@ -58,7 +58,8 @@ RULES = {
     "softmax": (lambda x: x.softmax(), SHARED, [(2, 128)], [(3, 77)]),
     "layer norm": (lambda x: x.layer_norm(), SHARED, [(2, 512)], [(3, 131)]),
     "short rows": (lambda x: x.softmax(), PLAIN, [(128, 8)], [(131, 5)]),
-    "elementwise": (lambda a, b: a * b + 1, "vectorize(", [(8, 64), (64,)], [(9, 67), (67,)]),
+    "elementwise": (lambda a, b: a * b + 1, "vectorize(", [(8, 64), (64,)], [(9, 67)] * 2),
+    "unaligned rows": (lambda a, b: a * b + 1, PLAIN, [(8, 66), (66,)], [(9, 67), (67,)]),
     "transpose": (lambda x: x.transpose(), "thread.y", [(32, 16)], [(19, 23)]),
 }
 
