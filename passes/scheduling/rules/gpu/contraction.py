@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from .....dialects.graph import ComputeOp
 from .....dialects.loop import LoadOp
+from .....dialects.loop.contraction import Contraction
 from .....dialects.program.schedule import Bind, Interleave, Pack, Schedule, Unroll, Vectorize
 from ....analysis.strides import is_aligned_along, stride_estimate
 from ...builder import ScheduleBuilder
@@ -34,18 +34,11 @@ def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         return None
     kernel = kernel.varying(knobs, "block_threads")
     builder, tiling = ScheduleBuilder(kernel), _tiling(kernel, sizes, knobs)
-    down, across = sides_of(contraction)
-    rows, columns = builder.collapse(down), builder.collapse(across)
-    summed = builder.collapse([name for name, _ in contraction.reduction.axes])
     lanes = min(kernel.target.lanes(contraction.dtype), tiling.thread_columns)
 
-    for name in kernel.in_order(contraction.batch_axes()):
-        builder.tile(name, 1)
-    builder.tile(rows, tiling.rows)
-    builder.tile(columns, tiling.columns)
-    builder.parallelize_all()
+    rows, columns, summed = tile_for_blocks(builder, kernel, contraction, tiling)
     y = builder.tile(rows, tiling.thread_rows)
-    if has_aligned_rows(kernel, across, lanes):
+    if has_aligned_rows(kernel, contraction, lanes):
         x = builder.tile(columns, tiling.thread_columns)
     else:
         x = builder.cyclic(columns, tiling.threads_across)
@@ -66,8 +59,24 @@ def gpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     return builder.schedule()
 
 
-def has_aligned_rows(kernel: KernelDescription, columns: Sequence[str], lanes: int) -> bool:
+def tile_for_blocks(
+    builder: ScheduleBuilder, kernel: KernelDescription, contraction: Contraction, tiling: Tiling
+) -> tuple[str, str, str]:
+    """Give each block one tile of the result. Gives the axes of its rows, columns and terms."""
+    down, across = sides_of(contraction)
+    rows, columns = builder.collapse(down), builder.collapse(across)
+    summed = builder.collapse([name for name, _ in contraction.reduction.axes])
+    for name in kernel.in_order(contraction.batch_axes()):
+        builder.tile(name, 1)
+    builder.tile(rows, tiling.rows)
+    builder.tile(columns, tiling.columns)
+    builder.parallelize_all()
+    return rows, columns, summed
+
+
+def has_aligned_rows(kernel: KernelDescription, contraction: Contraction, lanes: int) -> bool:
     """Whether the epilogue can move vectors to and from global memory."""
+    _, columns = sides_of(contraction)
     loads = [op for op in kernel.root.block.ops if isinstance(op, LoadOp)]
     offsets = [load.offset for load in loads if not isinstance(load.source.owner, ComputeOp)]
     offsets = [each for each in offsets if stride_estimate(each, columns[-1]) == 1]

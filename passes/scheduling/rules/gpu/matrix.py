@@ -8,9 +8,9 @@ from .....dialects.simt.subgroups import factors_in
 from ...builder import ScheduleBuilder
 from ...description import KernelDescription
 from ...knobs import Knobs
-from .contraction import has_aligned_rows
+from .contraction import has_aligned_rows, tile_for_blocks
 from .matrix_tiling import MULTIPLES, best_matrix_tiling, instruction_for
-from .tiling import Product, Tiling, sides_of
+from .tiling import Product, Tiling
 
 
 def gpu_matrix(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
@@ -33,19 +33,12 @@ def gpu_matrix(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     usual, _ = best_matrix_tiling(sizes, instruction, target, kernel.costs)
     builder, layout = ScheduleBuilder(kernel), instruction.fragments
     tiling, lanes_across = _tuned(usual, layout, knobs), layout.thread_grid[1]
-    down, across = sides_of(contraction)
-    rows, columns = builder.collapse(down), builder.collapse(across)
-    summed = builder.collapse([name for name, _ in contraction.reduction.axes])
     lanes = min(target.lanes(contraction.dtype), tiling.thread_columns)
 
-    for name in kernel.in_order(contraction.batch_axes()):
-        builder.tile(name, 1)
-    builder.tile(rows, tiling.rows)
-    builder.tile(columns, tiling.columns)
-    builder.parallelize_all()
+    rows, columns, summed = tile_for_blocks(builder, kernel, contraction, tiling)
     z = builder.tile(columns, lanes_across * tiling.thread_columns)
     y = builder.tile(rows, tiling.thread_rows)
-    if has_aligned_rows(kernel, across, lanes):
+    if has_aligned_rows(kernel, contraction, lanes):
         x = builder.tile(columns, tiling.thread_columns)
     else:
         x = builder.cyclic(columns, lanes_across)

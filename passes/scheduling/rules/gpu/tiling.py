@@ -1,7 +1,7 @@
 """Choosing the tile of a contraction that a GPU's block takes, by a model of occupancy and waves.
 
 Large tiles load least for each multiply-add, but at batch 1 they leave most compute units without
-a block. ResNet-18's last layers have 49 by 512 results: 8 tiles with sides of 64. Smaller tiles
+a block. A product of 49 rows and 512 columns has only 8 tiles with sides of 64. Smaller tiles
 fill the device, and so does splitting the sum between blocks, at the price of a second kernel.
 """
 
