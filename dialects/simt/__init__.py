@@ -15,6 +15,7 @@ from .ops import (
     LaunchOp,
     PhaseOp,
     PointOp,
+    address_space,
     bytes_of,
 )
 from .subgroups import MmaOp, ShuffleOp, SubgroupOp, SubgroupReduceOp, subgroup_ops
@@ -32,6 +33,7 @@ __all__ = [
     "ShuffleOp",
     "SubgroupOp",
     "SubgroupReduceOp",
+    "address_space",
     "bytes_of",
     "subgroup_ops",
 ]

@@ -193,6 +193,12 @@ class AllocOp(Op):
         require(isinstance(self.parent_op(), KernelOp), "it belongs at the top of a simt.kernel")
 
 
+def address_space(buffer: SSAValue) -> AddressSpace:
+    """Whatever no `simt.alloc` has made is in global memory."""
+    owner = buffer.owner
+    return AddressSpace(owner.kind.data) if isinstance(owner, AllocOp) else AddressSpace.GLOBAL
+
+
 @irdl_op_definition
 class PointOp(loop.Scope):
     """Run the body once, at the point of the axes whose row-major number is `at`, if there is

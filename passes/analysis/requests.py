@@ -49,9 +49,7 @@ class Request:
 
     @property
     def space(self) -> AddressSpace:
-        owner = self.op.memory.owner
-        is_own = isinstance(owner, simt.AllocOp)
-        return AddressSpace(owner.kind.data) if is_own else AddressSpace.GLOBAL
+        return simt.address_space(self.op.memory)
 
     @property
     def element_bytes(self) -> int:

@@ -70,9 +70,7 @@ class _Packing:
         (tile,), (nest,) = writes(phase), nests
         *_, parent, loop, point = around(nest)
         is_shared = parent is phase and isinstance(point, simt.PointOp)
-        is_local = (
-            isinstance(tile.owner, simt.AllocOp) and tile.owner.kind.data == AddressSpace.LOCAL
-        )
+        is_local = simt.address_space(tile) == AddressSpace.LOCAL
         users = [use.operation for use in tile.uses]
         is_own = all(isinstance(op, Access) and outer.is_ancestor(op) for op in users)
         is_steady = writes(outer).isdisjoint(reads(phase))

@@ -56,23 +56,25 @@ class InlinePhase(RewritePattern):
         rewriter.erase(op)
 
 
-def _space(buffer: SSAValue) -> str:
-    return buffer.owner.kind.data if isinstance(buffer.owner, simt.AllocOp) else AddressSpace.GLOBAL
-
-
 def _after(barrier: simt.BarrierOp, pending: Pending) -> Pending:
     unfenced = AddressSpace.GLOBAL if barrier.kind.data == AddressSpace.LOCAL else None
-    return frozenset(each for each in pending if _space(each[0]) == unfenced)
+    return frozenset(each for each in pending if simt.address_space(each[0]) == unfenced)
 
 
 def _touched(op: Operation) -> Pending:
     touched = {(each, False) for each in reads(op)} | {(each, True) for each in writes(op)}
-    return frozenset(each for each in touched if _space(each[0]) != AddressSpace.PRIVATE)
+    return frozenset(
+        each for each in touched if simt.address_space(each[0]) != AddressSpace.PRIVATE
+    )
 
 
 def _clashes(touched: Pending, pending: Pending) -> set[str]:
     """The address spaces of the buffers that both touch, and that at least one writes."""
-    return {_space(b) for b, write in touched if (b, True) in pending or (b, not write) in pending}
+    return {
+        simt.address_space(b)
+        for b, write in touched
+        if (b, True) in pending or (b, not write) in pending
+    }
 
 
 def _wait(point: InsertPoint, source: Operation, spaces: set[str], pending: Pending) -> Pending:

@@ -157,10 +157,7 @@ class _Printer(KernelPrinter):
         """Whether the access can move a whole vector, and need not go lane by lane."""
         uniform = LANE not in names_in(op.conditions) and not any(map(lanes_of, op.bound))
         plain = op.lanes in WIDTHS and shaped(op.memory).dtype is not DType.bool
-        private = (
-            isinstance(op.memory.owner, simt.AllocOp)
-            and op.memory.owner.kind.data == AddressSpace.PRIVATE
-        )
+        private = simt.address_space(op.memory) == AddressSpace.PRIVATE
         return uniform and plain and not private and op.offset.stride(LANE) == 1
 
     def _as_variable(self, op: loop.Access, type: Type, offset: str) -> str | None:

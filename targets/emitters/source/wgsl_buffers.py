@@ -22,7 +22,8 @@ def buffers_of_vectors(kernel: simt.KernelOp) -> set[SSAValue]:
     so undo what a neighbouring thread has written.
     """
     accesses = [op for op in kernel.walk() if isinstance(op, loop.Access)]
-    wanted = {op.memory for op in accesses if is_aligned_vector(op) and not _is_private(op.memory)}
+    shared = (op for op in accesses if simt.address_space(op.memory) != AddressSpace.PRIVATE)
+    wanted = {op.memory for op in shared if is_aligned_vector(op)}
     stores = (op for op in accesses if isinstance(op, loop.StoreOp) and op.memory in wanted)
     return wanted - {op.memory for op in stores if not _owns_its_vector(op)}
 
@@ -40,7 +41,3 @@ def _owns_its_vector(op: loop.StoreOp) -> bool:
     ends = (simplify(room), simplify(minimum(room, VEC4)))
     counts = (each + variable(LANE) + 1 for each in op.conditions if LANE in each.names)
     return all(simplify(count) in ends for count in counts)
-
-
-def _is_private(memory: SSAValue) -> bool:
-    return isinstance(memory.owner, simt.AllocOp) and memory.owner.kind.data == AddressSpace.PRIVATE
