@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 SECONDS ?= 600
 OFFLINE := $(if $(wildcard wheels),--no-index --find-links wheels)
 
-.PHONY: demo test test-quick test-slow test-torch test-embedders fuzz gpu-report wheels lint docs clean
+.PHONY: demo test test-quick test-slow test-torch test-embedders test-windows test-arm fuzz gpu-report wheels lint docs clean
 
 # MODEL reaches the shell through the environment, so a path may hold spaces and quotes.
 demo: $(VENV)/installed
@@ -29,6 +29,14 @@ test-torch: $(VENV)/installed-for-torch
 # Packages that embed ONNX Runtime, run unchanged on Stair. Two of them download a model.
 test-embedders: $(VENV)/installed-for-embedders
 	$(VENV)/embedders/bin/python -m pytest --noconftest -s tests/tools/embedding_packages.py
+
+# The tests in Windows' Python under Wine, and a share of them in an Arm Python under qemu.
+# OPTIONS go to pytest.
+test-windows: $(VENV)/installed-for-tests
+	VENV=$(VENV) tests/systems/windows.sh $(OPTIONS)
+
+test-arm: $(VENV)/installed-for-tests
+	VENV=$(VENV) tests/systems/arm.sh $(OPTIONS)
 
 docs: $(VENV)/installed
 	$(BIN)/python -m stair.tools.reference docs/reference

@@ -6,19 +6,20 @@ offset, so each takes its next task by reading a number, and none waits for anot
 
 from __future__ import annotations
 
+import mmap
 import os
 import pickle
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from tempfile import TemporaryFile
 from typing import IO, Any, Self
 
 from ..dialects.core.errors import Error, os_errors
 from ..dialects.core.interface.forks import cached_property
-from .children import Child
+from ..targets.runtime.system.children import Child, Connection
 from .progress import LOGGER
 
 Task = Callable[[], bytes]
@@ -107,11 +108,12 @@ def _next_number(descriptor: int) -> int | None:
     return _NUMBER.unpack(data)[0] if data else None
 
 
-def serve(descriptor: int, tasks_file: int, numbers_file: int) -> None:
+def serve(connection: Connection, tasks_file: int, numbers_file: int) -> None:
     """A worker's life. It says that it has started, and then waits for the tasks."""
-    connection = Connection(descriptor)
     connection.send(None)
-    tasks: Sequence[Task] = pickle.loads(os.pread(tasks_file, connection.recv(), 0))
+    # Mapped, since reading would move the offset that all workers share.
+    with mmap.mmap(tasks_file, connection.recv(), access=mmap.ACCESS_READ) as data:
+        tasks: Sequence[Task] = pickle.loads(data)
     while (number := _next_number(numbers_file)) is not None:
         result = None
         with suppress(Exception):

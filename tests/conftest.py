@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 import shutil
 import signal
@@ -8,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browser import browser_on
 from simulators import oclgrind_log
 
 import stair
@@ -41,7 +41,13 @@ def _missing(package):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the package {package}")
 
 
+def _need_module(name):
+    if not importlib.util.find_spec(name):
+        _missing(name)
+
+
 def _need(kinds, package):
+    _need_module("pyopencl")
     if not any(device.kind in kinds for device in devices()):
         _missing(package)
 
@@ -93,6 +99,9 @@ def web_target(request):
 
 @pytest.fixture(scope="module")
 def browser(program, tmp_path_factory):
+    _need_module("playwright")
+    from browser import browser_on
+
     with browser_on(tmp_path_factory.getbasetemp(), program("chromium", "chromium")) as opened:
         yield opened
 

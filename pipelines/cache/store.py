@@ -16,12 +16,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from ...dialects.core.errors import Error
 from ...targets.runtime import files
-from ...targets.runtime.memory import aligned_bytes
 from ...targets.runtime.programs import Program
+from ...targets.runtime.system.files import cache_folder
 from .fingerprints import of_file
 
 DEFAULT_BYTES = 4 << 30
@@ -43,7 +41,7 @@ def limit() -> int:
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("STAIR_CACHE_DIR") or platformdirs.user_cache_dir("stair"))
+    return Path(os.environ.get("STAIR_CACHE_DIR") or cache_folder())
 
 
 def _kernel_limit() -> int:
@@ -76,9 +74,7 @@ def _read(folder: Path, key: str) -> Entry | None:
     path = folder / f"{key}.entry"
     try:
         # Read, and not mapped: a model then runs from huge pages, as when it was compiled.
-        with path.open("rb") as file:
-            file.readinto((data := aligned_bytes(os.fstat(file.fileno()).st_size)).data)
-        stored_key, *entry = files.parse(data, str(path))
+        stored_key, *entry = files.parse(files.read_aligned(path), str(path))
     except (OSError, Error, ValueError, TypeError):
         return None
     with suppress(OSError):

@@ -93,7 +93,7 @@ class Recorder:
     def assembly_counts(self, kernel: str) -> Counts:
         if not (before := self.llvm_counts(kernel)).fmas:
             return Counts()
-        architecture = target_of(self.module).triple.partition("-")[0]
+        architecture = target_of(self.module).architecture
         return in_assembly(self._assembly, kernel, architecture, before)
 
     def _cost(self, place: int) -> Cost:

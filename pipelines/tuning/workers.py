@@ -10,7 +10,6 @@ import faulthandler
 import functools
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 
 from ...dialects.core.errors import Error
 from ...targets.descriptions.catalogue import family_of
@@ -18,8 +17,8 @@ from ...targets.descriptions.detection import find_target
 from ...targets.descriptions.record import CPU, Target
 from ...targets.runtime.native import host_processor
 from ...targets.runtime.pool import usable_cores
+from ...targets.runtime.system.children import Child, Connection
 from ...targets.runtime.vendors import DriverError
-from ..children import Child
 from ..collector import collector_paused
 from .lock import machine_lock
 from .records import Status
@@ -111,9 +110,9 @@ def stop_workers() -> None:
         child.stop()
 
 
-def serve(descriptor: int) -> None:
+def serve(connection: Connection) -> None:
     """A child's main loop. Each trial comes as two requests: to build it, and to time it."""
-    connection, bench_for = Connection(descriptor), functools.lru_cache(_BENCHES)(Bench)
+    bench_for = functools.lru_cache(_BENCHES)(Bench)
 
     def answer(outcome: Outcome) -> None:
         faulthandler.cancel_dump_traceback_later()

@@ -15,6 +15,7 @@ from importlib.metadata import entry_points
 
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import no_fork
+from ..runtime.system.systems import LINUX, SYSTEMS, this_system
 from ..runtime.vendors import CUDA, ROCM
 from .gpus import subgroup_size_of, with_capacity
 from .instructions import (
@@ -45,7 +46,7 @@ _AMD_ARCHITECTURES = (
 def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int) -> Target:
     dots = (f"{name}.{8 * vector_bytes}" for name in ("pmaddwd", "pmaddubsw"))
     return Target(
-        "x86_64-unknown-linux-gnu",
+        LINUX.triples["x86_64"],
         cpu,
         vector_bytes=vector_bytes,
         registers=registers,
@@ -57,7 +58,7 @@ def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int) -> Target:
 def _arm(*dots: str) -> Target:
     rows = dot_instructions_named(*dots)
     return Target(
-        "aarch64-unknown-linux-gnu",
+        LINUX.triples["aarch64"],
         "generic",
         ",".join(f"+{row.feature}" for row in rows),
         registers=32,
@@ -106,13 +107,29 @@ def _webgpu(subgroup_size: int = 0) -> Target:
     )
 
 
-_BUILT_IN = {
+_CPUS = {
     "cpu:x86-64-v2": _x86("x86-64-v2", 16, 16, 256 * KIB),
     "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB),
     "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB),
     "cpu:aarch64": _arm(),
     "cpu:aarch64-dotprod": _arm("sdot.128"),
     "cpu:aarch64-i8mm": _arm("sdot.128", "usdot.128"),
+}
+
+
+def _on_each_system(name: str, cpu: Target) -> dict[str, Target]:
+    """A name may end in a system, as in `cpu:x86-64-v3-windows`. Without one it is for this
+    machine's system, if that runs on the architecture, and otherwise for Linux."""
+    targets = {
+        f"{name}-{system.name}": replace(cpu, triple=system.triples[cpu.architecture])
+        for system in SYSTEMS.values()
+        if cpu.architecture in system.triples
+    }
+    return {name: targets.get(f"{name}-{this_system().name}", cpu), **targets}
+
+
+_BUILT_IN = {
+    **{name: each for entry in _CPUS.items() for name, each in _on_each_system(*entry).items()},
     WASM: Target(
         TRIPLES[WASM],
         "generic",

@@ -5,17 +5,17 @@ from __future__ import annotations
 import warnings
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from ...dialects.core.errors import Error, InputError
 from ...dialects.core.fragments import Factors
 from ..runtime.native import host_processor
 from ..runtime.opencl_devices import Device, find_device
+from ..runtime.system.processors import data_caches
 from ..runtime.vendors import CUDA, ROCM, VENDORS
 from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, WITH_TF32, family_of
 from .gpus import with_capacity
 from .instructions import DOT_INSTRUCTIONS, matrix_instructions_of
-from .record import CPU, KIB, OPENCL, Target
+from .record import CPU, OPENCL, Target
 
 _VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
 """The first of these features that a processor has gives the size and number of its registers."""
@@ -49,28 +49,17 @@ def _with_tf32(target: Target) -> Target:
 @cache
 def _host() -> Target:
     host = host_processor()
-    features = {*host.features, *["neon"] * (host.architecture in ("aarch64", "arm64"))}
+    features = {*host.features, *["neon"] * (host.architecture == "aarch64")}
     found = (sizes for name, sizes in _VECTOR_REGISTERS.items() if name in features)
     target = Target(host.triple, host.cpu, host.feature_text, *next(found, (16, 16)))
-    caches = _data_caches()
+    caches = data_caches()
     return replace(
         target,
-        l1_bytes=caches.get(1) or target.l1_bytes,
-        l2_bytes=caches.get(2) or target.l2_bytes,
+        l1_bytes=caches.l1_bytes or target.l1_bytes,
+        l2_bytes=caches.l2_bytes or target.l2_bytes,
+        line_bytes=caches.line_bytes or target.line_bytes,
         dot_instructions=tuple(filter(target.enables, DOT_INSTRUCTIONS)),
     )
-
-
-def _data_caches() -> dict[int, int]:
-    """The bytes at each level of the cache, as far as Linux tells them."""
-    sizes: dict[int, int] = {}
-    for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
-        files = [folder / name for name in ("level", "type", "size")]
-        if all(file.exists() for file in files):
-            level, kind, size = (file.read_text().strip() for file in files)
-            if kind != "Instruction" and level in ("1", "2"):
-                sizes[int(level)] = int(size.rstrip("K")) * KIB
-    return sizes
 
 
 def _gpu(family: str, device: int | None) -> Target:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...dialects.core.dtypes import DType
 from ...dialects.core.fragments import Factors
+from ..runtime.system.systems import architecture_in
 from ..runtime.vendors import CUDA, ROCM
 from .instructions import DOT_INSTRUCTIONS, DotInstruction, MatrixInstruction
 
@@ -109,7 +110,7 @@ class Target:
 
     @property
     def architecture(self) -> str:
-        return self.triple.partition("-")[0]
+        return architecture_in(self.triple)
 
     @property
     def is_gpu(self) -> bool:

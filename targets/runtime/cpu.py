@@ -22,7 +22,8 @@ from .native import Library, Processor, host_processor
 from .pool import pool_for
 from .programs import CpuProgram
 from .storage import HostStorage
-from .watch import Watch, Watcher, function_address
+from .system.loading import function_address
+from .watch import Watch, Watcher
 
 _V2 = {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}
 _V3 = {*_V2, "avx", "avx2", "fma", "bmi", "bmi2", "f16c", "movbe", "lzcnt"}

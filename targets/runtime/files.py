@@ -6,12 +6,11 @@ import json
 import mmap
 import os
 import secrets
-import shutil
 import struct
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -19,7 +18,8 @@ import xxhash
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error, os_errors
 from .encoding import Encoder, decode
-from .memory import ALIGNMENT
+from .memory import ALIGNMENT, aligned_bytes
+from .system.files import MAPPING_BLOCKS_REPLACING, open_like, replace
 
 FORMAT_VERSION = 1
 _MAGIC = b"\x89STAIR\r\n"
@@ -109,6 +109,18 @@ def mapped(path: Path) -> Array:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
+def read_aligned(path: Path) -> Array:
+    with os_errors(path), path.open("rb") as file:
+        file.readinto((data := aligned_bytes(os.fstat(file.fileno()).st_size)).data)
+    return data
+
+
+def lasting_bytes(path: Path) -> Array:
+    """The file's bytes for a model to keep, while the file may be replaced or deleted."""
+    data = mapped(path)
+    return read_aligned(path) if MAPPING_BLOCKS_REPLACING else data
+
+
 def write_atomically(path: Path, chunks: Iterable[Chunk], durable: bool = True) -> None:
     write_together({path: chunks}, durable)
 
@@ -124,7 +136,7 @@ def write_together(files: Mapping[Path, Iterable[Chunk]], durable: bool = True) 
             drafts |= {} if is_stream else {draft: target}
             with (
                 os_errors(path),
-                draft.open("wb") if is_stream else _open_like(target, draft) as file,
+                draft.open("wb") if is_stream else open_like(target, draft) as file,
             ):
                 file.writelines(chunks)
                 if durable and not is_stream:
@@ -132,22 +144,8 @@ def write_together(files: Mapping[Path, Iterable[Chunk]], durable: bool = True) 
                     os.fsync(file.fileno())
         for draft, target in drafts.items():
             with os_errors(target):
-                draft.replace(target)
+                replace(draft, target)
     finally:
         for draft in drafts:
             with suppress(OSError):
                 draft.unlink()
-
-
-def _open_like(old: Path, draft: Path) -> BinaryIO:
-    """A new file with the mode and, if that is allowed, the owner of the one that it replaces."""
-    if not old.is_file():
-        return draft.open("wb")
-    draft.touch(0o600)  # until it has the old mode, no one else may open it
-    file, facts = draft.open("wb"), old.stat()
-    for owner in (-1, facts.st_uid):
-        with suppress(OSError):
-            os.chown(draft, owner, facts.st_gid)
-    with suppress(OSError):  # some file systems have no modes
-        shutil.copymode(old, draft)
-    return file

@@ -14,7 +14,7 @@ from .files import (
     Chunk,
     container,
     contents,
-    mapped,
+    lasting_bytes,
     require_version,
     understanding,
 )
@@ -47,7 +47,7 @@ def read_folder(folder: Path) -> DeviceProgram:
     with understanding(str(folder / _PLAN)):
         plan = json.loads(read(_PLAN))
         require_version(plan["version"], str(folder / _PLAN))
-        _, data = contents(weights := mapped(folder / _WEIGHTS), str(folder / _WEIGHTS))
+        _, data = contents(weights := lasting_bytes(folder / _WEIGHTS), str(folder / _WEIGHTS))
         if bytes(weights[: PREAMBLE.size]).hex() != plan["weights"]:
             raise Error(f"{folder / _WEIGHTS} holds the weights of another model")
         program: DeviceProgram = decode(plan["program"], data)

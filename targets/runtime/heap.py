@@ -12,7 +12,8 @@ import numpy as np
 from ...dialects.core.dtypes import Array
 from ...dialects.core.errors import Error
 from .memory import address, aligned_bytes
-from .watch import Watcher, function_address
+from .system.loading import function_address
+from .watch import Watcher
 
 NO_ROOM = "there is not enough memory for a tensor whose size depends on the data"
 

@@ -260,7 +260,9 @@ def device_number(device: Any) -> int | None:
 def read_program(path: Path) -> Program:
     if path.suffix.lower() in (".onnx", ".mlir") and path.is_file() and not files.is_saved(path):
         raise InputError(f"{path} is not a saved Stair model: use stair.compile({str(path)!r})")
-    program = read_folder(path) if path.is_dir() else files.parse(files.mapped(path), str(path))
+    program = (
+        read_folder(path) if path.is_dir() else files.parse(files.lasting_bytes(path), str(path))
+    )
     if not isinstance(program, CpuProgram | DeviceProgram):
         raise Error(f"{path} holds no model")
     return program

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,9 @@ from typing import Any, Literal
 
 from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import import_whole, no_fork
+from .system.loading import LoadedCode
+from .system.processors import reported_features
+from .system.systems import architecture_in, system_in
 
 _GPUS = ("nvptx64", "amdgcn")
 
@@ -38,12 +40,11 @@ class Processor:
 
     @property
     def architecture(self) -> str:
-        return self.triple.partition("-")[0]
+        return architecture_in(self.triple)
 
     @property
     def system(self) -> str:
-        """The operating system, without its version."""
-        return re.sub(r"[\d.]+$", "", [*self.triple.split("-"), "", ""][2])
+        return system_in(self.triple)
 
 
 @cache
@@ -64,6 +65,7 @@ def _machine(processor: Processor) -> Any:
 def host_processor() -> Processor:
     llvm = _llvm()
     features = llvm.get_host_cpu_features()
+    features.update(dict.fromkeys(reported_features(), True))
     # What the processor lacks is listed too: a hypervisor may hide what the model's name implies.
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten())
 
@@ -92,6 +94,7 @@ def _optimise(module: Any, machine: Any, *, is_gpu: bool) -> None:
     builder = llvm.create_pass_builder(machine, options)
     manager = builder.getModulePassManager() if is_gpu else llvm.create_new_module_pass_manager()
     if not is_gpu:
+        manager.add_global_dead_code_eliminate_pass()  # the system's functions that are not called
         manager.add_instruction_combine_pass()
     manager.run(module, builder)
     # llvmlite never frees one: the `_dispose` of its first base class hides this one.
@@ -100,35 +103,18 @@ def _optimise(module: Any, machine: Any, *, is_gpu: bool) -> None:
 
 
 class Library:
-    """Object code in this process. It is unloaded when the last reference to it goes.
-
-    Each has a JIT of its own, since a JIT never forgets a library that it has linked.
-    """
+    """Object code in this process. It is unloaded when the last reference to it goes."""
 
     def __init__(
         self, objects: Sequence[bytes], exports: Sequence[str], imports: Mapping[str, int] = {}
     ) -> None:
         with no_fork():
-            builder = _llvm().JITLibraryBuilder().add_current_process()
-            for code in objects:
-                builder.add_object_img(code)
-            for name in exports:
-                builder.export_symbol(name)
-            for name, address in imports.items():
-                builder.import_symbol(name, address)
-            # The older linker maps code and constants apart, and aborts if that is by over 2 GiB.
-            jit = _llvm().create_lljit_compiler(use_jit_link=True)
-            self._parts = builder.link(jit, "stair"), jit
-        self.addresses: dict[str, int] = {name: self._parts[0][name] for name in exports}
-        weakref.finalize(self, _unload, self._parts).atexit = False
+            self._code = LoadedCode(objects, exports, imports)
+        self.addresses = self._code.addresses
+        self._unload = weakref.finalize(self, no_fork()(self._code.unload))
+        self._unload.atexit = False
 
     def keep_forever(self) -> None:
         """For code that native threads still run while Python shuts down."""
-        for part in self._parts:
-            part.detach()
-
-
-@no_fork()
-def _unload(parts: Sequence[Any]) -> None:
-    for part in parts:
-        part.close()
+        self._unload.detach()
+        self._code.keep_forever()

@@ -18,6 +18,7 @@ import platformdirs
 from ...dialects.core.errors import Error, InputError
 from .drivers import require_device
 from .extras import import_extra
+from .system.loading import library_behind
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "
@@ -77,7 +78,7 @@ class Device:
     def subgroup_sizes(self) -> list[int]:
         """Those that Intel's extension lets a kernel ask for. pyopencl does not know the query, so
         it goes to the loader that pyopencl is linked with."""
-        loader = ctypes.CDLL("OpenCL" if os.name == "nt" else pyopencl()._cl.__file__)
+        loader = library_behind(pyopencl()._cl.__file__, "OpenCL")
         sizes = (ctypes.c_size_t * self.handle.max_work_group_size)()
         device = ctypes.c_void_p(self.handle.int_ptr)
         room = ctypes.c_size_t(ctypes.sizeof(sizes))

@@ -2,13 +2,13 @@
 ; them, so that it meets the same data from kernel to kernel. A thread that runs out takes chunks
 ; from the others, so a slow or sleeping thread delays nothing but the chunk that it is in.
 ;
-; `pool.py` defines @relax for the processor.
+; `pool.py` adds @relax for the processor, and the functions of the system.
 
 %Share = type {
   i64,                      ; 0 the next chunk in the low half, and the end in the high half
   ptr,                      ; 1 the pool
   i64,                      ; 2 the thread's number
-  i64,                      ; 3 its pthread_t, or 0
+  i64,                      ; 3 its handle, or 0
   [12 x i64]                ;   processors fetch cache lines in pairs
 }
 %Pool = type {
@@ -24,56 +24,37 @@
   i64,                      ; 9 1 while a caller has the pool
   i64,                      ; 10 how many workers sleep
   [14 x i64],
-  [16 x i64],               ; 12 a pthread_mutex_t
-  [16 x i64],               ; 13 a pthread_cond_t
-  [0 x %Share]              ; 14
+  [32 x i64],               ; 12 the monitor on which workers sleep
+  [0 x %Share]              ; 13
 }
-
-declare i32 @pthread_create(ptr, ptr, ptr, ptr)
-declare i32 @pthread_mutex_init(ptr, ptr)
-declare i32 @pthread_mutex_lock(ptr)
-declare i32 @pthread_mutex_unlock(ptr)
-declare i32 @pthread_cond_init(ptr, ptr)
-declare i32 @pthread_cond_wait(ptr, ptr)
-declare i32 @pthread_cond_broadcast(ptr)
-declare i32 @sched_yield()
-declare i32 @timespec_get(ptr, i32)
-declare i32 @pthread_join(i64, ptr)
-declare ptr @aligned_alloc(i64, i64)
-declare void @free(ptr)
 
 ; Gives a pool, or null. If a thread can't be started, the others take its share.
 define ptr @stair_create_pool(i64 %threads) {
 entry:
-  %end = getelementptr %Pool, ptr null, i64 0, i32 14, i64 %threads
+  %end = getelementptr %Pool, ptr null, i64 0, i32 13, i64 %threads
   %bytes = ptrtoint ptr %end to i64
-  %pool = call ptr @aligned_alloc(i64 128, i64 %bytes)
+  %pool = call ptr @system.allocate(i64 128, i64 %bytes)
   %failed = icmp eq ptr %pool, null
   br i1 %failed, label %done, label %prepare
 prepare:
   call void @llvm.memset.p0.i64(ptr %pool, i8 0, i64 %bytes, i1 false)
   store i64 %threads, ptr %pool
-  %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 12
-  %wakeup = getelementptr %Pool, ptr %pool, i64 0, i32 13
-  call i32 @pthread_mutex_init(ptr %mutex, ptr null)
-  call i32 @pthread_cond_init(ptr %wakeup, ptr null)
+  %monitor = getelementptr %Pool, ptr %pool, i64 0, i32 12
+  call void @system.init_monitor(ptr %monitor)
   br label %next
 next:
   %thread = phi i64 [1, %prepare], [%following, %start]
   %more = icmp ult i64 %thread, %threads
   br i1 %more, label %start, label %done
 start:
-  %share = getelementptr %Pool, ptr %pool, i64 0, i32 14, i64 %thread
+  %share = getelementptr %Pool, ptr %pool, i64 0, i32 13, i64 %thread
   %pool.at = getelementptr %Share, ptr %share, i64 0, i32 1
   %thread.at = getelementptr %Share, ptr %share, i64 0, i32 2
   store ptr %pool, ptr %pool.at
   store i64 %thread, ptr %thread.at
   %handle.at = getelementptr %Share, ptr %share, i64 0, i32 3
-  %status = call i32 @pthread_create(ptr %handle.at, ptr null, ptr @worker, ptr %share)
-  %started = icmp eq i32 %status, 0
-  %handle = load i64, ptr %handle.at
-  %kept = select i1 %started, i64 %handle, i64 0
-  store i64 %kept, ptr %handle.at
+  %handle = call i64 @system.start_thread(ptr @worker, ptr %share)
+  store i64 %handle, ptr %handle.at
   %following = add i64 %thread, 1
   br label %next
 done:
@@ -84,28 +65,27 @@ define void @stair_destroy_pool(ptr %pool) {
 entry:
   %threads = load i64, ptr %pool
   %jobs.at = getelementptr %Pool, ptr %pool, i64 0, i32 1
-  %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 12
-  %wakeup = getelementptr %Pool, ptr %pool, i64 0, i32 13
-  call i32 @pthread_mutex_lock(ptr %mutex)
+  %monitor = getelementptr %Pool, ptr %pool, i64 0, i32 12
+  call void @system.lock(ptr %monitor)
   store atomic i64 -1, ptr %jobs.at seq_cst, align 8
-  call i32 @pthread_mutex_unlock(ptr %mutex)
-  call i32 @pthread_cond_broadcast(ptr %wakeup)
+  call void @system.unlock(ptr %monitor)
+  call void @system.wake_all(ptr %monitor)
   br label %look
 look:
   %thread = phi i64 [0, %entry], [%following, %next]
-  %handle.at = getelementptr %Pool, ptr %pool, i64 0, i32 14, i64 %thread, i32 3
+  %handle.at = getelementptr %Pool, ptr %pool, i64 0, i32 13, i64 %thread, i32 3
   %handle = load i64, ptr %handle.at
   %runs = icmp ne i64 %handle, 0
   br i1 %runs, label %join, label %next
 join:
-  call i32 @pthread_join(i64 %handle, ptr null)
+  call void @system.join_thread(i64 %handle)
   br label %next
 next:
   %following = add i64 %thread, 1
   %more = icmp ult i64 %following, %threads
   br i1 %more, label %look, label %done
 done:
-  call void @free(ptr %pool)
+  call void @system.free(ptr %pool)
   ret void
 }
 
@@ -143,7 +123,7 @@ deal:
   %end = call i64 @ceildiv(i64 %scaled, i64 %threads)
   %high = shl i64 %end, 32
   %range = or i64 %high, %begin
-  %share = getelementptr %Pool, ptr %pool, i64 0, i32 14, i64 %thread
+  %share = getelementptr %Pool, ptr %pool, i64 0, i32 13, i64 %thread
   store atomic i64 %range, ptr %share release, align 8
   %more = icmp ult i64 %following, %threads
   br i1 %more, label %deal, label %announce
@@ -155,11 +135,10 @@ announce:
   %asleep = icmp ne i64 %sleepers, 0
   br i1 %asleep, label %wake, label %join
 wake:
-  %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 12
-  %wakeup = getelementptr %Pool, ptr %pool, i64 0, i32 13
-  call i32 @pthread_mutex_lock(ptr %mutex)
-  call i32 @pthread_mutex_unlock(ptr %mutex)
-  call i32 @pthread_cond_broadcast(ptr %wakeup)
+  %monitor = getelementptr %Pool, ptr %pool, i64 0, i32 12
+  call void @system.lock(ptr %monitor)
+  call void @system.unlock(ptr %monitor)
+  call void @system.wake_all(ptr %monitor)
   br label %join
 join:
   call void @work(ptr %pool, i64 0)
@@ -195,7 +174,7 @@ look:
   %sum = add i64 %thread, %visited
   %wrapped = sub i64 %sum, %threads
   %owner = call i64 @llvm.umin.i64(i64 %sum, i64 %wrapped)
-  %share = getelementptr %Pool, ptr %pool, i64 0, i32 14, i64 %owner
+  %share = getelementptr %Pool, ptr %pool, i64 0, i32 13, i64 %owner
   %range = atomicrmw add ptr %share, i64 1 acquire
   %chunk = and i64 %range, 4294967295
   %limit = lshr i64 %range, 32
@@ -235,8 +214,7 @@ entry:
   %thread = load i64, ptr %thread.at
   %jobs.at = getelementptr %Pool, ptr %pool, i64 0, i32 1
   %sleepers.at = getelementptr %Pool, ptr %pool, i64 0, i32 10
-  %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 12
-  %wakeup = getelementptr %Pool, ptr %pool, i64 0, i32 13
+  %monitor = getelementptr %Pool, ptr %pool, i64 0, i32 12
   br label %serve
 serve:
   %seen = load atomic i64, ptr %jobs.at acquire, align 8
@@ -246,18 +224,18 @@ end:
   ret ptr null
 help:
   call void @work(ptr %pool, i64 %thread)
-  %idle.since = call i64 @nanoseconds()
+  %idle.since = call i64 @system.nanoseconds()
   br label %watch
 watch:
   %changed = call i1 @spin(ptr %jobs.at, i64 %seen)
   br i1 %changed, label %serve, label %tire
 tire:
-  %now = call i64 @nanoseconds()
+  %now = call i64 @system.nanoseconds()
   %idle = sub i64 %now, %idle.since
   %patient = icmp ult i64 %idle, 1000000
   br i1 %patient, label %watch, label %retire
 retire:
-  call i32 @pthread_mutex_lock(ptr %mutex)
+  call void @system.lock(ptr %monitor)
   atomicrmw add ptr %sleepers.at, i64 1 seq_cst
   br label %check
 check:
@@ -265,11 +243,11 @@ check:
   %same = icmp eq i64 %jobs, %seen
   br i1 %same, label %sleep, label %rise
 sleep:
-  call i32 @pthread_cond_wait(ptr %wakeup, ptr %mutex)
+  call void @system.wait(ptr %monitor)
   br label %check
 rise:
   atomicrmw sub ptr %sleepers.at, i64 1 seq_cst
-  call i32 @pthread_mutex_unlock(ptr %mutex)
+  call void @system.unlock(ptr %monitor)
   br label %serve
 }
 
@@ -288,21 +266,10 @@ pause:
   %more = icmp ult i32 %count.next, 2048
   br i1 %more, label %look, label %yield
 yield:
-  call i32 @sched_yield()
+  call void @system.yield()
   ret i1 false
 changed:
   ret i1 true
-}
-
-define internal i64 @nanoseconds() {
-  %time = alloca [2 x i64]
-  call i32 @timespec_get(ptr %time, i32 1)
-  %fraction.at = getelementptr i64, ptr %time, i64 1
-  %seconds = load i64, ptr %time
-  %fraction = load i64, ptr %fraction.at
-  %whole = mul i64 %seconds, 1000000000
-  %total = add i64 %whole, %fraction
-  ret i64 %total
 }
 
 define internal i64 @ceildiv(i64 %x, i64 %divisor) {

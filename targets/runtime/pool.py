@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from functools import cache
 from pathlib import Path
 
-from ...dialects.core.interface.forks import Lock, import_whole
+from ...dialects.core.interface.forks import Lock, after_fork, import_whole
 from .native import Library, Processor, generate, host_processor
+from .system.processors import physical_cores
+from .system.systems import system_of
 
 MAX_THREADS = 1024
 
@@ -28,8 +29,7 @@ def usable_cores() -> int:
 
 def default_threads() -> int:
     """A second thread on a core adds no vector units, and would spin against the first."""
-    physical = import_whole("psutil").cpu_count(logical=False)
-    return min(usable_cores(), physical or MAX_THREADS, MAX_THREADS)
+    return min(usable_cores(), physical_cores() or MAX_THREADS, MAX_THREADS)
 
 
 def pool_for(threads: int) -> tuple[int, int]:
@@ -47,7 +47,8 @@ def pool_for(threads: int) -> tuple[int, int]:
 
 def pool_text(processor: Processor) -> str:
     relax = _RELAX.get(processor.architecture, "")
-    text = Path(__file__).with_name("pool.ll").read_text()
+    text = Path(__file__).with_name("pool.ll").read_text("utf-8")
+    text += system_of(processor.triple).llvm_text()
     return text + f"define internal void @relax() {{\n  {relax}\n  ret void\n}}\n"
 
 
@@ -61,5 +62,4 @@ def _library() -> Library:
     return library
 
 
-# A forked child has none of its parent's threads, so it starts its own.
-os.register_at_fork(after_in_child=_pools.clear)
+after_fork(_pools.clear)  # a child has none of its parent's threads, so it starts its own

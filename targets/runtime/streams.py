@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -19,6 +18,7 @@ from .memory import address
 from .plan import Launch, actions
 from .programs import DeviceProgram
 from .staging import Staging
+from .system.loading import native_sleep
 from .vendors import DriverError, Vendor
 
 _NON_BLOCKING = 1
@@ -176,7 +176,9 @@ class _TimedStream(Stream):
         Python. So the stream sleeps until the launches are all on it."""
         for start in range(0, len(commands), _TIMED_TOGETHER):
             some = commands[start : start + _TIMED_TOGETHER]
-            self._call("LaunchHostFunc", self._handle, *_sleep(_MICROSECONDS_TO_QUEUE * len(some)))
+            # A function in Python would need the interpreter's lock, which a waiter might hold.
+            sleep = native_sleep(_MICROSECONDS_TO_QUEUE * len(some))
+            self._call("LaunchHostFunc", self._handle, *sleep)
             super().put(some)
 
     def _launch(self, dispatch: Dispatch) -> None:
@@ -200,13 +202,3 @@ class _TimedStream(Stream):
             start = origin + self._call("EventElapsedTime", self._events[0][0], before) / 1e3
             seconds = self._call("EventElapsedTime", before, after) / 1e3
             self._timeline.append(Timed(dispatch, start, start + seconds))
-
-
-def _sleep(microseconds: int) -> tuple[int | None, int]:
-    """The address of a native function that sleeps, and its argument. One in Python would need the
-    interpreter's lock, which the thread that waits for it might hold."""
-    if sys.platform == "win32":
-        function, argument = ctypes.windll.kernel32.Sleep, -(-microseconds // 1000)
-    else:
-        function, argument = ctypes.CDLL(None).usleep, microseconds
-    return ctypes.cast(function, ctypes.c_void_p).value, argument

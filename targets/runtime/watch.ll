@@ -1,6 +1,5 @@
 ; Calling Python from a run, in such a way that no exception is lost. `watch.py` fills in the numbers.
 
-declare i32 @timespec_get(ptr, i32)
 declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
 declare void @PyErr_Fetch(ptr, ptr, ptr)
 declare void @PyErr_NormalizeException(ptr, ptr, ptr)
@@ -45,13 +44,7 @@ keep:
 ; run's first call only starts the clock, and a short run never takes it.
 define void @stair_check(ptr %watch) {
 entry:
-  %time = alloca [2 x i64]
-  call i32 @timespec_get(ptr %time, i32 1)
-  %fraction.at = getelementptr i64, ptr %time, i64 1
-  %seconds = load i64, ptr %time
-  %fraction = load i64, ptr %fraction.at
-  %whole = mul i64 %seconds, 1000000000
-  %now = add i64 %whole, %fraction
+  %now = call i64 @system.nanoseconds()
   %since.at = getelementptr i64, ptr %watch, i64 $SINCE
   %since = load i64, ptr %since.at
   %passed = sub i64 %now, %since

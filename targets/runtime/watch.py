@@ -15,6 +15,8 @@ from string import Template
 from typing import Any
 
 from .native import Library, generate, host_processor
+from .system.loading import function_address
+from .system.systems import system_of
 
 PERIOD_NANOSECONDS = 200_000_000
 """How often a long run lets Python look for signals."""
@@ -43,17 +45,14 @@ _OBJECT = ctypes.py_object
 _GUARD = ctypes.PYFUNCTYPE(ctypes.c_int32, _OBJECT, _OBJECT, ctypes.c_void_p, *[_OBJECT] * 3)
 
 
-def function_address(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
 @functools.cache
 def _library() -> Library:
-    text = Template(Path(__file__).with_suffix(".ll").read_text()).substitute(
+    text = Template(Path(__file__).with_suffix(".ll").read_text("utf-8")).substitute(
         {word.name: word.value for word in Watch}, period=PERIOD_NANOSECONDS
     )
     imports = {name: function_address(ctypes.pythonapi[name]) for name in _PYTHON_FUNCTIONS}
-    code = generate(text, host_processor(), "object")
+    host = host_processor()
+    code = generate(text + system_of(host.triple).llvm_text(), host, "object")
     (library := Library([code], ["stair_guard", "stair_check"], imports)).keep_forever()
     return library
 

@@ -20,12 +20,12 @@ from checks import assert_same, feeds_for, matching, onnx_model
 
 import stair
 from stair.dialects.core.interface.dlpack import address
-from stair.pipelines.children import Child
 from stair.pipelines.profiling.recording import Recorder
 from stair.targets.descriptions.detection import find_target
 from stair.targets.runtime.device_tensors import DeviceTensor
 from stair.targets.runtime.model import program_of
 from stair.targets.runtime.streams import DeviceMemory
+from stair.targets.runtime.system.children import Child
 from stair.targets.runtime.vendors import VENDORS
 from stair.tools import cli
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import concurrent.futures.thread
 import logging
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Generator
@@ -77,6 +78,14 @@ class cached_property(Generic[T]):  # noqa: N801
         return known.setdefault(self._function.__name__, self._function(instance))
 
 
+def after_fork(function: Callable[[], object]) -> None:
+    """Have each forked child call it first."""
+    _in_children.append(function)
+
+
+_in_children: list[Callable[[], object]] = []
+
+
 def _before_fork() -> None:
     _changed.acquire()
     _changed.wait_for(lambda: set(_busy_threads) <= {threading.get_ident()}, _MOST_SECONDS)
@@ -92,6 +101,9 @@ def _in_child() -> None:
     _busy_threads[:] = [each for each in _busy_threads if each == threading.get_ident()]
     for lock in _locks:
         lock.renew()
+    for function in _in_children:
+        function()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+if sys.platform != "win32":  # it has no fork
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

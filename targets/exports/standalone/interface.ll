@@ -13,13 +13,8 @@
 
 @create_failure = internal global ptr @no_failure
 @no_failure = private constant [1 x i8] zeroinitializer
-@mode = private constant [3 x i8] c"rb\00"
 
 declare ptr @calloc(i64, i64)
-declare ptr @fopen(ptr, ptr)
-declare ptr @fmemopen(ptr, i64, ptr)
-declare i32 @fclose(ptr)
-declare i32 @madvise(ptr, i64, i32)
 
 ; Makes a block at least `size` bytes, and keeps what it holds. Gives 0 if there is no memory.
 define internal i32 @grow(ptr %blocks, i64 %number, i64 %size) {
@@ -41,17 +36,17 @@ allocate:
   %alignment = select i1 %large, i64 2097152, i64 64
   %units = call i64 @ceildiv(i64 %wanted, i64 %alignment)
   %bytes = mul i64 %units, %alignment
-  %new = call ptr @aligned_alloc(i64 %alignment, i64 %bytes)
+  %new = call ptr @system.allocate(i64 %alignment, i64 %bytes)
   %none = icmp eq ptr %new, null
   br i1 %none, label %failed, label %place
 place:
   br i1 %large, label %advise, label %move
 advise:
-  call i32 @madvise(ptr %new, i64 %bytes, i32 14)  ; MADV_HUGEPAGE
+  call void @system.prefer_huge_pages(ptr %new, i64 %bytes)
   br label %move
 move:
   call void @llvm.memcpy.p0.p0.i64(ptr %new, ptr %old, i64 %had, i1 false)
-  call void @free(ptr %old)
+  call void @system.free(ptr %old)
   store ptr %new, ptr %data.at
   store i64 %bytes, ptr %size.at
   br label %done
@@ -75,59 +70,42 @@ define internal void @set_word(ptr %frame, i64 %number, ptr %value) {
 
 define internal void @release(ptr %block) {
   %data = load ptr, ptr %block
-  call void @free(ptr %data)
+  call void @system.free(ptr %data)
   store %Block zeroinitializer, ptr %block
   ret void
 }
 
 ; Until @suits_processor has said yes, only functions with the attributes #0 may run.
 define i32 @${name}_create(ptr %path, i32 %threads, ptr %result) #0 {
-  %file = call ptr @fopen(ptr %path, ptr @mode)
-  %status = call i32 @create_from(ptr %file, i32 %threads, ptr %result)
+  %status = call i32 @create_from(ptr %path, ptr null, i32 %threads, ptr %result)
   ret i32 %status
 }
 
 define i32 @${name}_create_from_memory(ptr %data, i64 %bytes, i32 %threads, ptr %result) #0 {
-entry:
-  %given = icmp ne ptr %data, null
   %fits = icmp eq i64 %bytes, $weights_bytes
-  %plausible = and i1 %given, %fits
-  br i1 %plausible, label %open, label %create
-open:
-  %opened = call ptr @fmemopen(ptr %data, i64 %bytes, ptr @mode)
-  br label %create
-create:
-  %file = phi ptr [null, %entry], [%opened, %open]
-  %status = call i32 @create_from(ptr %file, i32 %threads, ptr %result)
+  %content = select i1 %fits, ptr %data, ptr null
+  %status = call i32 @create_from(ptr null, ptr %content, i32 %threads, ptr %result)
   ret i32 %status
 }
 
-; It closes the file, which is null if it could not be opened.
-define internal i32 @create_from(ptr %file, i32 %threads, ptr %result) #0 {
+; The weights are in the file at %path, or else in %content.
+define internal i32 @create_from(ptr %path, ptr %content, i32 %threads, ptr %result) #0 {
 entry:
   store ptr null, ptr %result
-  %missing = icmp eq ptr %file, null
   %suits = call i1 @suits_processor()
   br i1 %suits, label %check, label %end
 check:
   %valid = icmp ule i32 %threads, $max_threads
-  br i1 %valid, label %look, label %end
-look:
-  br i1 %missing, label %end, label %load
+  br i1 %valid, label %load, label %end
 load:
-  %loaded = call i32 @acquire_weights(ptr %file)
+  %loaded = call i32 @open_weights(ptr %path, ptr %content)
   %ready = icmp eq i32 %loaded, 0
   br i1 %ready, label %make, label %end
 make:
   %made = call i32 @new_instance(i32 %threads, ptr %result)
   br label %end
 end:
-  %status = phi i32 [5, %entry], [3, %check], [1, %look], [%loaded, %load], [%made, %make]
-  br i1 %missing, label %judge, label %close
-close:
-  call i32 @fclose(ptr %file)
-  br label %judge
-judge:
+  %status = phi i32 [5, %entry], [3, %check], [%loaded, %load], [%made, %make]
   %fine = icmp eq i32 %status, 0
   br i1 %fine, label %done, label %failed
 failed:
@@ -155,7 +133,9 @@ choose:
   %all = icmp eq i32 %wanted, 0
   br i1 %all, label %count, label %counted
 count:
-  %usual = call i64 @default_threads()
+  %cores = call i64 @system.cores()
+  %limited = call i64 @llvm.umin.i64(i64 %cores, i64 $max_threads)
+  %usual = call i64 @llvm.umax.i64(i64 %limited, i64 1)
   br label %counted
 counted:
   %threads = phi i64 [%given, %choose], [%usual, %count]

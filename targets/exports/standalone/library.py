@@ -18,6 +18,7 @@ from ...runtime.files import PREAMBLE, Chunk, container
 from ...runtime.native import generate
 from ...runtime.pool import pool_text
 from ...runtime.programs import CpuProgram, expanded
+from ...runtime.system.systems import system_of
 from ..checksum import fletcher_sums
 from .processor import processor_test
 from .sessions import SessionSupport
@@ -32,7 +33,7 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
         raise UnsupportedError(
             f"the model calls the Python function {call.name!r}, so it can't leave Python"
         )
-    encoder = Encoder()
+    encoder, system = Encoder(), system_of(program.processor.triple)
     offsets = [PREAMBLE.size + encoder.place(array) for array in program.weights]
     weights = container(b"", encoder.arrays)
     support, (first_sum, second_sum) = ModelSupport(program), fletcher_sums(weights, 64)
@@ -50,9 +51,9 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     }
 
     def filled(file: str) -> str:
-        return Template(Path(__file__).with_name(file).read_text()).substitute(fields)
+        return Template(Path(__file__).with_name(file).read_text("utf-8")).substitute(fields)
 
-    interface = "".join(map(filled, ("interface.ll", "weights.ll", "cores.ll")))
+    interface = "".join(map(filled, ("interface.ll", "weights.ll")))
     interface, fields["sessions"] = interface + processor_test(program.processor), ""
     if program.signature.state:
         sessions = SessionSupport(support)
@@ -71,8 +72,8 @@ def library_files(program: CpuProgram, name: str) -> dict[str, list[Chunk]]:
     code = generate(text, program.processor, "object")
     return {
         "model.weights": weights,
-        "model.o": [code],
-        "libmodel.so": [link_shared(code, program.processor)],
+        system.object_file: [code],
+        system.shared_library: [link_shared(code, program.processor)],
         "model.h": [filled("model.h").encode()],
         "main.c": [filled("main.c").encode()],
     }

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from ...runtime.cpu import needed_features
 from ...runtime.native import Processor
+from ...runtime.system.processors import APPLE_FEATURES
+from ...runtime.system.systems import MACOS
 
 _EAX, _EBX, _ECX, _EDX = range(4)
 
@@ -57,12 +59,12 @@ _HWCAPS = {
 }
 """For Linux's AT_HWCAP and AT_HWCAP2 on Arm, the bit of each feature."""
 
-# llvmlite has no assembler, so this function is given as machine code:
+# llvmlite has no assembler, so this function is machine code, with one convention on all systems:
 #     push rbx;  r8, eax, ecx = rdx, edi, esi;  cpuid;  [r8] = eax, ebx, ecx, edx;  pop rbx;  ret
 _CPUID_CODE = bytes.fromhex("53 4989d0 89f8 89f1 0fa2 418900 41895804 41894808 4189500c 5b c3")
 
 _X86_FUNCTIONS = """
-define internal void @cpuid(i32 %leaf, i32 %subleaf, ptr %registers) naked noinline
+define internal x86_64_sysvcc void @cpuid(i32 %leaf, i32 %subleaf, ptr %registers) naked noinline
     prologue [{length} x i8] c"{code}" {{
   unreachable
 }}
@@ -71,9 +73,9 @@ define internal void @cpuid(i32 %leaf, i32 %subleaf, ptr %registers) naked noinl
 define internal i1 @has_cpuid_bits(i32 %leaf, i32 %subleaf, i32 %register, i32 %wanted) #0 {{
   %registers = alloca [4 x i32]
   %range = and i32 %leaf, -2147483648
-  call void @cpuid(i32 %range, i32 0, ptr %registers)
+  call x86_64_sysvcc void @cpuid(i32 %range, i32 0, ptr %registers)
   %last = load i32, ptr %registers
-  call void @cpuid(i32 %leaf, i32 %subleaf, ptr %registers)
+  call x86_64_sysvcc void @cpuid(i32 %leaf, i32 %subleaf, ptr %registers)
   %at = getelementptr i32, ptr %registers, i32 %register
   %bits = load i32, ptr %at
   %found = and i32 %bits, %wanted
@@ -106,12 +108,27 @@ define internal i1 @has_capabilities(i64 %entry, i64 %wanted) #0 {
 attributes #0 = { "target-cpu"="generic" "target-features"="+neon" }
 """
 
+_APPLE_FUNCTIONS = """
+define internal i1 @has_feature(ptr %name) #0 {
+  %value = call i64 @system.sysctl(ptr %name)
+  %has = icmp ne i64 %value, 0
+  ret i1 %has
+}
+
+attributes #0 = { "target-cpu"="generic" "target-features"="+neon" }
+""" + "".join(
+    f'@feature.{feature} = private constant [{len(name) + 1} x i8] c"{name}\\00"\n'
+    for feature, name in APPLE_FEATURES.items()
+)
+
 _HAS_XGETBV = 1 << 27
 
 
 def processor_test(processor: Processor) -> str:
     """`@suits_processor`, and the attributes `#0` for code that any such processor can run."""
     functions = {"x86_64": _X86_FUNCTIONS, "aarch64": _ARM_FUNCTIONS}
+    if processor.system == MACOS.name:
+        functions["aarch64"] = _APPLE_FUNCTIONS
     lines = [functions.get(processor.architecture, "attributes #0 = { nounwind }")]
     lines.append("define internal i1 @suits_processor() #0 {")
     for number, test in enumerate(_tests(processor)):
@@ -129,7 +146,9 @@ def _tests(processor: Processor) -> Iterator[str]:
     def mask(bits: dict[str, int]) -> int:
         return sum(1 << bit for name, bit in bits.items() if name in needed)
 
-    if processor.architecture == "aarch64":
+    if processor.architecture == "aarch64" and processor.system == MACOS.name:
+        yield from (f"@has_feature(ptr @feature.{x})" for x in APPLE_FEATURES if x in needed)
+    elif processor.architecture == "aarch64":
         for entry, bits in _HWCAPS.items():
             if mask(bits):
                 yield f"@has_capabilities(i64 {entry}, i64 {mask(bits)})"

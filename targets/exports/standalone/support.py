@@ -87,7 +87,9 @@ class ModelSupport:
             if starting and name in (self.signature.seed, *self.signature.late):
                 seed = name == self.signature.seed
                 value = (
-                    writer.let(f"and i64 {writer.let('call i64 @nanoseconds()')}, {2**30 - 1}")
+                    writer.let(
+                        f"and i64 {writer.let('call i64 @system.nanoseconds()')}, {2**30 - 1}"
+                    )
                     if seed
                     else 0
                 )

@@ -8,9 +8,31 @@
 declare i64 @fread(ptr, i64, i64, ptr)
 declare i32 @fgetc(ptr)
 
-; Gives a status. The file is checked even if the weights are there, so that a create never
-; succeeds only because of another.
-define internal i32 @acquire_weights(ptr %file) {
+; Gives a status. The weights are in the file at %path, or else in %content.
+define internal i32 @open_weights(ptr %path, ptr %content) {
+entry:
+  %is.file = icmp ne ptr %path, null
+  br i1 %is.file, label %open, label %look
+open:
+  %file = call ptr @system.open(ptr %path)
+  %is.open = icmp ne ptr %file, null
+  br i1 %is.open, label %read, label %missing
+read:
+  %from.file = call i32 @acquire_weights(ptr %file, ptr null)
+  call i32 @fclose(ptr %file)
+  ret i32 %from.file
+look:
+  %is.given = icmp ne ptr %content, null
+  br i1 %is.given, label %copy, label %missing
+copy:
+  %from.memory = call i32 @acquire_weights(ptr null, ptr %content)
+  ret i32 %from.memory
+missing:
+  ret i32 1
+}
+
+; They are checked even if there is a copy, so that a create never succeeds only because of another.
+define internal i32 @acquire_weights(ptr %file, ptr %content) {
 entry:
   call void @lock_weights()
   %users = load i64, ptr @weights_users
@@ -21,7 +43,7 @@ entry:
 read:
   %data = load ptr, ptr @weights
   %target = select i1 %first, ptr %data, ptr null
-  %intact = call i1 @read_weights(ptr %file, ptr %target)
+  %intact = call i1 @read_weights(ptr %file, ptr %content, ptr %target)
   br i1 %intact, label %accept, label %done
 accept:
   %more.users = add i64 %users, 1
@@ -62,7 +84,7 @@ try:
   %taken = icmp ne i64 %was, 0
   br i1 %taken, label %wait, label %done
 wait:
-  call i32 @sched_yield()
+  call void @system.yield()
   br label %try
 done:
   ret void
@@ -84,39 +106,49 @@ done:
 
 ; Whether the file has the length of this model's weights, and the sums that `checksum.py` found
 ; for them. It is read piece by piece, into `target` unless that is null.
-define internal i1 @read_weights(ptr %file, ptr %target) {
+define internal i1 @read_weights(ptr %file, ptr %content, ptr %target) {
 entry:
   %spare = alloca [16384 x i8], align 8
   %keeps = icmp ne ptr %target, null
+  %is.file = icmp ne ptr %file, null
   br label %next
 next:
   %start = phi i64 [0, %entry], [%end, %add]
   %sums = phi [2 x i64] [zeroinitializer, %entry], [%added, %add]
   %left = sub i64 $weights_bytes, %start
   %more = icmp ne i64 %left, 0
-  br i1 %more, label %read, label %compare
-read:
+  br i1 %more, label %choose, label %last
+choose:
   %bytes = call i64 @llvm.umin.i64(i64 %left, i64 16384)
   %place = getelementptr i8, ptr %target, i64 %start
   %piece = select i1 %keeps, ptr %place, ptr %spare
+  br i1 %is.file, label %read, label %copy
+copy:
+  %source = getelementptr i8, ptr %content, i64 %start
+  call void @llvm.memcpy.p0.p0.i64(ptr %piece, ptr %source, i64 %bytes, i1 false)
+  br label %add
+read:
   %count = call i64 @fread(ptr %piece, i64 1, i64 %bytes, ptr %file)
   %whole = icmp eq i64 %count, %bytes
-  br i1 %whole, label %add, label %short
+  br i1 %whole, label %add, label %wrong
 add:
   %added = call [2 x i64] @add_to_sums([2 x i64] %sums, ptr %piece, i64 %bytes)
   %end = add i64 %start, %bytes
   br label %next
-compare:
+last:
+  br i1 %is.file, label %finish, label %compare
+finish:
   %beyond = call i32 @fgetc(ptr %file)
   %ended = icmp slt i32 %beyond, 0
+  br i1 %ended, label %compare, label %wrong
+compare:
   %first = extractvalue [2 x i64] %sums, 0
   %second = extractvalue [2 x i64] %sums, 1
   %first.same = icmp eq i64 %first, $first_sum
   %second.same = icmp eq i64 %second, $second_sum
-  %same = and i1 %first.same, %second.same
-  %intact = and i1 %same, %ended
+  %intact = and i1 %first.same, %second.same
   ret i1 %intact
-short:
+wrong:
   ret i1 false
 }
 

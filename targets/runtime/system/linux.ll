@@ -1,5 +1,4 @@
-; The default number of threads on Linux: one for each physical core that the process may run on,
-; and no more than its container's quota. A file that is missing sets no limit.
+; What is particular to Linux.
 
 @siblings_path = private constant [60 x i8] c"/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list\00"
 @quota_path = private constant [23 x i8] c"/sys/fs/cgroup/cpu.max\00"
@@ -7,17 +6,23 @@
 @old_period_path = private constant [37 x i8] c"/sys/fs/cgroup/cpu/cpu.cfs_period_us\00"
 @two_numbers = private constant [8 x i8] c"%ld %ld\00"
 
+declare i32 @madvise(ptr, i64, i32)
 declare i32 @sched_getaffinity(i32, i64, ptr)
 declare i32 @snprintf(ptr, i64, ptr, ...)
 declare i32 @fscanf(ptr, ptr, ...)
 
-define internal i64 @default_threads() {
+define internal void @system.prefer_huge_pages(ptr %memory, i64 %bytes) {
+  call i32 @madvise(ptr %memory, i64 %bytes, i32 14)  ; MADV_HUGEPAGE
+  ret void
+}
+
+; The physical cores that the process may run on, but no more than its container's quota. A file
+; that is missing sets no limit.
+define internal i64 @system.cores() {
   %cores = call i64 @physical_cores()
   %quota = call i64 @cpu_quota()
   %usable = call i64 @llvm.umin.i64(i64 %cores, i64 %quota)
-  %limited = call i64 @llvm.umin.i64(i64 %usable, i64 $max_threads)
-  %threads = call i64 @llvm.umax.i64(i64 %limited, i64 1)
-  ret i64 %threads
+  ret i64 %usable
 }
 
 ; A core is known by the lowest number among its hardware threads. Linux has at most 8,192.
@@ -76,7 +81,9 @@ define internal i64 @cpu_quota() {
   %time = load i64, ptr %time.at
   %period = load i64, ptr %period.at
   %divisor = call i64 @llvm.smax.i64(i64 %period, i64 1)
-  %processors = call i64 @ceildiv(i64 %time, i64 %divisor)
+  %raised = add i64 %time, %divisor
+  %rounded = sub i64 %raised, 1
+  %processors = udiv i64 %rounded, %divisor
   %least = call i64 @llvm.smin.i64(i64 %time, i64 %period)
   %limits = icmp sgt i64 %least, 0
   %quota = select i1 %limits, i64 %processors, i64 -1
@@ -86,7 +93,7 @@ define internal i64 @cpu_quota() {
 ; Stores the one or two numbers that the file starts with, and leaves alone what it does not find.
 define internal void @read_numbers(ptr %path, ptr %first) {
 entry:
-  %file = call ptr @fopen(ptr %path, ptr @mode)
+  %file = call ptr @system.open(ptr %path)
   %missing = icmp eq ptr %file, null
   br i1 %missing, label %done, label %read
 read:
