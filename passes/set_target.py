@@ -14,7 +14,7 @@ from ..targets.descriptions.detection import find_target
 _LEAST = {
     **dict.fromkeys(("vector_bytes", "registers", "l2_bytes"), 4),
     **dict.fromkeys(("warp", "max_threads", "local_bytes", "compute_units"), 1),
-    "quad_lanes": 0,
+    **dict.fromkeys(("quad_lanes", "by_lane_bytes"), 0),
 }
 """The options that override the target's record, and the least value that passes can work with."""
 
@@ -48,6 +48,7 @@ class SetTarget(ModulePass):
     quad_lanes: int | None = None
     costs: str | None = None
     device: int | None = None
+    by_lane_bytes: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         overrides = {name: value for name in _LEAST if (value := getattr(self, name)) is not None}

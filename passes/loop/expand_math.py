@@ -26,9 +26,9 @@ from .functions import angles, exponentials, powers
 class ExpandMath(KernelPass):
     """Expand `exp`, `log`, `tanh`, `sin` and the like into polynomials, scalar or vector.
 
-    No target then needs a maths library, and all give the same results. A maximum or minimum with
-    a constant, as in ReLU, becomes a comparison and a select. On a target with no instruction for
-    it, a conversion to or from a half type becomes integer operations.
+    No target then needs a maths library, and all give the same results. On a target with no
+    instruction for it, a maximum or minimum with a constant, as in ReLU, becomes a comparison and a
+    select, and a conversion to or from a half type becomes integer operations.
 
         %y = math.exp %x : vector<8xf32>
 
@@ -45,7 +45,8 @@ class ExpandMath(KernelPass):
             # Most GPUs that have f64 at all run it 32 or 64 times slower than f32.
             has_fast_doubles = target is None or (target.has_doubles and not target.is_gpu)
             bodies = _Bodies()
-            patterns = [ExpandFunction(bodies, has_fast_doubles), ClampByConstant(bodies)]
+            clamps = [] if target and target.has_exact_extremes else [ClampByConstant(bodies)]
+            patterns = [ExpandFunction(bodies, has_fast_doubles), *clamps]
             rewrite_ops(
                 candidates, [*patterns, ExpandHalfCast(bodies), ExpandDotFloats(bodies, native)]
             )

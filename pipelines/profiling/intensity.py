@@ -1,7 +1,8 @@
 """How many vector multiply-adds the hottest loop of a kernel does for each access to memory.
 
 In LLVM IR, that shows how well a register tile reuses what it loads. In assembly, where register
-moves and spills count too, it shows whether the tile fits.
+moves and spills count too, it shows whether the tile fits. A load whose lanes are separate factors
+counts once for each, so that a tile has the same intensity on every target.
 """
 
 from __future__ import annotations
@@ -37,6 +38,11 @@ def _syntax(*patterns: str) -> _Syntax:
 _LABEL = re.compile(r"([\w.$]+):")
 _PAIR = re.compile(r"^\s*(ld|st)p\s+[qds]\d")
 """Arm's instructions that move two registers, and so count twice."""
+_LOADED = re.compile(r"(%[\w.]+) = load <|^\s*ld\w+\s+[qd](\d+)(?:, [qd](\d+))?")
+_LATER_LANE = re.compile(
+    r"extractelement <.*> (%[\w.]+), i32 ([1-9])|(?:fml[as]|dot).*v(\d+)[.\w]*\[([1-9])\]"
+)
+"""These two find a vector that is loaded, and a use of any of its lanes but the first."""
 _LLVM = _syntax(
     r"define .*@([\w.]+)\(",
     r"\s*br i1 %[\w.]+, label %([\w.]+)",
@@ -80,11 +86,31 @@ def in_assembly(text: str, kernel: str, architecture: str, before: Counts) -> Co
     return min(found, key=lambda counts: abs(counts.fmas - before.fmas), default=Counts())
 
 
+def assembly_loops(text: str, kernel: str, architecture: str) -> Iterator[list[str]]:
+    """The instructions of each of the kernel's loops, without its last jump and its inner loops."""
+    return _loops(text, kernel, _ASSEMBLY[architecture])
+
+
 def _count(lines: Sequence[str], syntax: _Syntax) -> Counts:
     fmas, accesses, pairs = (
         sum(map(bool, map(each.search, lines))) for each in (syntax.fma, syntax.access, _PAIR)
     )
-    return Counts(fmas, accesses + pairs)
+    return Counts(fmas, accesses + pairs + _later_lanes(lines))
+
+
+def _later_lanes(lines: Sequence[str]) -> int:
+    """How many factors the loads bring besides one each."""
+    count, lanes = 0, dict[str, set[str]]()
+    for line in lines:
+        if load := _LOADED.search(line):
+            for name in filter(None, load.groups()):
+                lanes[name] = set()
+        elif use := _LATER_LANE.search(line):
+            name, lane = filter(None, use.groups())
+            if name in lanes and lane not in lanes[name]:
+                lanes[name].add(lane)
+                count += 1
+    return count
 
 
 def _loops(text: str, kernel: str, syntax: _Syntax) -> Iterator[list[str]]:

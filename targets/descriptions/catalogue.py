@@ -56,6 +56,7 @@ def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int) -> Target:
 
 
 def _arm(*dots: str) -> Target:
+    """It has the ports of the widest cores, since tiles that keep those busy suit all."""
     rows = dot_instructions_named(*dots)
     return Target(
         LINUX.triples["aarch64"],
@@ -63,7 +64,10 @@ def _arm(*dots: str) -> Target:
         ",".join(f"+{row.feature}" for row in rows),
         registers=32,
         l2_bytes=1024 * KIB,
+        fma_ports=4,
+        load_ports=3,
         dot_instructions=rows,
+        by_lane_bytes=16,
     )
 
 

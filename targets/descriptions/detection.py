@@ -13,11 +13,12 @@ from ..runtime.opencl_devices import Device, find_device
 from ..runtime.system.processors import data_caches
 from ..runtime.vendors import CUDA, ROCM, VENDORS
 from .catalogue import CATALOGUE, OPENCL_AS_GPU, PTX_VERSIONS, WITH_TF32, family_of
+from .cores import with_core
 from .gpus import with_capacity
 from .instructions import DOT_INSTRUCTIONS, matrix_instructions_of
 from .record import CPU, OPENCL, Target
 
-_VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32), "sse2": (16, 16)}
+_VECTOR_REGISTERS = {"avx512f": (64, 32), "avx": (32, 16), "sse2": (16, 16)}
 """The first of these features that a processor has gives the size and number of its registers."""
 
 _ASSUMED_GPUS = {CUDA: "sm_80", ROCM: "gfx900"}
@@ -49,9 +50,10 @@ def _with_tf32(target: Target) -> Target:
 @cache
 def _host() -> Target:
     host = host_processor()
-    features = {*host.features, *["neon"] * (host.architecture == "aarch64")}
-    found = (sizes for name, sizes in _VECTOR_REGISTERS.items() if name in features)
+    found = (sizes for name, sizes in _VECTOR_REGISTERS.items() if name in host.features)
     target = Target(host.triple, host.cpu, host.feature_text, *next(found, (16, 16)))
+    if host.architecture == "aarch64":
+        target = with_core(target)
     caches = data_caches()
     return replace(
         target,
@@ -116,6 +118,7 @@ def _opencl_device(device: Device, as_gpu: bool) -> Target:
         cpu=device.name,
         features="+fp64" if facts.double_fp_config else "",
         dot_instructions=(),
+        by_lane_bytes=0,
         max_threads=min(facts.max_work_group_size, *facts.max_work_item_sizes[:2]),
         max_threads_z=facts.max_work_item_sizes[2],
         compute_units=facts.max_compute_units,

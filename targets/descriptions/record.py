@@ -69,6 +69,8 @@ class Target:
     """How far the reduction loop of a register tile may be unrolled."""
     dot_instructions: tuple[DotInstruction, ...] = ()
     """The widening dot products that passes may count on."""
+    by_lane_bytes: int = 0
+    """The size of a register from any lane of which a multiply-add can take a factor, or 0."""
 
     # What follows is 0, and left out of the IR, on a target that has no blocks of threads.
 
@@ -151,6 +153,21 @@ class Target:
     def converts_halves(self) -> bool:
         """Whether one instruction converts between f16 and f32."""
         return DType.f16 in self.converted_halves
+
+    @property
+    def has_exact_extremes(self) -> bool:
+        """Whether one instruction gives a maximum or minimum that keeps NaN and orders zeros."""
+        return self.architecture == "aarch64"
+
+    @property
+    def needs_factors_in_registers(self) -> bool:
+        """Whether it is known that no multiply-add can read a factor from memory."""
+        return self.architecture == "aarch64"
+
+    @property
+    def saturates_conversions(self) -> bool:
+        """Whether its conversion of floats to integers stops at their limits, and makes NaN 0."""
+        return self.architecture == "aarch64"
 
     @property
     def may_have_avx512(self) -> bool:

@@ -11,6 +11,7 @@ from stair.dialects.core.dtypes import DType
 from stair.dialects.modules import context
 from stair.dialects.program import kernels_of
 from stair.frontends.text import parse_text
+from stair.targets.descriptions import detection
 from stair.targets.descriptions.attribute import target_of, write_target
 from stair.targets.descriptions.catalogue import CATALOGUE, load_plugins, register_target
 from stair.targets.descriptions.detection import find_target
@@ -21,6 +22,8 @@ from stair.targets.descriptions.instructions import (
 )
 from stair.targets.descriptions.record import Target
 from stair.targets.emitters.backends import emit_assembly
+from stair.targets.runtime.native import Processor
+from stair.targets.runtime.system.processors import Caches
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +119,24 @@ def test_a_cpu_that_llvm_does_not_know_is_refused(registry):
     register_target("cpu:typo", Target("x86_64-unknown-linux-gnu", "znvr3"))
     with pytest.raises(stair.UnsupportedError, match="'znvr3' is not a recognized processor"):
         stair.compile(product(), "cpu:typo")
+
+
+@pytest.mark.parametrize(
+    ("triple", "cpu", "facts"),
+    [
+        ("arm64-apple-darwin24", "apple-m3", (4, 3, 128)),
+        ("aarch64-unknown-linux-gnu", "neoverse-v2", (4, 3, 64)),
+        ("aarch64-unknown-linux-gnu", "cortex-a725", (2, 3, 64)),
+        ("aarch64-unknown-linux-gnu", "cortex-a72", (2, 2, 64)),
+    ],
+)
+def test_an_arm_host_gets_the_ports_of_its_core(monkeypatch, triple, cpu, facts):
+    monkeypatch.setattr(detection, "host_processor", lambda: Processor(triple, cpu, "+dotprod"))
+    monkeypatch.setattr(detection, "data_caches", lambda: Caches(0, 0))
+    host = detection._host.__wrapped__()
+    assert (host.fma_ports, host.load_ports, host.line_bytes) == facts
+    assert (host.registers, host.by_lane_bytes) == (32, 16)
+    assert host.dot_instructions == dot_instructions_named("sdot.128")
 
 
 def test_the_lanes_of_version_1_become_rows(tmp_path):

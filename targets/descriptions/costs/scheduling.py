@@ -174,6 +174,9 @@ class SchedulingCosts:
     window_share_of_registers: Share = 1 / 2
     """For the sums of neighbouring windows. The rest hold the loads that they share."""
 
+    window_spare_registers: Threshold = 4
+    """Where a row of pixels stays in registers: for its two outer pixels, and for two weights."""
+
     max_symbolic_windows: Copies = 8
     """Along a symbolic extent, windows that fill no group go one by one, so groups are small."""
 

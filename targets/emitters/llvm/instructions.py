@@ -89,6 +89,10 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return _to_integer(writer, op, typed[0])
         case loop.CastOp():
             return writer.pure(_cast(op, typed[0], type))
+        case loop.DotSignedQuadsOp() if writer.unit.dot_intrinsics and _is_splat(op.operands[0]):
+            # The product commutes, and Arm's instruction takes only its second factor from a lane.
+            swapped = [typed[1], typed[0], typed[2]]
+            return _dot(writer, swapped, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.DotPairsOp() | loop.ByteDotOp():
             return _dot(writer, typed, lanes_of(op.result), _DOT_FACTORS[op.name])
         case loop.DotBytePairsOp():
@@ -97,6 +101,10 @@ def compute(writer: Writer, op: Operation, operands: Sequence[str]) -> str:
             return _reduce_lanes(writer, op, operands[0])
         case _:
             raise not_lowered("LLVM", op)
+
+
+def _is_splat(value: SSAValue) -> bool:
+    return isinstance(value.owner, loop.BroadcastOp)
 
 
 def _reduce_lanes(writer: Writer, op: loop.ReduceLanesOp, vector: str) -> str:
@@ -219,10 +227,12 @@ def _saturates(op: loop.CastOp) -> bool:
 
 
 def _to_integer(writer: Writer, op: loop.CastOp, x: str) -> str:
-    """LLVM's saturating conversion goes lane by lane, so what fits an i32 is clamped by hand."""
+    """Unless an instruction saturates, LLVM's saturating conversion goes lane by lane. So what fits
+    an i32 is then clamped by hand."""
     source, target, lanes = dtype_of(op.value.type), dtype_of(op.result.type), lanes_of(op.result)
     type, signed = value_type(op.result.type), op.kind.data == CastKind.SIGNED
-    if lanes is None or target.size > (4 if signed else 2):
+    is_native = writer.unit.saturates_conversions and source is DType.f32
+    if is_native or lanes is None or target.size > (4 if signed else 2):
         return writer.pure(f"call {type} @llvm.{'fptosi' if signed else 'fptoui'}.sat({x})")
     real, low = value_type(op.value.type), target.lowest if signed else 0
     high, mask, wide = low + 256**target.size - 1, f"<{lanes} x i1>", f"<{lanes} x i32>"

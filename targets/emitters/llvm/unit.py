@@ -39,6 +39,7 @@ class Unit:
         self.index_type, self.is_gpu = f"i{target.index_bits}", target.is_gpu
         self.dot_intrinsics, self.may_have_avx512 = target.dot_intrinsics, target.may_have_avx512
         self.is_x86 = target.architecture == "x86_64"
+        self.saturates_conversions = target.saturates_conversions
         self.prelude = ""
         self.globals: dict[str, str] = {}
         """The definition of each global, by its name."""

@@ -1,4 +1,5 @@
 // RUN: stair-opt %s -p expand-math | filecheck %s
+// RUN: stair-opt %s -p 'set-target{target="cpu:aarch64"},expand-math' | filecheck %s --check-prefix ARM
 
 stair.kernel @k(%x: buffer f32[8]) {
   %v = loop.load %x[lane] : vector<8xf32>
@@ -27,6 +28,7 @@ stair.kernel @clamp(%x: buffer f32[8]) {
 // CHECK:      [[BELOW:%\w+]] = loop.compare ole %v, %zero
 // CHECK-NEXT: %relu = loop.select [[BELOW]], %zero, %v
 // CHECK-NEXT: arith.minimumf %relu, %v
+// ARM:        %relu = arith.maximumf %v, %zero
 
 // With no target there is no instruction that rounds to a half type.
 stair.kernel @halves(%x: buffer f32[1], %y: buffer i16[2]) {

@@ -12,6 +12,7 @@ from itertools import takewhile
 from xdsl.ir import BlockArgument
 
 from .....dialects.core.attributes import Axes
+from .....dialects.core.types import shaped
 from .....dialects.loop import DotPairsOp
 from .....dialects.loop.roles import AxisRole
 from .....dialects.program.schedule import (
@@ -57,7 +58,7 @@ def cpu_contraction(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
     stores_vectors = stride_estimate(kernel.root.offset, panels.axis) == 1
     if knobs.decide("anticipate", stores_vectors) and summed and not is_sum_tiled:
         builder.add(Anticipate(summed[0][0]))
-    if summed and (factor := _unroll_factor(kernel, summed[-1][0], tile, knobs)) > 1:
+    if summed and (factor := _unroll_factor(kernel, summed[-1][0], matrix, knobs)) > 1:
         builder.add(Unroll(summed[-1][0], factor))
     return builder.schedule()
 
@@ -175,19 +176,34 @@ def _piece_of_sum(summed: Axes, depth: int) -> tuple[str, int] | None:
     return name, even_piece(size_estimate(extent), max(depth // inner, 1))
 
 
-def _unroll_factor(kernel: KernelDescription, axis: str, tile: RegisterTile, knobs: Knobs) -> int:
+def _unroll_factor(kernel: KernelDescription, axis: str, matrix: Matrix, knobs: Knobs) -> int:
     """For the innermost loop of the reduction. A short one is unrolled fully."""
-    costs, known = kernel.costs, kernel.extents[axis].constant
+    costs, known, tile = kernel.costs, kernel.extents[axis].constant, matrix.tile
     is_large = tile.rows * tile.vectors >= costs.min_sums_to_stay_rolled
     factor = 1 if is_large else costs.reduction_unroll
     while factor > 1 and kernel.size([axis]) < factor * costs.min_unrolled_iterations:
         factor //= 2
+    terms = _terms_in_a_load(kernel, axis, matrix.panels)
+    factor = max(factor, terms)
     if known and known <= costs.max_fully_unrolled_extent:
         factor = known
     # In an unrolled loop, LLVM reorders the additions of integers, and holds on to the pixels that
     # neighbouring windows share. Either way it runs out of registers.
     shares_pixels = axis in kernel.axes_with_role(AxisRole.TAP) and min(tile.rows, tile.vectors) > 1
     is_a_block = kernel.contraction is not None and kernel.contraction.scales_blocks
+    shares_pixels = shares_pixels and terms < 2  # one register then holds several of them
     if shares_pixels or is_a_block or any(isinstance(op, DotPairsOp) for op in kernel.root.walk()):
         factor = 1
     return knobs.pick("unroll", min(factor, kernel.target.max_unroll), (1, 2, 4, 8))
+
+
+def _terms_in_a_load(kernel: KernelDescription, axis: str, panels: Panels) -> int:
+    """For how many iterations one load can bring a row's factors, if the target takes a factor
+    from a lane. They must be neighbours, and need no conversion."""
+    load = panels.other_load
+    factors = panels.contraction.op.multiplicands()
+    is_plain = factors is not None and load.result in factors
+    is_masked = any(axis in condition.names for condition in load.conditions)
+    if not is_plain or is_masked or stride_estimate(load.offset, axis) != 1:
+        return 1
+    return kernel.target.by_lane_bytes // shaped(load.source).dtype.size

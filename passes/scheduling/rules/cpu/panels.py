@@ -92,4 +92,14 @@ def _cost(kernel: KernelDescription, panels: Panels) -> float | None:
     storing = 0 if stride_estimate(kernel.root.offset, panels.axis) == 1 else lanes
     # A vector is loaded once for all rows, and stored once for all terms.
     per_vector = 1 + loading / max(rows, 1) + storing / max(panels.depth, 1)
-    return per_vector * pieces(columns, lanes) / columns
+    return per_vector * _stalling(kernel, panels) * pieces(columns, lanes) / columns
+
+
+def _stalling(kernel: KernelDescription, panels: Panels) -> float:
+    """How many times as long a wide core takes because the tile has too few sums to fill its ports.
+    The sums of one full row count as the least, since rows may yet be collapsed with other axes."""
+    target, least = kernel.target, kernel.costs.max_tile_vectors
+    if (needed := target.fma_ports * target.fma_latency) <= least:
+        return 1
+    tile = panels.tile(kernel)
+    return max(needed / max(tile.rows * tile.vectors, least), 1)

@@ -55,11 +55,18 @@ def register_tile(
     # with a single row uses each vector once, so it needs only one at a time. A block's sum
     # also needs a mask and a product, and leaves the scaled sums in memory.
     spare = 5 if contraction.scales_blocks else 1
+
+    def registers(height: int, width: int) -> int:
+        # A target that multiplies by a lane holds a vector of each row for several iterations,
+        # and loads the next while it still does.
+        held = height + 1 if target.by_lane_bytes else 0
+        return height * width + (width if height > 1 else 1) + spare + held
+
     fitting = [
         RegisterTile(height, width, lanes)
         for height in range(1, min(max(rows, 1), costs.max_tile_rows) + 1)
         for width in range(1, min(max(vectors, 1), costs.max_tile_vectors) + 1)
-        if height * width + (width if height > 1 else 1) + spare <= target.registers
+        if registers(height, width) <= target.registers
     ]
     block = None if columns else packed_block(contraction, operand, axis)
     # A single row leaves registers free, so it may take several panels side by side, unless it

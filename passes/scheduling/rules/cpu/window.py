@@ -25,6 +25,8 @@ def cpu_window(kernel: KernelDescription, knobs: Knobs) -> Schedule | None:
         return None
     builder, registers = loops.builder, kernel.target.registers
     sums = max(int(registers * kernel.costs.window_share_of_registers), 1)
+    if kernel.target.needs_factors_in_registers:  # those are a row of pixels, and a few weights
+        sums = min(sums, max(registers - kernel.costs.window_spare_registers, 2) // 2)
     if not loops.inner:  # each sum ends by combining its lanes, so fewer are worth their code
         sums = min(sums, kernel.costs.partial_sums)
     if builder.is_symbolic(sliding[-1]):
