@@ -20,6 +20,7 @@ from ..loop.summation import LONG_PRODUCT, LONG_SUM
 from . import selection
 from .elements import FUNCTIONS, bitcast, convert, factors, sum_type
 from .forests import walk_forest
+from .products import einsum, matmul
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 GATHER_FAILURE = "an index is out of range"
@@ -184,7 +185,7 @@ def _multiply(
 ) -> Array:
     if isinstance(op, graph.ConvOp):
         return _convolve(op, a, b, sizes(op.pads.data), sizes(op.type.shape))
-    return np.asarray(np.einsum(op.kind.data, a, b, optimize=True)).astype(a.dtype, copy=False)
+    return einsum(op.kind.data, a, b, optimize=True).astype(a.dtype, copy=False)
 
 
 def _append(op: graph.AppendOp, inputs: Sequence[Array], shape: list[int], first: int) -> Array:
@@ -279,7 +280,9 @@ def _convolve(
     total = np.zeros((batch, groups, filters, pixels), x.dtype)
     for tap, taken in _taps(op, _pad_windows(x, pads, 0), weights.shape[2:], shape):
         matrix = weights[(..., *tap)].reshape(groups, filters, channels)
-        total += np.ascontiguousarray(matrix) @ taken.reshape(batch, groups, channels, pixels)
+        total += matmul(
+            np.ascontiguousarray(matrix), taken.reshape(batch, groups, channels, pixels)
+        )
     return total.reshape(shape)
 
 

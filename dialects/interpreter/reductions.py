@@ -13,6 +13,7 @@ from ..loop.kinds import Combiner
 from ..loop.scalar import identity
 from ..loop.summation import LONG_PRODUCT
 from .elements import as_unsigned, sum_type
+from .products import einsum
 
 _UFUNCS: dict[str, np.ufunc] = {
     Combiner.ADD: np.add,
@@ -45,7 +46,7 @@ def sum_of_products(a: Array, b: Array, grid: tuple[int, ...], count: int) -> Ar
     axes, is_long = list(range(len(grid))), math.prod(reduced) > LONG_PRODUCT
     options: Any = {"dtype": np.float64 if is_long else None}
     options["optimize"] = a.size > _PLANNED_EINSUM_SIZE
-    return np.asarray(np.einsum(a, axes, b, axes, axes[count:], **options)).astype(a.dtype)
+    return einsum(a, axes, b, axes, axes[count:], **options).astype(a.dtype)
 
 
 def reduce_tuples(
