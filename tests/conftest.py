@@ -3,6 +3,7 @@ import importlib.util
 import os
 import shutil
 import signal
+import sys
 import sysconfig
 import zlib
 from pathlib import Path
@@ -35,6 +36,18 @@ def pytest_collection_modifyitems(items):
         is_thinned = sweep and sweep.kwargs.get("only", "") in item.callspec.id
         if is_thinned and zlib.crc32(item.name.encode()) % sweep.args[0]:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and sys.platform == "win32":
+        pytest.skip("needs what Windows lacks, such as fork")
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs Linux")
+
+
+def pytest_ignore_collect(collection_path):
+    if collection_path.name == "pytorch" and not os.environ.get("CI"):
+        return not importlib.util.find_spec("torch") or None
 
 
 def _missing(package):
@@ -74,6 +87,7 @@ def lld():
 
 @pytest.fixture
 def vulkan():
+    _need_module("wgpu")
     try:
         webgpu.open_device(None)
     except stair.Error:

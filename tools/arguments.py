@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import re
 import sys
@@ -101,11 +102,21 @@ def report_written(paths: Sequence[Path]) -> None:
         print(f"wrote {path} ({path.stat().st_size:,} bytes)")
 
 
+def _print_any_text() -> None:
+    """Names and paths may be in any script. A file or a pipe gets them as UTF-8, whatever the code
+    page, and a terminal gets escapes for those that it can't show."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def exit_on_error(program: str, command: Callable[[], None]) -> None:
     def short(message: Warning | str, *_: Any, **__: Any) -> str:
         return f"{program}: {message}\n"
 
     warnings.formatwarning = short
+    _print_any_text()
     try:
         with memory_errors("go on"):
             command()

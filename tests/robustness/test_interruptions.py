@@ -3,12 +3,12 @@
 A run here would take hours if it were not stopped, so no test needs to time anything.
 """
 
-import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from alarms import alarms
 from checks import onnx_model
 
 import stair
@@ -24,13 +24,8 @@ class AlarmError(Exception):
 
 @pytest.fixture
 def alarm():
-    def ring(*_):
-        raise AlarmError
-
-    before = signal.signal(signal.SIGALRM, ring)
-    yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, before)
+    with alarms(AlarmError) as set_alarm:
+        yield set_alarm
 
 
 @pytest.mark.parametrize("target", ["cpu", "opencl", "wasm"], indirect=True)
@@ -89,6 +84,7 @@ thread.join()
 """
 
 
+@pytest.mark.posix
 def test_a_fork_while_another_thread_compiles():
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING]
     assert subprocess.check_output(command, text=True).split() == ["0"] * 8

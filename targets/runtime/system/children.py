@@ -6,17 +6,19 @@ It is a new interpreter that never imports the user's `__main__`. So, unlike tho
 
 from __future__ import annotations
 
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Pipe
 from typing import IO, Any
 
-from ....dialects.core.interface.forks import no_fork
+from ....dialects.core.interface.forks import import_whole, no_fork
 
 if sys.platform == "win32":
     import msvcrt
-    import os
     from multiprocessing.connection import PipeConnection as Connection
 
     def _handle_of(file: IO[bytes]) -> int:
@@ -46,7 +48,7 @@ else:
         return {"pass_fds": handles, "start_new_session": True}
 
 
-__all__ = ["Child", "Connection"]
+__all__ = ["Child", "Connection", "kill_group"]
 
 
 class Child:
@@ -81,6 +83,18 @@ class Child:
         self.process.kill()
         self.process.wait()
         self.connection.close()
+
+
+def kill_group(leader: int) -> None:
+    """End a process that was started with `process_group=0`, and all that it has started."""
+    if sys.platform == "win32":
+        psutil = import_whole("psutil")
+        with suppress(psutil.Error):
+            for process in (*(first := psutil.Process(leader)).children(recursive=True), first):
+                process.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for zombies
+            os.killpg(leader, signal.SIGKILL)
 
 
 def inherited(pipe: int, *files: int) -> list[object]:

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from unittest import mock
@@ -16,8 +17,14 @@ from stair.dialects.program import main_of
 from stair.targets.runtime import cpu, heap, model
 from stair.targets.runtime.memory import address
 
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+def _forbid(start, size):
+    pages = ctypes.c_void_p(start), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        no_access, before = 1, ctypes.c_uint32()
+        assert ctypes.windll.kernel32.VirtualProtect(*pages, no_access, ctypes.byref(before))
+    else:
+        assert ctypes.CDLL(None).mprotect(*pages, 0) == 0
 
 
 class Guards:
@@ -34,7 +41,7 @@ class Guards:
         memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
         memory[page : page + inner] = 0xFF  # as floats, NaN
         for start in (0, page + inner):
-            assert _mprotect(address(memory) + start, page, 0) == 0
+            _forbid(address(memory) + start, page)
         start = page + (inner - size) * self.at_end
         return memory[start : start + size]
 

@@ -4,8 +4,8 @@ import contextlib
 import math
 import random
 import re
-import signal
 
+from alarms import alarms
 from checks import parse
 
 import stair
@@ -96,17 +96,9 @@ def _run(module, seed, rng):
 @contextlib.contextmanager
 def _time_limit(seconds):
     """A mutant may loop for ever."""
-
-    def expire(*_):
-        raise TimeoutError
-
-    before = signal.signal(signal.SIGALRM, expire)
-    signal.alarm(seconds)
-    try:
+    with alarms(TimeoutError) as set_alarm:
+        set_alarm(seconds)
         yield
-    finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, before)
 
 
 def _resized(rng, text):

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ....targets.descriptions.catalogue import family_of
 from ....targets.runtime.pool import usable_cores
+from ....targets.runtime.system.children import kill_group
 from ....targets.runtime.vendors import VENDORS
 from . import machine, race
 from .networks import NETWORKS
@@ -109,8 +108,7 @@ def run_part(part: Part, limit: float) -> Result:
         except subprocess.TimeoutExpired:
             failure = "ran out of time"
         finally:
-            with suppress(ProcessLookupError):  # its workers must not disturb the next part
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)  # its workers must not disturb the next part
             process.wait()
         output.seek(0)
         errors.seek(0)
