@@ -4,6 +4,7 @@ import ast
 import graphlib
 import importlib.machinery
 import importlib.util
+import re
 import subprocess
 import sys
 import tomllib
@@ -34,6 +35,13 @@ def test_the_runtime_imports_neither_xdsl_nor_onnx():
     code = "import sys\n" + "".join(f"import stair.targets.runtime.{name}\n" for name in modules)
     code += "print({'xdsl', 'onnx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_only_the_system_layer_asks_which_system_this_is():
+    asking = re.compile(r"sys\.platform|os\.name\b|platform\.system|[\"']/(proc|sys|dev)/")
+    found = {path.parent for path in SOURCES if asking.search((ROOT / path).read_text("utf-8"))}
+    # The hooks for `fork` are needed below the runtime.
+    assert found == {Path("targets/runtime/system"), Path("dialects/core/interface")}
 
 
 def test_every_package_is_listed():
