@@ -166,7 +166,9 @@ def _generate(args: argparse.Namespace) -> None:
 
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=positive, help="default: one for each core")
+    parser.add_argument(
+        "--threads", type=positive, default=default_threads(), help="default: one for each core"
+    )
 
 
 def _add_generate(parser: argparse.ArgumentParser) -> None:
@@ -303,6 +305,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     if getattr(args, "seed", 0) < 0:
         parser.error("--seed can't be negative")
-    if "threads" in args:  # counting the cores takes imports that `--help` should not wait for
-        args.threads = args.threads or default_threads()
     exit_on_error("stair", lambda: args.command(args))

@@ -6,9 +6,10 @@ import ctypes
 from functools import cache
 from pathlib import Path
 
-from ...dialects.core.interface.forks import Lock, after_fork, import_whole
+from ...dialects.core.interface.forks import Lock, after_fork
 from .native import Library, Processor, generate, host_processor
-from .system.processors import physical_cores
+from .system.cores import physical_cores
+from .system.cores import usable_cores as usable_cores
 from .system.systems import system_of
 
 MAX_THREADS = 1024
@@ -22,14 +23,9 @@ _pools: dict[int, tuple[int, int]] = {}
 _lock = Lock()
 
 
-def usable_cores() -> int:
-    """The processors that this process may keep busy, by its affinity and its container's quota."""
-    return import_whole("loky").cpu_count()
-
-
 def default_threads() -> int:
     """A second thread on a core adds no vector units, and would spin against the first."""
-    return min(usable_cores(), physical_cores() or MAX_THREADS, MAX_THREADS)
+    return min(usable_cores(), physical_cores(), MAX_THREADS)
 
 
 def pool_for(threads: int) -> tuple[int, int]:

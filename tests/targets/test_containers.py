@@ -7,11 +7,14 @@ import tracemalloc
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 from checks import assert_compiles_right, onnx_model
+from machines import assert_threads_respect_limits
 
 import stair
 from stair.targets.runtime import pool
+from stair.targets.runtime.system import cores
 
 SQUARE = onnx_model(
     """(float[n,1] x) => (float[] y) {
@@ -20,24 +23,24 @@ SQUARE = onnx_model(
 )  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    ("usable", "physical", "threads"), [(2, 32, 2), (64, 32, 32), (3, None, 3)]
-)
-def test_the_default_is_the_lesser_of_the_quota_and_the_physical_cores(
-    monkeypatch, usable, physical, threads
-):
-    monkeypatch.setattr("loky.cpu_count", lambda: usable)
-    monkeypatch.setattr("psutil.cpu_count", lambda logical: physical)
-    assert pool.default_threads() == threads
+@pytest.mark.linux
+def test_the_default_threads_respect_the_mask_the_cores_and_the_quota(tmp_path, monkeypatch):
+    def threads(processors):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(60, 60 + processors)))
+        return pool.default_threads()
+
+    monkeypatch.setattr(cores, "_ROOT", tmp_path)
+    assert_threads_respect_limits(threads, tmp_path)
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no affinity")
 def test_the_default_follows_the_affinity():
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(before)})
+    before = (process := psutil.Process()).cpu_affinity()
+    process.cpu_affinity(before[:1])
     try:
         assert pool.default_threads() == 1
     finally:
-        os.sched_setaffinity(0, before)
+        process.cpu_affinity(before)
 
 
 def test_more_threads_than_a_worker_looks_at():

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from checks import assert_same, feeds_for, onnx_model
+from machines import assert_threads_respect_limits
 from networks import small_network, winding_network
 
 import stair
@@ -250,20 +251,11 @@ def test_the_default_threads_respect_the_mask_the_cores_and_the_quota(program, t
     wrapping = "-Wl,--wrap=fopen,--wrap=pthread_create,--wrap=sched_getaffinity"
     command = built(program, folder, PRETENDING, wrapping)
 
-    def threads(processors, files=()):
-        for name, text in dict(files).items():
-            (path := folder / "sys" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text + "\n")
+    def threads(processors):
         return int(subprocess.check_output([command, str(processors)], cwd=folder))
 
-    siblings = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    pairs = {siblings.format(n): f"{n // 2 * 2}-{n // 2 * 2 + 1}" for n in range(60, 76)}
-    quota, period = "fs/cgroup/cpu/cpu.cfs_quota_us", "fs/cgroup/cpu/cpu.cfs_period_us"
-    assert (threads(0), threads(16), threads(16, pairs), threads(3)) == (1, 16, 8, 2)
-    assert threads(16, {quota: "-1", period: "100000"}) == 8
-    assert threads(16, {quota: "500000"}) == 5
-    assert threads(16, {quota: "-1", "fs/cgroup/cpu.max": "max 100000"}) == 8
-    assert threads(16, {"fs/cgroup/cpu.max": "150000 100000"}) == 2
+    assert threads(0) == 1
+    assert_threads_respect_limits(threads, folder)
 
 
 @pytest.mark.parametrize(

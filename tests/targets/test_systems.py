@@ -19,7 +19,7 @@ import stair
 from stair.targets.descriptions.detection import find_target
 from stair.targets.runtime import native
 from stair.targets.runtime.native import Library, Processor, generate, host_processor
-from stair.targets.runtime.system import coff, processors
+from stair.targets.runtime.system import coff, cores, processors
 from stair.targets.runtime.system.systems import this_system
 from stair.tools import cli
 
@@ -184,9 +184,10 @@ def test_an_apple_processor_is_described_by_sysctl(monkeypatch):
         "hw.cachelinesize": 128,
         **{f"hw.optional.arm.FEAT_{name}": 1 for name in ("LSE", "FP16", "DotProd")},
     }
-    monkeypatch.setattr(processors, "sysctl", lambda name: m1_pro.get(name, 0))
-    monkeypatch.setattr(processors, "sys", type("Darwin", (), {"platform": "darwin"}))
-    assert processors.physical_cores() == 8
+    for module in (cores, processors):
+        monkeypatch.setattr(module, "sysctl", lambda name: m1_pro.get(name, 0))
+        monkeypatch.setattr(module, "sys", type("Darwin", (), {"platform": "darwin"}))
+    assert cores.physical_cores() == 8
     assert processors.data_caches() == processors.Caches(128 << 10, 3 << 20, 128)
     features = native.host_processor.__wrapped__().features
     assert {

@@ -8,8 +8,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ....dialects.core.interface.forks import import_whole
-
 APPLE_FEATURES = {
     "lse": "hw.optional.arm.FEAT_LSE",
     "fullfp16": "hw.optional.arm.FEAT_FP16",
@@ -31,12 +29,6 @@ class Caches:
     l1_bytes: int
     l2_bytes: int
     line_bytes: int = 0
-
-
-def physical_cores() -> int | None:
-    """On Apple silicon only the performance cores, since a loop would wait for the others."""
-    fast = sysctl("hw.perflevel0.physicalcpu") if sys.platform == "darwin" else 0
-    return fast or import_whole("psutil").cpu_count(logical=False)
 
 
 def reported_features() -> list[str]:
