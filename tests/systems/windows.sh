@@ -18,6 +18,7 @@ fi
 # Wine's own C runtime is incomplete, so Python's is used. Its .NET and its browser are not needed.
 export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;ucrtbase=n,b;winedbg.exe='
 export WINEPATH="Z:$python;Z:$python/Library/bin;Z:$python/Scripts"
+export LC_ALL=C.UTF-8  # Wine stores files' names in this encoding
 windows_python() { wine "$python/python.exe" "$@" </dev/null 2>&1 | cat; }  # Wine's Python can't write to a file
 
 if [ ! "$home/installed" -nt pyproject.toml ]; then
@@ -48,4 +49,8 @@ if [ ! "$home/installed" -nt pyproject.toml ]; then
   touch "$home/installed"
 fi
 
+export STAIR_CACHE_BYTES=0
+"$venv/bin/python" tests/systems/reference_models.py write "$home/models"
+windows_python tests/systems/reference_models.py compare "Z:$home/models"
+"$venv/bin/python" -m pytest --quiet tests/systems/exported_to_windows.py
 windows_python -m pytest -n auto "$@"
