@@ -1,6 +1,6 @@
 """Rank sentences by how near in meaning they are to a query, with all-MiniLM-L6-v2.
 
-pip install huggingface_hub 'tokenizers>=1'
+pip install huggingface_hub "tokenizers>=1"
 python examples/sentence_similarity.py "a query" "a sentence" "another"
 """
 

@@ -1,6 +1,6 @@
 """Transcribe a WAV file with Whisper. A session holds the decoder's key-value cache.
 
-pip install 'tokenizers>=1'
+pip install "tokenizers>=1"
 python -m venv exporter && exporter/bin/pip install optimum-onnx onnxruntime
 exporter/bin/optimum-cli export onnx --model openai/whisper-tiny --no-post-process whisper
 python examples/transcribe.py whisper speech.wav

@@ -1,6 +1,7 @@
 import gc
 import importlib.util
 import os
+import re
 import shutil
 import signal
 import sys
@@ -45,6 +46,17 @@ def pytest_runtest_setup(item):
         pytest.skip("needs Linux")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Stair's own advice to install something counts as a missing package."""
+    try:
+        return (yield)
+    except (stair.Error, SystemExit) as error:
+        if advice := re.search(r'run pip install (".*")|there is no ld.lld.* (\S+)$', str(error)):
+            _missing(advice[1] or advice[2])
+        raise
+
+
 def pytest_ignore_collect(collection_path):
     if collection_path.name == "pytorch" and not os.environ.get("CI"):
         return not importlib.util.find_spec("torch") or None
@@ -70,6 +82,8 @@ def program():
     """Gives the path of a program, from the package that is named."""
 
     def find(name, package):
+        if name == "cc" and sys.platform == "win32":
+            pytest.skip("builds with the names and options of POSIX")
         wheels = Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin")
         path = os.pathsep.join([*map(str, wheels), os.environ["PATH"]])
         return shutil.which(name, path=path) or _missing(package)
@@ -83,6 +97,13 @@ def lld():
         find_lld()
     except stair.Error:
         _missing("lld-22")
+
+
+@pytest.fixture
+def linker(program):
+    """What exporting a C library for this machine needs, which on Windows is nothing."""
+    if sys.platform != "win32":
+        program("cc", "gcc")
 
 
 @pytest.fixture
@@ -136,6 +157,8 @@ def opencl():
 @pytest.fixture(params=["cpu", "opencl", "opencl-gpu"])
 def target(request):
     """Each numeric test runs on the CPU, on the OpenCL device, and there with a GPU's schedules."""
+    if request.param == "wasm":
+        _need_module("wasmtime")
     if request.param != "cpu":
         request.getfixturevalue("lld" if request.param == "wasm" else "opencl")
     return request.param

@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -156,7 +156,7 @@ def _is_beside(location: str, model: Path) -> bool:
 
     If the model is a symbolic link, its data may be a link to any place: model hubs cache both so.
     """
-    if "\0" in location or PurePosixPath(location).is_absolute() or ".." in Path(location).parts:
+    if "\0" in location or Path(location).anchor or ".." in Path(location).parts:
         return False
     data = model.parent / location
     if model.is_symlink() and data.is_symlink():

@@ -22,7 +22,7 @@ from .system.loading import library_behind
 
 NO_DRIVER = (
     "there is no OpenCL device: install your GPU's OpenCL driver, or, to run on the CPU, PoCL "
-    "(pip install 'pyopencl[pocl]', or Debian's pocl-opencl-icd)"
+    '(pip install "pyopencl[pocl]", or Debian\'s pocl-opencl-icd)'
 )
 _OLD_POCL = (
     "this PoCL is older than the processor, and can build nothing for it: install another, such as "

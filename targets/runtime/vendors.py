@@ -14,6 +14,7 @@ from ...dialects.core.errors import Error
 from ...dialects.core.interface.forks import import_whole
 from ...dialects.core.limits import MAX_BLOCKS, require_at_most
 from .drivers import require_device
+from .extras import how_to_install
 
 CUDA, ROCM = "cuda", "rocm"
 
@@ -45,10 +46,7 @@ class Vendor(ABC):
         try:
             self._api: Any = import_whole(self.binding)
         except ImportError:
-            raise Error(
-                f"{self.title} needs its bindings: "
-                f"in Stair's folder, run pip install '.[{self.extra}]'"
-            ) from None
+            raise Error(f"{self.title} needs its bindings: {how_to_install(self.extra)}") from None
         self._process = os.getpid()
         try:
             self.call("Init", 0)

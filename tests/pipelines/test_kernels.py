@@ -92,13 +92,21 @@ def test_an_error_in_a_worker_is_the_same_error(started):
     assert started
 
 
-def test_a_worker_that_dies_is_an_error():
+@pytest.mark.parametrize(
+    ("death", "words"),
+    [
+        pytest.param(
+            partial(signal.raise_signal, 9), "killed by signal 9", marks=pytest.mark.posix
+        ),
+        (partial(os._exit, 3), "exited with 3"),
+    ],
+)
+def test_a_worker_that_dies_is_an_error(death, words):
     with workers.Workers(os.getpid) as pool:
         pool.start(1)
-        tasks = [partial(signal.raise_signal, signal.SIGKILL)] * 3
         pool._take = lambda: None
-        with pytest.raises(stair.Error, match="killed by signal 9"):
-            list(pool.share(tasks))
+        with pytest.raises(stair.Error, match=words):
+            list(pool.share([death] * 3))
 
 
 def test_ctrl_c_leaves_no_worker_and_no_entry(started, folder, monkeypatch):
@@ -117,9 +125,10 @@ def test_a_script_needs_no_guard(tmp_path):
     )
     environment = os.environ | {"STAIR_WORKERS": "1"}
     output = subprocess.check_output([sys.executable, script], env=environment, timeout=120)
-    assert output == b"once\n[-2.]\n"
+    assert output.split() == [b"once", b"[-2.]"]
 
 
+@pytest.mark.posix
 def test_from_a_thread_of_a_daemonic_process(started):
     def compile_in_a_thread():
         ThreadPoolExecutor().submit(stair.compile, layers()).result()

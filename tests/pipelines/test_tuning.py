@@ -4,7 +4,6 @@ import dataclasses
 import json
 import math
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -17,6 +16,7 @@ from random import Random
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 from checks import assert_same, count, feeds_for, lowered, matching, onnx_model, up_to
 
@@ -194,11 +194,11 @@ def test_a_crash_or_a_hang_costs_one_candidate(path):
     assert workers.run_trial(trial()).status == "timed"
     assert "no loop" in workers.run_trial(trial("[parallel(z)]")).note
     (child,) = workers._children
-    child.process.send_signal(signal.SIGSTOP)
+    psutil.Process(child.process.pid).suspend()
     assert workers.run_trial(trial(seconds=0.2)).note == "it took more than 0 s"
     assert workers.run_trial(trial()).status == "timed"
     (child,) = workers._children
-    child.process.send_signal(signal.SIGSTOP)
+    psutil.Process(child.process.pid).suspend()
     threading.Timer(0.5, child.process.kill).start()
     assert workers.run_trial(trial()).note == "its process ended"
     assert workers.run_trial(trial(processor="another")).status == "elsewhere"

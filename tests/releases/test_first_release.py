@@ -44,7 +44,9 @@ def assert_right(model):
     assert_same(model.run(FEEDS), onnxruntime_outputs(NETWORK, FEEDS))
 
 
-@pytest.mark.parametrize("name", [pytest.param("cpu.stair", marks=on_x86), "wasm.stair", "opencl"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("cpu.stair", marks=[on_x86, pytest.mark.linux]), "wasm.stair", "opencl"]
+)
 def test_saved_models(opencl, name):
     assert_right(stair.load(FIRST / name))
 
@@ -54,6 +56,7 @@ def test_saved_models(opencl, name):
     ("level", "rest"),
     [("graph", "to-kernels,to-cpu-loops"), ("kernels", "to-cpu-loops"), ("loops", "")],
 )
+@pytest.mark.linux
 def test_text(level, rest):
     assert_right(stair.compile(FIRST / f"{level}.mlir", pipeline=rest))
     assert_right(stair.compile(FIRST / f"{level}.mlir"))

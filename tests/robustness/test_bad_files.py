@@ -72,12 +72,14 @@ def test_a_bad_model(folder, command, data, words):
     assert_fails(*((opt, ["m.onnx"]) if command == "opt" else (cli, [command, "m.onnx"])), *words)
 
 
+@pytest.mark.posix
 def test_a_link_to_outside_the_folder_is_not_followed(folder):
     (folder / "m.onnx").write_bytes(external("w.bin"))
     (folder / "w.bin").symlink_to("../outside.bin")
     assert_fails(cli, ["run", "m.onnx"], "'w'", "outside the model's folder")
 
 
+@pytest.mark.posix
 def test_a_model_and_its_data_may_both_be_links_into_a_store(folder):
     """As in the cache of a model hub."""
     (folder.parent / "blob").write_bytes(external("w.bin"))

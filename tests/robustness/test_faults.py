@@ -99,6 +99,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
     ],
 )
 @pytest.mark.sweep(2)
+@pytest.mark.posix
 def test_a_full_disk_loses_nothing(folder, room, command, written):
     # Only what the same command wrote is ever replaced.
     python(FULL, str(10**9), *command.split(), check=True)
@@ -127,6 +128,7 @@ print(*(used() - before))
 
 
 @pytest.mark.slow
+@pytest.mark.linux
 def test_hundreds_of_models_leave_nothing_behind():
     ended = python(CYCLES, check=True)
     memory, maps, files, threads = map(int, ended.stdout.split())
@@ -152,6 +154,7 @@ print(stair.compile(module, threads=1)(np.zeros(8, "f4")).sum())
 """
 
 
+@pytest.mark.linux
 def test_code_loads_where_free_addresses_are_gigabytes_apart():
     ended = python(SCATTERED)
     assert (ended.stdout, ended.stderr) == ("8.0\n", "")
@@ -185,7 +188,7 @@ os.held = list(sys.modules.values())
 """
 
 
-@pytest.mark.parametrize("target", ["cpu", "wasm"])
+@pytest.mark.parametrize("target", ["cpu", "wasm"], indirect=True)
 def test_python_exits_quietly(target):
     done = python(MODULES_HELD, target)
     assert (done.returncode, done.stdout, done.stderr) == (0, "(2, 300)\n", "")
@@ -205,5 +208,6 @@ print((used() - before) // 500)
 """
 
 
+@pytest.mark.linux
 def test_loading_leaves_nothing_behind():
     assert int(python(LOADS, check=True).stdout) < 1000

@@ -134,6 +134,7 @@ except stair.Error as error:
 """
 
 
+@pytest.mark.linux
 def test_running_out_of_memory_while_compiling_is_an_error():
     assert "not enough memory" in subprocess.check_output(
         [sys.executable, "-c", SHORT_OF_MEMORY], text=True

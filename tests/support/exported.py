@@ -8,6 +8,7 @@ from ctypes import POINTER, byref, c_char_p, c_int64, c_void_p
 import numpy as np
 
 import stair
+from stair.targets.runtime.system.systems import this_system
 
 
 class _Tensor(ctypes.Structure):
@@ -46,9 +47,13 @@ def _arguments(inputs, feeds):
     return _words(sizes), _words([feeds[name].ctypes.data for name in inputs])
 
 
+def shared_library(folder):
+    return ctypes.CDLL(str(folder / this_system().shared_library))
+
+
 class Library:
     def __init__(self, folder):
-        self.c, self.handle = ctypes.CDLL(folder / "libmodel.so"), c_void_p()
+        self.c, self.handle = shared_library(folder), c_void_p()
         self.c.model_session_error.restype, self.c.model_session_length.restype = c_char_p, c_int64
         assert self.c.model_create(bytes(folder / "model.weights"), 2, byref(self.handle)) == 0
         weakref.finalize(self, self.c.model_destroy, self.handle)

@@ -16,7 +16,7 @@ if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
 fi
 
 # Wine's own C runtime is incomplete, so Python's is used. Its .NET and its browser are not needed.
-export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;ucrtbase=n,b;winedbg.exe='
+export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;ucrtbase,msvcp140=n,b;winedbg.exe='
 export WINEPATH="Z:$python;Z:$python/Library/bin;Z:$python/Scripts"
 export LC_ALL=C.UTF-8  # Wine stores files' names in this encoding
 windows_python() { wine "$python/python.exe" "$@" </dev/null 2>&1 | cat; }  # Wine's Python can't write to a file
@@ -53,4 +53,5 @@ export STAIR_CACHE_BYTES=0
 "$venv/bin/python" tests/systems/reference_models.py write "$home/models"
 windows_python tests/systems/reference_models.py compare "Z:$home/models"
 "$venv/bin/python" -m pytest --quiet tests/systems/exported_to_windows.py
-windows_python -m pytest -n auto "$@"
+# That test downloads a model, and the comparison above has run the same one.
+windows_python -m pytest -n auto --deselect tests/project/test_real_models.py::test_sentences_are_ranked_by_meaning "$@"

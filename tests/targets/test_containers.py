@@ -99,4 +99,4 @@ from stair.tools.cli import main
 main(["run", "m.onnx"]), main(["devices"]), main(["run", "m.onnx", "--target", "opencl"])"""
     done = run_in(tmp_path, code, STAIR_CACHE_BYTES="0")
     assert "output y" in done.stdout and "opencl: pyopencl is missing" in done.stdout
-    assert done.returncode == 1 and "pip install '.[opencl]'" in done.stderr
+    assert done.returncode == 1 and 'pip install ".[opencl]"' in done.stderr

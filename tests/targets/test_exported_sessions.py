@@ -31,8 +31,7 @@ def export_cache(folder, *options):
 
 @pytest.mark.parametrize("story", STORIES)
 @pytest.mark.sweep(2)
-def test_in_c(program, story, tmp_path):
-    program("cc", "gcc")
+def test_in_c(linker, story, tmp_path):
     STORIES[story].check(Library(exported(story, tmp_path, "cpu")))
 
 

@@ -244,6 +244,7 @@ def test_kernel_examples_export_and_load_back(lld, path, target, code, tmp_path)
         assert loaded.source("llvm") == model.source("llvm")
 
 
+@pytest.mark.posix
 def test_a_missing_or_old_linker_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     for name, version, words in [("lld", 22, "there is no ld.lld"), ("ld.lld", 14, "too old")]:

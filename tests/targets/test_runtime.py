@@ -18,6 +18,7 @@ import stair
 from stair.dialects.core.interface import dlpack
 from stair.dialects.index import expr, maximum, minimum, variable
 from stair.targets.runtime.formulas import formula
+from stair.targets.runtime.native import host_processor
 
 WEIGHTS = np.random.default_rng(0).integers(-3, 4, (64, 64)).astype("f4")
 
@@ -131,6 +132,7 @@ def test_a_run_releases_the_gil():
     assert sum(seen) > 5  # this thread took turn after turn during the native call
 
 
+@pytest.mark.linux
 def test_it_survives_fork(model):
     assert is_right(model, 500)
     child = multiprocessing.get_context("fork").Process(
@@ -146,6 +148,7 @@ def _tasks():
     return set(Path("/proc/self/task").iterdir())
 
 
+@pytest.mark.linux
 def test_idle_workers_sleep_and_wake():
     before = _tasks()
     model = stair.compile(network(), threads=7)
@@ -175,7 +178,7 @@ def test_runs_do_not_grow_the_process(model):
 
 
 def test_code_for_another_processor_can_be_read_but_not_run():
-    foreign = "cpu:x86-64-v3" if os.uname().machine == "aarch64" else "cpu:aarch64"
+    foreign = "cpu:x86-64-v3" if host_processor().architecture == "aarch64" else "cpu:aarch64"
     model = stair.compile(network(), foreign)
     assert "fmla" in model.source("asm") or "vfmadd" in model.source("asm")
     with pytest.raises(stair.Error, match="this code is for"):

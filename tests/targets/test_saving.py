@@ -51,8 +51,8 @@ def test_loading_needs_no_compiler_and_maps_the_weights(saved):
     code = f"""import sys, numpy as np, stair
 model = stair.load({str(saved)!r})
 model(np.ones((5, 8), "f4"), np.array([1]))
-maps = open("/proc/self/maps").read()
-print({{"xdsl", "onnx", "ml_dtypes"}} & set(sys.modules), ".stair" in maps)"""
+is_mapped = sys.platform != "linux" or ".stair" in open("/proc/self/maps").read()
+print({{"xdsl", "onnx", "ml_dtypes"}} & set(sys.modules), is_mapped)"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() True\n"
 
 
@@ -145,6 +145,7 @@ def test_each_format_version_still_loads(opencl, version, name):
     assert_same(model.run(FEEDS), stair.interpret(stair.read(winding_network()), FEEDS))
 
 
+@pytest.mark.posix
 def test_saving_keeps_the_mode_of_the_old_file(saved, tmp_path):
     (path := tmp_path / "m.stair").touch(0o600)
     stair.load(saved).save(path)
@@ -153,8 +154,8 @@ def test_saving_keeps_the_mode_of_the_old_file(saved, tmp_path):
 
 def test_code_for_another_operating_system_is_refused(saved, tmp_path):
     program = read_program(saved)
-    triple = f"{program.processor.architecture}-pc-windows-msvc"
+    triple = f"{program.processor.architecture}-unknown-freebsd"
     foreign = replace(program, processor=replace(program.processor, triple=triple))
     files.write_atomically(tmp_path / "m.stair", files.dump(foreign))
-    with pytest.raises(stair.Error, match=matching("this code is for", "windows")):
+    with pytest.raises(stair.Error, match=matching("this code is for", "freebsd")):
         stair.load(tmp_path / "m.stair")

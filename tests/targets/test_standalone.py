@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from checks import assert_same, feeds_for, onnx_model
+from exported import shared_library
 from machines import assert_threads_respect_limits
 from networks import small_network, winding_network
 
@@ -86,6 +87,7 @@ int main(void) {
 }"""
 
 
+@pytest.mark.linux
 def test_two_models_link_into_one_program_and_leak_nothing(program, tmp_path):
     name = '*/ "é" \\'
     for folder, prefix, factor in (("a", "first", 2), ("b", "second", 5)):
@@ -109,10 +111,9 @@ def test_two_models_link_into_one_program_and_leak_nothing(program, tmp_path):
     assert subprocess.check_output("./a.out", cwd=tmp_path, text=True) == f"-10 2 {name}\n"
 
 
-def test_the_shared_library_reports_what_is_wrong(program, tmp_path):
-    program("cc", "gcc")
-    folder = export(winding_network(), tmp_path / "m")
-    library, instance = ctypes.CDLL(folder / "libmodel.so"), ctypes.c_void_p()
+def test_the_shared_library_reports_what_is_wrong(linker, tmp_path):
+    folder = export(winding_network(), tmp_path / "模型 é")
+    library, instance = shared_library(folder), ctypes.c_void_p()
     library.model_error.restype = library.model_size_name.restype = ctypes.c_char_p
     assert library.model_create(b"missing", 1, ctypes.byref(instance)) == 1
     assert b"weights" in library.model_error(None)
@@ -141,10 +142,9 @@ def test_a_bad_name_writes_nothing(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_damaged_weights_are_refused(program, tmp_path):
-    program("cc", "gcc")
+def test_damaged_weights_are_refused(linker, tmp_path):
     folder = export(winding_network(), tmp_path / "m")
-    library, instance = ctypes.CDLL(folder / "libmodel.so"), ctypes.c_void_p()
+    library, instance = shared_library(folder), ctypes.c_void_p()
     data = (folder / "model.weights").read_bytes()
     flipped = [data[:i] + bytes([data[i] ^ 128]) + data[i + 1 :] for i in range(0, len(data), 7)]
     swapped = data[:128] + data[132:136] + data[128:132] + data[136:]
@@ -153,14 +153,23 @@ def test_damaged_weights_are_refused(program, tmp_path):
         assert library.model_create(bytes(tmp_path / "bad"), 1, ctypes.byref(instance)) == 1
 
 
-def test_an_arena_whose_size_overflows(program, tmp_path):
-    program("cc", "gcc")
+def test_weights_from_memory_are_checked_alike(linker, tmp_path):
+    folder = export(winding_network(), tmp_path / "m")
+    library, instance = shared_library(folder), ctypes.c_void_p()
+    data = (folder / "model.weights").read_bytes()
+    for given, status in ((data[:-1] + b"\xff", 1), (data[:-1], 1), (None, 1), (data, 0)):
+        size = ctypes.c_int64(len(given or data))
+        assert library.model_create_from_memory(given, size, 0, ctypes.byref(instance)) == status
+    library.model_destroy(instance)
+
+
+def test_an_arena_whose_size_overflows(linker, tmp_path):
     builder = stair.GraphBuilder()
     x = builder.input("x", ["n"])
     square = (x.reshape([-1, 1]) * x).reshape([-1])
     huge = (square.reshape([-1, 1]) * square).apply("exp")
     folder = export(builder.build((huge @ huge).sum()), tmp_path / "m")
-    library, instance = ctypes.CDLL(folder / "libmodel.so"), ctypes.c_void_p()
+    library, instance = shared_library(folder), ctypes.c_void_p()
     assert library.model_create(bytes(folder / "model.weights"), 1, ctypes.byref(instance)) == 0
     arrays = np.zeros(65536, "f4"), np.zeros((), "f4")
     pointers = [(ctypes.c_void_p * 1)(array.ctypes.data) for array in arrays]
@@ -216,6 +225,7 @@ def built(program, folder, source, *options):
     return folder / "a.out"
 
 
+@pytest.mark.linux
 def test_instances_share_their_weights_and_give_back_their_memory(program, tmp_path):
     weights = np.random.default_rng(0).random((512, 4096), np.float32)
     graph = "(float[n,512] x) => (float[] y) { p = MatMul(x, w)  y = ReduceMax(p, last) }"
@@ -246,6 +256,7 @@ int main(int count, char **arguments) {
 }"""  # noqa: E501
 
 
+@pytest.mark.linux
 def test_the_default_threads_respect_the_mask_the_cores_and_the_quota(program, tmp_path):
     folder = export(onnx_model("(float[2] x) => (float[2] y) { y = Relu(x) }"), tmp_path / "m")
     wrapping = "-Wl,--wrap=fopen,--wrap=pthread_create,--wrap=sched_getaffinity"
@@ -265,6 +276,7 @@ def test_the_default_threads_respect_the_mask_the_cores_and_the_quota(program, t
         ("cpu:aarch64-i8mm", "aarch64-linux-gnu-gcc", "qemu-aarch64", ["neoverse-n1"], "max"),
     ],
 )
+@pytest.mark.linux
 def test_an_older_processor_gets_an_error(
     program, lld, target, compiler, emulator, older, newer, tmp_path
 ):
@@ -283,8 +295,7 @@ def test_an_older_processor_gets_an_error(
     assert run(newer).returncode == 0
 
 
-def test_the_header_lists_the_tensors_and_export_says_whom_it_is_for(program, tmp_path, capsys):
-    program("cc", "gcc")
+def test_the_header_lists_the_tensors_and_export_says_whom_it_is_for(linker, tmp_path, capsys):
     header = (export(winding_network(), tmp_path / "m") / "model.h").read_text()
     assert ' * Input 0: "x", float32["n", 8]' in header and ' * Size 1: "n"' in header
     assert "for this machine's processor" in capsys.readouterr().out

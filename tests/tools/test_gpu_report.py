@@ -16,7 +16,7 @@ def python(code):
 
 def test_a_part_that_crashes_or_hangs_costs_only_itself(tmp_path):
     parts = [
-        Part("Crash", python("import os; print('so far'); os.write(2, b'why'); os.abort()")),
+        Part("Crash", python("import os; print('so far'); os.write(2, b'why'); os._exit(6)")),
         Part("Hang", python("import time; time.sleep(600)")),
         Part("Good", python("print('Summary: fine')")),
     ]
@@ -24,7 +24,7 @@ def test_a_part_that_crashes_or_hangs_costs_only_itself(tmp_path):
     assert not report.write_report(path, "On nothing.", parts, 4)
     text = path.read_text()
     rows = [line.split(" | ") for line in text.splitlines() if line.startswith("| ")][1:]
-    assert [row[1] for row in rows] == ["**failed with -6**", "**ran out of time**", "passed"]
+    assert [row[1] for row in rows] == ["**failed with 6**", "**ran out of time**", "passed"]
     assert rows[2][3] == "fine |" and "so far" in text and "why" in text
 
 

@@ -440,7 +440,7 @@ def test_a_provider_that_is_not_used_is_not_reported():
     assert [each.filename for each in warned] == [__file__] * 2
     assert (made.get_providers(), made.get_provider_options()) == ([CPU], {CPU: {"a": "1"}})
     made.disable_fallback()
-    with pytest.raises(state.EPFail, match="no CUDA device"):
+    with pytest.raises(state.EPFail, match=r"no CUDA device|CUDA needs its bindings"):
         made.set_providers([CUDA], [{"device_id": 99}])
     for wrong in ([[CPU], [{}, {}]], [[1]], [CPU]):
         with pytest.raises(ValueError, match="provider"):

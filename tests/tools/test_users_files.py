@@ -18,7 +18,7 @@ def scaled(factor):
 
 
 @pytest.fixture
-def export(tmp_path, lld):
+def export(tmp_path, linker):
     def run(target, factor, *options):
         onnx.save(scaled(factor), tmp_path / "m.onnx")
         cli.main(
@@ -84,6 +84,7 @@ def test_stair_opt_leaves_anothers_weights_alone(tmp_path):
     assert stair.compile(tmp_path / "a.mlir", pipeline="")(np.ones(40, "f4"))[0] == 2
 
 
+@pytest.mark.posix
 def test_a_model_and_its_data_may_be_links_to_blobs_in_different_folders(tmp_path):
     snapshot, first, second = (tmp_path / name for name in ("snapshot", "ab", "cd"))
     for folder in (snapshot, first, second):

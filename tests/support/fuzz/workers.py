@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import multiprocessing
 import os
+import sys
 import tempfile
 import traceback
 from dataclasses import dataclass
@@ -46,6 +47,14 @@ def _serve(connection, folder, prepare, arguments):
         connection.send(result)
 
 
+def _context():
+    if sys.platform == "win32":
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["stair.onnx_backend", "stair.pipelines.named", "fuzz.kinds"])
+    return context
+
+
 class Worker:
     def __init__(self, prepare=None, *arguments):
         self._process, self._start = None, (prepare, arguments)
@@ -53,10 +62,7 @@ class Worker:
     def call(self, function, *arguments):
         """The function's result, or a `Failure`."""
         if self._process is None:
-            context = multiprocessing.get_context("forkserver")
-            context.set_forkserver_preload(
-                ["stair.onnx_backend", "stair.pipelines.named", "fuzz.kinds"]
-            )
+            context = _context()
             self._connection, other = context.Pipe()
             self._folder = tempfile.TemporaryDirectory(prefix="stair-fuzz-")
             start = (other, self._folder.name, *self._start)
@@ -68,7 +74,7 @@ class Worker:
             if self._connection.poll(SECONDS):
                 return self._connection.recv()
             failure = Failure("hang", f"no result in {SECONDS} s")
-        except EOFError:
+        except (EOFError, BrokenPipeError):
             self._process.join()
             failure = Failure("crash", f"the process ended with {self._process.exitcode}")
         self.close()
