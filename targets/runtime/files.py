@@ -9,6 +9,7 @@ import secrets
 import struct
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -101,24 +102,29 @@ def parse(file: Array, name: str) -> Any:
         return decode(json.loads(text), data)
 
 
+@contextmanager
+def _opened(path: Path) -> Generator[tuple[BufferedReader, int]]:
+    with os_errors(path), path.open("rb") as file:
+        if not (size := os.fstat(file.fileno()).st_size):
+            raise Error(f"{path} is empty")
+        yield file, size
+
+
 def mapped(path: Path) -> Array:
     """The file's bytes, mapped into memory for reading."""
-    with os_errors(path), path.open("rb") as file:
-        if not os.fstat(file.fileno()).st_size:
-            raise Error(f"{path} is empty")
+    with _opened(path) as (file, _):
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
 def read_aligned(path: Path) -> Array:
-    with os_errors(path), path.open("rb") as file:
-        file.readinto((data := aligned_bytes(os.fstat(file.fileno()).st_size)).data)
+    with _opened(path) as (file, size):
+        file.readinto((data := aligned_bytes(size)).data)
     return data
 
 
 def lasting_bytes(path: Path) -> Array:
     """The file's bytes for a model to keep, while the file may be replaced or deleted."""
-    data = mapped(path)
-    return read_aligned(path) if MAPPING_BLOCKS_REPLACING else data
+    return read_aligned(path) if MAPPING_BLOCKS_REPLACING else mapped(path)
 
 
 def write_atomically(path: Path, chunks: Iterable[Chunk], durable: bool = True) -> None:

@@ -12,13 +12,14 @@ from stair.tools import cli
 
 
 @pytest.mark.parametrize("network", [small_network, winding_network])
-@pytest.mark.parametrize("code", ["model.obj", "model.dll"])
+@pytest.mark.parametrize("code", ["model.obj -Wl,--defsym,__chkstk=___chkstk_ms", "model.dll"])
 def test_the_example(program, network, code, tmp_path):
     module = stair.read(network())
     stair.compile(module, "cpu:x86-64-v2-windows").save(tmp_path / "m.stair")
     cli.main(["export", str(tmp_path / "m.stair"), "-o", str(tmp_path)])
     compiler = program("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32")
-    subprocess.run([compiler, "-Wall", "-Werror", "main.c", code], cwd=tmp_path, check=True)
+    options = ["-Wall", "-Werror", "main.c", *code.split()]
+    subprocess.run([compiler, *options], cwd=tmp_path, check=True)
 
     feeds = feeds_for(module, n=5, k=4)
     expected = stair.interpret(module, feeds)

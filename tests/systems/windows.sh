@@ -52,6 +52,6 @@ fi
 export STAIR_CACHE_BYTES=0
 "$venv/bin/python" tests/systems/reference_models.py write "$home/models"
 windows_python tests/systems/reference_models.py compare "Z:$home/models"
-"$venv/bin/python" -m pytest --quiet tests/systems/exported_to_windows.py
+"$venv/bin/python" -m pytest --quiet --tb=short tests/systems/exported_to_windows.py
 # That test downloads a model, and the comparison above has run the same one.
 windows_python -m pytest -n auto --deselect tests/project/test_real_models.py::test_sentences_are_ranked_by_meaning "$@"

@@ -1,6 +1,6 @@
 /* Runs the model on raw tensors:
  *
- *     cc main.c model.o -lm -lpthread      (on Windows: cl main.c model.obj)
+ *     cc main.c model.o -lm -lpthread      (on Windows: gcc main.c model.dll)
  *     ./a.out model.weights [SIZE=VALUE...] IN.bin... OUT.bin...
  *
  * A symbolic size that is not given follows from the length of an input's file. Of several in one
