@@ -30,10 +30,16 @@ if sys.platform == "win32":
     def _options(handles: list[int]) -> dict[str, Any]:
         for handle in handles:
             os.set_handle_inheritable(handle, True)
-        return {
+        options: dict[str, Any] = {
             "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles}),
             "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW,
         }
+        # A virtual environment's Python only launches the real one, which `kill` must reach. This
+        # goes around it as `multiprocessing` does.
+        if sys.prefix != sys.base_prefix:
+            options["executable"] = vars(sys)["_base_executable"]
+            options["env"] = os.environ | {"__PYVENV_LAUNCHER__": sys.executable}
+        return options
 
 else:
     from multiprocessing.connection import Connection as Connection
