@@ -76,13 +76,12 @@ describe_neoverse_v2 "$home/neoverse-v2"
 ln -sf "$(command -v aarch64-linux-gnu-gcc)" "$home/guest/bin/cc"  # as on an Arm machine
 PATH=$home/guest/bin:$PATH
 
-# The runtime, child processes, the cache, files, commands and exports, with no extension at all.
+# The runtime, child processes, the cache, files and the commands, with no extension at all.
 # qemu aborts if the fork of a process with threads starts a thread, so no such test is among them.
 run_on cortex-a72 tests/targets/test_{runtime,saving,calls}.py tests/pipelines/test_cache.py \
   --deselect=tests/targets/test_runtime.py::test_{it_survives_fork,a_run_releases_the_gil} \
   tests/pipelines/test_kernels.py::test_{workers_give_the_same_code,a_script_needs_no_guard} \
-  tests/tools/test_commands.py::test_{random_inputs_follow_the_seed,without_an_output_no_file_is_written} \
-  tests/targets/test_standalone.py::test_arms_dot_products_are_exact "$@"
+  tests/tools/test_commands.py::test_{random_inputs_follow_the_seed,without_an_output_no_file_is_written} "$@"
 
 # With sdot.
 run_on neoverse-n1 tests/passes/test_{arm,integer_products}.py \
@@ -94,5 +93,6 @@ ARM_ROOT=$home/neoverse-v2 run_on max,pauth=off,sme=off,sve-default-vector-lengt
   tests/passes/test_{edge_values,functions,keep_weights_narrow,transposes,winograd}.py \
   tests/passes/test_structured_ops.py::test_{attention_in_one_kernel,narrow_operands} \
   tests/passes/test_integer_products.py::test_integer_products_are_exact \
-  tests/passes/test_networks.py::test_mobilenet_example "$@"
+  tests/passes/test_networks.py::test_mobilenet_example \
+  tests/targets/test_standalone.py::test_arms_dot_products_are_exact "$@"
 exit $status
