@@ -3,7 +3,8 @@
 # Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-home=$(realpath --canonicalize-missing "${VENV:-.venv}/arm")
+venv=$(realpath "${VENV:-.venv}")
+home=$venv/arm
 version=3.13
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH CI  # without CI, what needs a driver or a browser skips
 
@@ -76,6 +77,10 @@ describe_neoverse_v2 "$home/neoverse-v2"
 ln -sf "$(command -v aarch64-linux-gnu-gcc)" "$home/guest/bin/cc"  # as on an Arm machine
 PATH=$home/guest/bin:$PATH
 
+export STAIR_CACHE_BYTES=0
+"$venv/bin/python" tests/systems/reference_models.py write "$home/models"
+QEMU_CPU=neoverse-n1 emulated tests/systems/reference_models.py compare "$home/models" --tolerance 1e-4 || status=1
+
 # The runtime, child processes, the cache, files and the commands, with no extension at all.
 # qemu aborts if the fork of a process with threads starts a thread, so no such test is among them.
 run_on cortex-a72 tests/targets/test_{runtime,saving,calls}.py tests/pipelines/test_cache.py \
@@ -84,7 +89,7 @@ run_on cortex-a72 tests/targets/test_{runtime,saving,calls}.py tests/pipelines/t
   tests/tools/test_commands.py::test_{random_inputs_follow_the_seed,without_an_output_no_file_is_written} "$@"
 
 # With sdot.
-run_on neoverse-n1 tests/passes/test_{arm,integer_products}.py \
+run_on neoverse-n1 tests/passes/test_{arm,integer_products}.py tests/systems/apple_code.py \
   tests/passes/test_multiply_by_blocks.py::test_{the_largest_sums_fit_in_16_bits,optimisations_are_optional} "$@"
 
 # With usdot too, and with SVE, which LLVM takes for masks. Emulating pointer authentication is slow,

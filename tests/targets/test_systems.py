@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -186,7 +187,7 @@ def test_an_apple_processor_is_described_by_sysctl(monkeypatch):
     }
     for module in (cores, processors):
         monkeypatch.setattr(module, "sysctl", lambda name: m1_pro.get(name, 0))
-        monkeypatch.setattr(module, "sys", type("Darwin", (), {"platform": "darwin"}))
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="darwin"))
     assert cores.physical_cores() == 8
     assert processors.data_caches() == processors.Caches(128 << 10, 3 << 20, 128)
     features = native.host_processor.__wrapped__().features
@@ -195,6 +196,16 @@ def test_an_apple_processor_is_described_by_sysctl(monkeypatch):
         "fullfp16",
         "dotprod",
     } <= features and "i8mm" not in processors.reported_features()
+
+
+def test_an_arm_processors_features_on_linux_come_from_the_kernel(monkeypatch):
+    def getauxval(entry):  # as on a Neoverse N1, with atomics, half floats and dot products
+        return {16: 0x10119FFF, 26: 0}[entry]
+
+    monkeypatch.setattr(processors, "sys", SimpleNamespace(platform="linux"))
+    monkeypatch.setattr(processors.platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(processors.ctypes, "CDLL", lambda _: SimpleNamespace(getauxval=getauxval))
+    assert processors.reported_features() == ["lse", "fullfp16", "dotprod"]
 
 
 def test_the_caches_on_windows_are_those_of_the_first_core():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...runtime.cpu import needed_features
 from ...runtime.native import Processor
-from ...runtime.system.processors import APPLE_FEATURES
+from ...runtime.system.processors import APPLE_FEATURES, HWCAPS
 from ...runtime.system.systems import MACOS
 
 _EAX, _EBX, _ECX, _EDX = range(4)
@@ -52,12 +52,6 @@ _CPUID = {
 
 _SAVED_STATE = {"avx": 0b110, "avx512f": 0b1110_0110}
 """The bits of XCR0 by which the operating system says that it saves these features' registers."""
-
-_HWCAPS = {
-    16: {"lse": 8, "fullfp16": 10, "dotprod": 20, "sve": 22},
-    26: {"sve2": 1, "i8mm": 13, "bf16": 14},
-}
-"""For Linux's AT_HWCAP and AT_HWCAP2 on Arm, the bit of each feature."""
 
 # llvmlite has no assembler, so this function is machine code, with one convention on all systems:
 #     push rbx;  r8, eax, ecx = rdx, edi, esi;  cpuid;  [r8] = eax, ebx, ecx, edx;  pop rbx;  ret
@@ -149,7 +143,7 @@ def _tests(processor: Processor) -> Iterator[str]:
     if processor.architecture == "aarch64" and processor.system == MACOS.name:
         yield from (f"@has_feature(ptr @feature.{x})" for x in APPLE_FEATURES if x in needed)
     elif processor.architecture == "aarch64":
-        for entry, bits in _HWCAPS.items():
+        for entry, bits in HWCAPS.items():
             if mask(bits):
                 yield f"@has_capabilities(i64 {entry}, i64 {mask(bits)})"
     if processor.architecture == "x86_64":

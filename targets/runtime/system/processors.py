@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import platform
 import struct
 import sys
 from dataclasses import dataclass
@@ -16,6 +17,12 @@ APPLE_FEATURES = {
     "bf16": "hw.optional.arm.FEAT_BF16",
 }
 """The name in macOS's sysctl for each of LLVM's features that Stair's code may use."""
+
+HWCAPS = {
+    16: {"lse": 8, "fullfp16": 10, "dotprod": 20, "sve": 22},
+    26: {"sve2": 1, "i8mm": 13, "bf16": 14},
+}
+"""For Linux's AT_HWCAP and AT_HWCAP2 on Arm, the bit of each feature."""
 
 _WINDOWS_RELATION = struct.Struct("<8xI4xBxHII4x")
 """Of a SYSTEM_LOGICAL_PROCESSOR_INFORMATION: its kind, and a cache's level, line, size and type."""
@@ -32,7 +39,12 @@ class Caches:
 
 
 def reported_features() -> list[str]:
-    """On macOS, LLVM finds the name of an Arm processor, but not its features."""
+    """Of an Arm processor's features, LLVM finds none on macOS, and no dot products on Linux."""
+    if sys.platform == "linux" and platform.machine() == "aarch64":
+        getauxval = ctypes.CDLL(None).getauxval
+        getauxval.argtypes, getauxval.restype = [ctypes.c_ulong], ctypes.c_ulong
+        found = ((getauxval(entry), bits) for entry, bits in HWCAPS.items())
+        return [name for word, bits in found for name, bit in bits.items() if word >> bit & 1]
     if sys.platform != "darwin":
         return []
     return [feature for feature, name in APPLE_FEATURES.items() if sysctl(name)]
