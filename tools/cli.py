@@ -70,9 +70,10 @@ def _export(args: argparse.Namespace) -> None:
     report_written(export(programs, args.output, args.name, args.weights == "f16"))
     made, host = programs[0].processor, host_processor()
     if made.cpu == host.cpu and made.features >= host.features:
+        level = "cpu:aarch64-dotprod" if host.architecture == "aarch64" else "cpu:x86-64-v3"
         print(
             f"the library is for this machine's processor, {host.cpu}, and others "
-            "may refuse it: for them, name a --target such as cpu:x86-64-v3"
+            f"may refuse it: for them, name a --target such as {level}"
         )
 
 
