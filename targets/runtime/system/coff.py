@@ -19,6 +19,9 @@ from ....dialects.core.errors import Error, UnsupportedError
 PAGE = 4096
 X86_64 = 0x8664
 
+UNWIND_ENTRY = struct.Struct("<III")
+"""The start and the end of a function, and the description of its frame."""
+
 GIVEN = ""
 """The library of an imported function whose address the caller has."""
 
@@ -171,6 +174,7 @@ def link(codes: Sequence[bytes], given: Collection[str] = ()) -> Image:
         target = symbol if symbol.section else defined[symbol.name]
         assert target.section is not None
         _relocate(image, section.start + offset, target.section.start + target.offset, kind)
+    _sort_unwind_table(image)
     image.functions = {
         name: each.section.start + each.offset
         for name, each in defined.items()
@@ -180,7 +184,7 @@ def link(codes: Sequence[bytes], given: Collection[str] = ()) -> Image:
 
 
 def _lay_out(image: Image, sections: Sequence[_Section]) -> None:
-    """Each keeps its order among those of its name, so the unwind table is sorted like the code."""
+    """Those of one name lie together, so the objects' unwind tables become one."""
     for access in Access:
         first = image.append(bytes(8), PAGE)  # no segment may be empty
         for section in sorted(sections, key=lambda each: each.name):
@@ -200,6 +204,13 @@ def _add_imports(image: Image, names: set[str], given: Collection[str]) -> list[
         image.append(bytes(8), 8)
     image.segments[Access.WRITE] = range(image.segments[Access.WRITE].start, len(image.data))
     return [entry for words in image.imports.values() for entry in words.items()]
+
+
+def _sort_unwind_table(image: Image) -> None:
+    """Windows searches it by the functions' starts."""
+    table = slice(image.unwind_table.start, image.unwind_table.stop)
+    entries = sorted(UNWIND_ENTRY.iter_unpack(bytes(image.data[table])))
+    image.data[table] = b"".join(UNWIND_ENTRY.pack(*entry) for entry in entries)
 
 
 def _relocate(image: Image, at: int, target: int, kind: int) -> None:

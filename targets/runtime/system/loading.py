@@ -32,11 +32,10 @@ def library_behind(extension: str, name: str) -> ctypes.CDLL:
 if sys.platform == "win32":
     from ctypes import wintypes
 
-    from .coff import GIVEN, Access, link
+    from .coff import GIVEN, UNWIND_ENTRY, Access, link
 
     _RESERVE_AND_COMMIT, _RELEASE = 0x3000, 0x8000
     _PROTECTIONS = {Access.EXECUTE: 0x20, Access.READ: 0x02, Access.WRITE: 0x04}
-    _UNWIND_ENTRY_BYTES = 12
 
     def _call(name: str, *arguments: int) -> int:
         """A function of kernel32 that gives 0 if it fails. All arguments fit in registers."""
@@ -73,7 +72,7 @@ if sys.platform == "win32":
                     self.unload()
                     raise Error("Windows does not let this process run code that it has made")
             _call("FlushInstructionCache", -1, base, size)  # -1 stands for this process
-            entries = len(unwinding) // _UNWIND_ENTRY_BYTES
+            entries = len(unwinding) // UNWIND_ENTRY.size
             _call("RtlAddFunctionTable", self._unwind_table, entries, base)
 
         def unload(self) -> None:
