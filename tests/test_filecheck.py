@@ -7,11 +7,10 @@ import contextlib
 import io
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from filecheck import main as filecheck
 
 from stair.pipelines.registry import UNIVERSE
 from stair.tools import opt
@@ -33,15 +32,15 @@ def output_of(arguments, fails):
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(FOLDER)))
-def test_file(path):
+def test_file(path, tmp_path):
     runs = re.findall(r"// RUN: (not )?stair-opt (.*) \| filecheck (.*)", path.read_text())
     assert runs
     for fails, *run in runs:
         first, second = ([str(path) if w == "%s" else w for w in shlex.split(part)] for part in run)
-        output = output_of(first, bool(fails))
-        command = [sys.executable, "-m", "filecheck", *second]
-        result = subprocess.run(command, input=output, text=True, capture_output=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
+        (output := tmp_path / "output").write_text(output_of(first, bool(fails)), "utf-8")
+        with pytest.raises(SystemExit) as ended:
+            filecheck.main(["filecheck", *second, "--input-file", str(output)])
+        assert ended.value.code == 0
 
 
 def test_every_pass_has_a_file():

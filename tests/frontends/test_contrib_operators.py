@@ -193,6 +193,7 @@ def test_operator(each):
     indirect=["target"],
     ids=str,
 )
+@pytest.mark.sweep(2)
 def test_compiled_operator(target, each):
     assert_like_onnxruntime(each, stair.compile(each.model(), target).run)
 

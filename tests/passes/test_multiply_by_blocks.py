@@ -61,7 +61,7 @@ def test_it_rounds_as_onnxruntime_does(options):
 
 @pytest.mark.parametrize("instruction", DOTS)
 @pytest.mark.parametrize("options", CASES + OWN_CASES, ids=str)
-@pytest.mark.sweep(9)
+@pytest.mark.sweep(27)
 def test_each_instruction(instruction, options):
     module, passes = stair.read(n_bits(level=4, **options)), stair.pipeline()[1:]
     ready, feeds = with_only(instruction, module), feeds_for(module, m=6)

@@ -18,6 +18,7 @@ from stair.tools.operators import operator_table
 from stair.tools.reference import reference_pages
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW_PAGES = ("pytorch.md", "tuning.md")
 MODEL = "(float[1,16,6,6] image) => (float[1,16,1,1] features) { features = GlobalMaxPool(image) }"
 
 
@@ -43,8 +44,16 @@ def assert_shows(output, shown):
         position = output.index(part, position) + len(part)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples_and_links(opencl, page, tmp_path):
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(x, marks=[pytest.mark.slow] * (x.name in SLOW_PAGES)) for x in PAGES],
+    ids=name_of,
+)
+def test_examples(opencl, page, tmp_path):
     onnx.save(onnx_model(MODEL), tmp_path / "model.onnx")
     if code := blocks(page, "python"):
         output = run([sys.executable, "-c", "\n".join(code)], tmp_path)
@@ -55,7 +64,13 @@ def test_examples_and_links(opencl, page, tmp_path):
     for block in blocks(page, "mlir"):
         for target in ["opencl"] if "simt." in block else ["cpu", "opencl"]:
             assert_compiles_right(parse(block), {"m": 7, "n": 7}, target=target)
-    links = re.findall(r"\]\((?!https:)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links(page):
+    links = re.findall(
+        r"\]\((?!https:)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+    )
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 

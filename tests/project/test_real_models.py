@@ -12,7 +12,7 @@ from stair.tools.bench.models import light_networks, with_random_weights
 
 
 @pytest.mark.parametrize("name", ["light_squeezenet", "light_shufflenet", "light_inception_v1"])
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(4)
 def test_light_network(name):
     model = with_random_weights(onnx.load(light_networks()[name]))
     feeds = feeds_for(module := stair.read(model))

@@ -189,7 +189,7 @@ def inputs(batch):
 
 @pytest.mark.parametrize("is_symbolic", [False, True])
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(8)
 def test_operators(name, is_symbolic):
     module, batch = Function(CASES[name]), {0: torch.export.Dim.DYNAMIC}
     program = torch.export.export(

@@ -98,7 +98,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
         (100_000, "export m.onnx --target cuda:sm_80 -o .", "model.ptx"),
     ],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(6)
 @pytest.mark.posix
 def test_a_full_disk_loses_nothing(folder, room, command, written):
     # Only what the same command wrote is ever replaced.

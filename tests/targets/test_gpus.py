@@ -180,6 +180,7 @@ def test_half_types_are_exact_on_the_host(fake_driver, half, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["cuda", pytest.param("rocm", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_runs_keep_the_host_out_of_the_way(program, lld, family):
     """In a process of its own, since those tests may load the fake driver."""
     program("cc", "gcc")

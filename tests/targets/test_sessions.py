@@ -146,6 +146,7 @@ def test_stories_on_the_webs_targets(web_target, story):
 
 
 @pytest.mark.parametrize("story", ["a_cache_grows", "a_padded_batch_overwrites_its_padding"])
+@pytest.mark.slow
 def test_appending_stays_inside_its_buffers(oclgrind, story):
     STORIES[story].check(stair.compile(STORIES[story].module(), "opencl:oclgrind"))
     assert oclgrind() == ""

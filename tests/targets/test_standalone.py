@@ -34,7 +34,7 @@ def run_example(folder, command, feeds, expected):
 
 @pytest.mark.parametrize("network", [small_network, winding_network])
 @pytest.mark.parametrize("target", ["cpu", "cpu:x86-64-v2", "cpu:aarch64"])
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(8)
 def test_the_example(program, lld, network, target, tmp_path):
     folder, module = export(network(), tmp_path / "my model", target), stair.read(network())
     compiler, runner = [program("cc", "gcc")], []

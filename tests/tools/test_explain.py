@@ -57,7 +57,7 @@ def test_each_view(report):
     ("name", "code"),
     [("opencl", "void stair_contract0"), ("cuda:sm_80", ".entry"), ("webgpu", "@compute")],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(10)
 def test_other_targets_and_control_flow(report, opencl, vulkan, name, code):
     page = report(winding_network(), "--target", name, "--shape", "x=5x8")
     assert ("Nothing was timed" in page.text_content("main")) == (name == "cuda:sm_80")
