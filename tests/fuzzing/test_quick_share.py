@@ -1,5 +1,6 @@
 """A seeded share of what `make fuzz` runs, what it has found, and that it can find."""
 
+import sys
 from contextlib import closing
 
 import pytest
@@ -110,4 +111,8 @@ def test_the_chains_find_a_planted_fault(name):
 
 def test_a_stray_read_ends_the_process():
     with closing(Worker()) as worker:
-        assert worker.call(read_past_the_end).kind == "crash"
+        failure = worker.call(read_past_the_end)
+    if sys.platform == "win32":  # there ctypes turns the fault into an exception
+        assert "access violation" in failure.message
+    else:
+        assert failure.kind == "crash"

@@ -48,7 +48,8 @@ def samples(dtype, count=30_000):
     return np.concatenate([np.asarray(part).astype(dtype) for part in parts])
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+# For f8 the reference needs an accurate erf, which Windows lacks, and a long double.
+@pytest.mark.parametrize("dtype", ["f4", pytest.param("f8", marks=pytest.mark.linux)])
 @np.errstate(all="ignore")
 def test_error_bounds(target, dtype):
     x = samples(dtype)
