@@ -8,15 +8,6 @@ home=$venv/arm
 version=3.13
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH CI  # without CI, what needs a driver or a browser skips
 
-install_packages() {
-  # The compiler and the linker build what is exported, and bring Arm's C library.
-  local packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross lld-22 qemu-user)
-  dpkg --status "${packages[@]}" >/dev/null 2>&1 && return
-  local sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-  $sudo apt-get update --quiet
-  DEBIAN_FRONTEND=noninteractive $sudo apt-get install --yes --quiet --no-install-recommends "${packages[@]}"
-}
-
 install_python() {
   if ! command -v micromamba >/dev/null; then
     echo "make test-arm gets its Python from conda-forge: install micromamba, and try again" >&2
@@ -70,7 +61,8 @@ run_on() {
   QEMU_CPU=$1 emulated -m pytest -n auto -k 'not wasm and not webgpu and not opencl' "${@:2}" || [ $? = 5 ] || status=1
 }
 
-install_packages
+# The compiler and the linker build what is exported, and bring Arm's C library.
+.ci/install gcc-aarch64-linux-gnu libc6-dev-arm64-cross lld-22 qemu-user
 cmp --silent pyproject.toml "$home/installed" || install_python
 describe_neoverse_v2 "$home/neoverse-v2"
 "$home/host/bin/python" -m compileall -qq dialects frontends passes pipelines targets tools

@@ -8,12 +8,7 @@ python=$home/python
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH CI  # without CI, what needs a driver or a browser skips
 
 # MinGW stands in for a user's C compiler, in the tests of exported libraries.
-packages=(gcc-mingw-w64-x86-64-win32 lld-22 wine wine64)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
-  sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-  $sudo apt-get update --quiet
-  DEBIAN_FRONTEND=noninteractive $sudo apt-get install --yes --quiet --no-install-recommends "${packages[@]}"
-fi
+.ci/install gcc-mingw-w64-x86-64-win32 lld-22 wine wine64
 
 # Wine's own C runtime is incomplete, so Python's is used. Its .NET and its browser are not needed.
 export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;ucrtbase,msvcp140=n,b;winedbg.exe='
