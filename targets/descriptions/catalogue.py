@@ -17,6 +17,7 @@ from ...dialects.core.errors import Error, InputError
 from ...dialects.core.interface.forks import no_fork
 from ..runtime.system.systems import LINUX, SYSTEMS, this_system
 from ..runtime.vendors import CUDA, ROCM
+from .cores import with_core
 from .gpus import subgroup_size_of, with_capacity
 from .instructions import (
     DOT_INSTRUCTIONS,
@@ -55,20 +56,10 @@ def _x86(cpu: str, vector_bytes: int, registers: int, l2_bytes: int) -> Target:
     )
 
 
-def _arm(*dots: str) -> Target:
+def _arm(features: str = "") -> Target:
     """It has the ports of the widest cores, since tiles that keep those busy suit all."""
-    rows = dot_instructions_named(*dots)
-    return Target(
-        LINUX.triples["aarch64"],
-        "generic",
-        ",".join(f"+{row.feature}" for row in rows),
-        registers=32,
-        l2_bytes=1024 * KIB,
-        fma_ports=4,
-        load_ports=3,
-        dot_instructions=rows,
-        by_lane_bytes=16,
-    )
+    plain = Target(LINUX.triples["aarch64"], "generic", features, l2_bytes=1024 * KIB)
+    return replace(with_core(plain), fma_ports=4, load_ports=3)
 
 
 def _gpu(family: str, architecture: str, features: str, warp: int, local_bytes: int) -> Target:
@@ -116,8 +107,8 @@ _CPUS = {
     "cpu:x86-64-v3": _x86("x86-64-v3", 32, 16, 512 * KIB),
     "cpu:x86-64-v4": _x86("x86-64-v4", 64, 32, 1024 * KIB),
     "cpu:aarch64": _arm(),
-    "cpu:aarch64-dotprod": _arm("sdot.128"),
-    "cpu:aarch64-i8mm": _arm("sdot.128", "usdot.128"),
+    "cpu:aarch64-dotprod": _arm("+dotprod"),
+    "cpu:aarch64-i8mm": _arm("+dotprod,+i8mm"),
 }
 
 

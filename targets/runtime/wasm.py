@@ -30,12 +30,8 @@ from .watch import Watch
 
 def support_text() -> str:
     """The LLVM IR that is linked with each model."""
-    return (
-        Path(__file__)
-        .with_name("wasm.ll")
-        .read_text("utf-8")
-        .replace("$GROW", str(Slot.GROW.value))
-    )
+    text = Path(__file__).with_name("wasm.ll").read_text("utf-8")
+    return text.replace("$GROW", str(Slot.GROW.value))
 
 
 BRIEF_SECONDS = 0.1

@@ -80,10 +80,8 @@ class cached_property(Generic[T]):  # noqa: N801
 
 def after_fork(function: Callable[[], object]) -> None:
     """Have each forked child call it first."""
-    _in_children.append(function)
-
-
-_in_children: list[Callable[[], object]] = []
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=function)
 
 
 def _before_fork() -> None:
@@ -101,8 +99,6 @@ def _in_child() -> None:
     _busy_threads[:] = [each for each in _busy_threads if each == threading.get_ident()]
     for lock in _locks:
         lock.renew()
-    for function in _in_children:
-        function()
 
 
 if sys.platform != "win32":  # it has no fork
