@@ -336,12 +336,12 @@ def _divide(x: Expr, divisor: Expr) -> tuple[Expr, Expr]:
 
 
 def _multiples(x: Expr, divisor: Expr) -> Expr:
-    """A quotient q that makes x - q * divisor simpler than x."""
+    """A quotient q that makes x - q * divisor simpler than x. None is left to find in that
+    remainder, so its text reads back as it was."""
     if divisor.constant is not None:
         d = divisor.constant
         return Expr((m, c // d) for m, c in x.terms if c % d == 0 or not m)
     leading, scale = max(divisor.terms, key=lambda term: len(term[0]))
-    quotient = ZERO
     for monomial, coefficient in sorted(x.terms, key=lambda term: -len(term[0])):
         if coefficient % scale or any(monomial.count(a) < leading.count(a) for a in leading):
             continue
@@ -351,8 +351,8 @@ def _multiples(x: Expr, divisor: Expr) -> Expr:
         step = Expr(((tuple(others), coefficient // scale),))
         rest = x - step * divisor
         if len(rest.terms) < len(x.terms):
-            x, quotient = rest, quotient + step
-    return quotient
+            return step + _multiples(rest, divisor)
+    return ZERO
 
 
 @remembered

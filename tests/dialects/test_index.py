@@ -1,3 +1,6 @@
+from xdsl.parser import Parser
+
+from stair.dialects.core.syntax import parse_index
 from stair.dialects.index import (
     NEVER,
     delinearize,
@@ -8,6 +11,7 @@ from stair.dialects.index import (
     simplify_conditions,
     variable,
 )
+from stair.dialects.modules import context
 
 i, j, n = variable("i"), variable("j"), variable("?n")
 
@@ -29,6 +33,11 @@ def test_a_tiled_offset_is_joined_again_across_two_symbolic_sizes():
     offset = i * 128 + j * 8 + variable("k")
     indices = [simplify(x, extents) for x in delinearize(offset, shape)]
     assert linearize(indices, shape) == offset
+
+
+def test_a_division_by_a_sum_leaves_nothing_for_a_second_one():
+    x = (n * n * n * 6 + n * n * 19 - n * 2 + j * n + j * 3 + i) // (n + 1)
+    assert parse_index(Parser(context(), str(x))) == x
 
 
 def test_lanes_do_not_carry_into_a_larger_block():
