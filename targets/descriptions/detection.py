@@ -59,7 +59,6 @@ def _host() -> Target:
         target,
         l1_bytes=caches.l1_bytes or target.l1_bytes,
         l2_bytes=caches.l2_bytes or target.l2_bytes,
-        line_bytes=caches.line_bytes or target.line_bytes,
         dot_instructions=tuple(filter(target.enables, DOT_INSTRUCTIONS)),
     )
 

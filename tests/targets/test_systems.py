@@ -182,14 +182,13 @@ def test_an_apple_processor_is_described_by_sysctl(monkeypatch):
         "hw.perflevel0.l1dcachesize": 128 << 10,
         "hw.perflevel0.l2cachesize": 12 << 20,
         "hw.perflevel0.cpusperl2": 4,
-        "hw.cachelinesize": 128,
         **{f"hw.optional.arm.FEAT_{name}": 1 for name in ("LSE", "FP16", "DotProd")},
     }
     for module in (cores, processors):
         monkeypatch.setattr(module, "sysctl", lambda name: m1_pro.get(name, 0))
         monkeypatch.setattr(module, "sys", SimpleNamespace(platform="darwin"))
     assert cores.physical_cores() == 8
-    assert processors.data_caches() == processors.Caches(128 << 10, 3 << 20, 128)
+    assert processors.data_caches() == processors.Caches(128 << 10, 3 << 20)
     features = native.host_processor.__wrapped__().features
     assert {
         "lse",

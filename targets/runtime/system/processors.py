@@ -35,7 +35,6 @@ class Caches:
 
     l1_bytes: int
     l2_bytes: int
-    line_bytes: int = 0
 
 
 def reported_features() -> list[str]:
@@ -74,7 +73,7 @@ def _apple_caches() -> Caches:
     l1, l2, sharing = (
         sysctl(f"hw.perflevel0.{name}") for name in ("l1dcachesize", "l2cachesize", "cpusperl2")
     )
-    return Caches(l1, l2 // max(sharing, 1), sysctl("hw.cachelinesize"))
+    return Caches(l1, l2 // max(sharing, 1))
 
 
 def _linux_caches() -> Caches:
