@@ -107,6 +107,8 @@ TO_CPU_LOOPS = (
     # Unrolling multiplies the ops, so it comes late. It makes the masks on a window's taps
     # loop-invariant, so that the next pass can hoist them.
     PassInfo("loop.unroll", optional=True),
+    # The factors of several iterations now stand side by side.
+    PassInfo("loop.vectorize_loads", optional=True, only=("cpu",)),
     PassInfo("loop.hoist_masks", optional=True),
     PassInfo("loop.prefetch", optional=True, not_for=("wasm",)),
     # The loops are now final, and so is the work in each.

@@ -16,11 +16,9 @@ from ...dialects.loop.cleanup import simplify_indices
 from ...dialects.loop.scalar import Body
 from ...dialects.program import Kernel
 from ...dialects.program import schedule as directives
-from ...targets.descriptions.attribute import has_target, target_of
 from ...targets.descriptions.costs import Costs, costs_of
 from ..base import KernelPass
 from .nests import drop_orphaned_directives
-from .register_tiles.lane_loads import LoadFactorsTogether, broadcast_loads
 
 MAX_FACTOR = 256
 
@@ -37,8 +35,6 @@ class Unroll(KernelPass):
 
         loop.for [k: 2] { f(k * 2)  f(k * 2 + 1) }
         f(4)
-
-    If the target multiplies by a lane, neighbouring scalars that are then broadcast get one load.
     """
 
     name = "unroll"
@@ -54,9 +50,6 @@ class Unroll(KernelPass):
         loops = [op for op in kernel.walk(region_first=True) if isinstance(op, ForOp)]
         rewrite_ops(loops, [UnrollByFactor(factors, costs_of(module)), UnrollSingleIteration()])
         drop_orphaned_directives(kernel)
-        if has_target(module) and (register_bytes := target_of(module).by_lane_bytes):
-            loads = broadcast_loads(kernel)
-            rewrite_ops(loads, [LoadFactorsTogether.of(loads, register_bytes)])
 
 
 @dataclass(frozen=True)

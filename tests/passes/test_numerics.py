@@ -25,6 +25,7 @@ IDLE = (
     "split-long-sums",
     "share-weights",
     "pack-bits",
+    "vectorize-loads",
     "tie-weights",
     "narrow-exact-weights",
     "fuse-operands",

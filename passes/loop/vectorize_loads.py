@@ -1,25 +1,47 @@
-"""Loading neighbouring factors as one vector, for a target that multiplies by a vector's lane."""
-
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ....dialects.core.types import shaped
-from ....dialects.index import LANE, variable
-from ....dialects.loop import BroadcastOp, LoadOp
-from ....dialects.loop.scalar import Body
+from ...dialects.core.patterns import rewrite_ops
+from ...dialects.core.types import shaped
+from ...dialects.index import LANE, variable
+from ...dialects.loop import BroadcastOp, LoadOp
+from ...dialects.loop.scalar import Body
+from ...dialects.program import Kernel
+from ...targets.descriptions.attribute import has_target, target_of
+from ..base import KernelPass
 
 _MIN_FACTOR_BYTES = 4
 """A narrower element is converted before it is multiplied."""
 
 
-def broadcast_loads(root: Operation) -> list[LoadOp]:
-    """The loads of scalars that are only ever broadcast."""
-    return [op for op in root.walk() if isinstance(op, LoadOp) and _is_only_broadcast(op)]
+@dataclass(frozen=True)
+class VectorizeLoads(KernelPass):
+    """Load neighbouring scalars as one vector, if they are only broadcast and the target can
+    multiply by a vector's lane, as Arm can. Taking a lane and broadcasting it are then part of the
+    multiply-add, and cost nothing.
+
+        %a = loop.load %x[k] : f32
+        %b = loop.load %x[k + 1] : f32
+
+    becomes
+
+        %both = loop.load %x[k + lane] : vector<2xf32>
+        %a = loop.extract %both lane 0
+        %b = loop.extract %both lane 1
+    """
+
+    name = "vectorize-loads"
+
+    def rewrite(self, kernel: Kernel, module: ModuleOp) -> None:
+        if has_target(module) and (register_bytes := target_of(module).by_lane_bytes):
+            loads = [x for x in kernel.walk() if isinstance(x, LoadOp) and _is_only_broadcast(x)]
+            rewrite_ops(loads, [LoadFactorsTogether.of(loads, register_bytes)])
 
 
 def _is_only_broadcast(op: LoadOp) -> bool:
@@ -31,8 +53,7 @@ def _is_only_broadcast(op: LoadOp) -> bool:
 class LoadFactorsTogether(RewritePattern):
     """broadcast(a[k]), broadcast(a[k + 1]) -> v = a[k + lane]; broadcast(v[0]), broadcast(v[1])
 
-    Taking a lane and broadcasting it are then part of the multiply-add, and cost nothing. The
-    vector holds only elements that were loaded anyway, so it stays within the buffer.
+    The vector holds only elements that were loaded anyway, so it stays within the buffer.
     """
 
     groups: dict[LoadOp, Sequence[LoadOp]]
