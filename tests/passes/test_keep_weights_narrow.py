@@ -67,6 +67,23 @@ def test_on_targets_that_run_elsewhere(target):
     assert_stays_narrow(n_bits(is_tied=True, columns=512), target)
 
 
+@pytest.mark.parametrize("target", ["cpu:x86-64-v3", "cpu:x86-64-v4", "cpu:aarch64"])
+@pytest.mark.parametrize("columns", [192, 384])
+def test_panels_do_not_cut_across_the_columns_of_a_scale(target, columns):
+    assert_stays_narrow(product(dequantized(ml_dtypes.int4, 1, 64), 64, columns), target, 1)
+
+
+@pytest.mark.parametrize(("block", "start"), [(88, 0), (64, 8), (64, 32)])
+def test_blocks_that_are_cut_only_repeat_their_scales(block, start):
+    def weights(g, depth, columns):
+        whole = dequantized(ml_dtypes.int4, 1, block)(g, depth, start + columns)
+        return g.node("Slice", whole, *(g.weight(np.int64([n])) for n in (start, 9999, 1)))
+
+    # At worst 8 weights share a scale, which then takes as much room as they do.
+    module = assert_stays_narrow(product(weights, 64, 192), "cpu:x86-64-v4", growth=2)
+    assert_compiles_right(module, {"m": 1}, {"m": 29})
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -27,6 +27,7 @@ from ...scheduling.rules.cpu.register_tile import register_tile
 from ...scheduling.rules.gpu.blocks import panel_columns
 from ..computes import Point, compute, replace_load
 from ..online.copying import Copier
+from ..weights.forms import Forms
 from .dimensions import dims_with, is_last, order_with_last
 from .layers import Layer
 
@@ -60,21 +61,16 @@ class PackWeights(RewritePattern):
         summed = [name for name, _ in contraction.reduction.axes if name in names]
         outer = [name for name in names if name not in summed and name != layer.axis]
         order = tuple(map(names.index, [*outer, layer.axis, *summed]))
-        target, costs = self.target, self.costs
-        if target.is_gpu:
-            block = panel_columns(size_estimate(contraction.extents[layer.axis]), target, costs)
-        else:
-            block = register_tile(contraction, layer.operand, layer.axis, target, costs).columns
 
+        # Layers in two branches may share the copy, so it is made beside the weights.
+        source, split = load.source, TensorType.of(type.dtype, [extent for _, extent in stored])
+        assert isinstance(source.owner, Operation) and source.owner.parent is not None
+        anchor = enclosing(layer.op, source.owner.parent)
+        if split != type:
+            source = emit_before(anchor, graph.ReshapeOp.of(source, type=split))
+        block = self._panel_columns(layer, source, names.index(layer.axis))
         key = (load.source, stored, order, block)
         if key not in self.packed:
-            split = TensorType.of(type.dtype, [extent for _, extent in stored])
-            # Layers in two branches may share the copy, so it is made beside the weights.
-            source = load.source
-            assert isinstance(source.owner, Operation) and source.owner.parent is not None
-            anchor = enclosing(layer.op, source.owner.parent)
-            if split != type:
-                source = emit_before(anchor, graph.ReshapeOp.of(source, type=split))
             how = {"axis": IntAttr(names.index(layer.axis)), "block": IntAttr(block)}
             pack = graph.PackOp.of(source, order=IntsAttr(order), type=None, **how)
             self.packed[key] = emit_before(anchor, pack)
@@ -84,6 +80,14 @@ class PackWeights(RewritePattern):
         assert layer.op.role is not None
         layer.op.role = layer.op.role.with_packing(Packing(layer.operand, layer.axis, block))
         rewriter.notify_op_modified(op)
+
+    def _panel_columns(self, layer: Layer, weights: SSAValue, dimension: int) -> int:
+        contraction, target, costs = layer.contraction, self.target, self.costs
+        if target.is_gpu:
+            return panel_columns(size_estimate(contraction.extents[layer.axis]), target, costs)
+        blocks = Forms(costs.min_narrow_elements).block_sizes(weights, dimension)
+        operand, axis = layer.operand, layer.axis
+        return register_tile(contraction, operand, axis, target, costs, scale_blocks=blocks).columns
 
 
 def pack_in_the_run(contraction: Contraction, target: Target, costs: Costs) -> None:

@@ -17,7 +17,7 @@ from ....dialects.core.attributes import IndicesAttr, IntAttr, IntsAttr
 from ....dialects.core.rewriting import emit_before
 from ....dialects.core.types import TensorType, shaped
 from ....dialects.graph.kinds import ElementwiseKind as Fn
-from ....dialects.index import Expr, expr
+from ....dialects.index import ZERO, Expr, expr
 
 Formula = graph.CastOp | graph.DequantizeOp | graph.ElementwiseOp
 
@@ -71,6 +71,11 @@ class Forms:
                 found = None
             self._known[x] = found if found and _bits(found) < _bits(whole) else whole
         return self._known[x]
+
+    def block_sizes(self, x: SSAValue, axis: int) -> set[int]:
+        """How many neighbours along the axis share an element of each part, unless all do."""
+        parts = (part for part in parts_of(self.of(x)) if _size(part.tensor) > 1)
+        return {part.repeats[axis] for part in parts if _shape(part.tensor)[axis] > 1}
 
     def _through(self, op: object) -> Form | None:
         if isinstance(op, graph.ElementwiseOp) and op.kind.data not in _CHEAP_FUNCTIONS:
@@ -141,11 +146,13 @@ def _reshape(op: graph.ReshapeOp, part: Stored) -> Stored:
 
 def _slice(op: graph.SliceOp, part: Stored) -> Stored:
     starts, steps, counts, repeats = list[Expr](), list[int](), list[int](), list[int]()
-    dims = zip(op.starts.data, op.steps.data, _shape(op.result), part.repeats, strict=True)
-    for (start, step, extent, repeat), count in zip(dims, _shape(part.tensor), strict=True):
-        if count == 1:
+    dims = zip(op.starts.data, op.steps.data, _shape(op.result), strict=True)
+    for axis, (start, step, extent) in enumerate(dims):
+        if _shape(part.tensor)[axis] == 1:
             start, step, repeat = 0, 1, extent
-        _require(repeat == 1 or (step == 1 and int(start) % repeat == 0))
+        else:
+            repeat = math.gcd(part.repeats[axis], int(start)) if step == 1 else 1
+            part = _refined(op, part, axis, repeat)
         starts.append(expr(int(start) // repeat))
         steps.append(step)
         counts.append(-(-extent // repeat))
@@ -161,11 +168,28 @@ def _pack(op: graph.PackOp, part: Stored) -> Stored:
     if _shape(part.tensor)[axis] == 1:
         repeat = -(-repeat // block) * block
     in_panel = math.gcd(repeat, block)
-    _require(in_panel in (repeat, block))
+    if in_panel not in (repeat, block):
+        part, repeat = _refined(op, part, axis, in_panel), in_panel
     repeats[axis] = repeat // in_panel
     how = {"axis": op.axis, "order": op.order, "block": IntAttr(block // in_panel)}
     tensor = emit_before(op, graph.PackOp.of(part.tensor, type=None, **how))
     return Stored(tensor, (*(repeats[d] for d in op.order.data), in_panel))
+
+
+def _refined(op: graph.Named, part: Stored, axis: int, repeat: int) -> Stored:
+    """Store copies of each element, so that only `repeat` neighbours along the axis share one."""
+    if (copies := part.repeats[axis] // repeat) == 1:
+        return part
+    shape = _shape(part.tensor)
+    before, count, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    tensor = _reshaped(op, part.tensor, (*before, count, 1, *after))
+    tensor = _moved(op, graph.BroadcastOp, tensor, (*before, count, copies, *after))
+    tensor = _reshaped(op, tensor, (*before, count * copies, *after))
+    # The last block may have been only partly used.
+    if (needed := -(-_shape(op.inputs[0])[axis] // repeat)) < count * copies:
+        how = {"starts": IndicesAttr((ZERO,) * len(shape)), "steps": IntsAttr((1,) * len(shape))}
+        tensor = _moved(op, graph.SliceOp, tensor, (*before, needed, *after), **how)
+    return Stored(tensor, (*part.repeats[:axis], repeat, *part.repeats[axis + 1 :]))
 
 
 _MOVES: dict[type[graph.Named], Callable[..., Stored]] = {

@@ -49,6 +49,10 @@ class SchedulingCosts:
     """A tile that leaves a narrower one at the end of each row doubles the code to compile, so it
     has to be faster by this share."""
 
+    cut_blocks_penalty: Weight = 0.25
+    """For a panel that cuts across the columns of a scale, which must then be stored several times.
+    It outweighs the differences between good tiles, but does not bring in a poor one."""
+
     reduction_unroll: Copies = 4
     """It is enough to hide the loop's counter, and more would only take longer to compile."""
 

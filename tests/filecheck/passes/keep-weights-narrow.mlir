@@ -37,3 +37,17 @@ stair.main(%x: f32[12, 64]) inputs ["x"] outputs ["y"] {
   stair.return %y
 }
 // CHECK: graph.pack %w {{.*}} : f32[4, 64, 16]
+
+// -----
+
+// No panel holds whole blocks of 28 columns, so each scale is stored for every 4.
+stair.main(%x: f32[12, 64]) inputs ["x"] outputs ["y"] {
+  %q = stair.constant "q" : i8[64, 4, 28]
+  %s = stair.constant "s" : f32[64, 4, 1]
+  %blocks = graph.dequantize %q, %s : f32[64, 4, 28]
+  %w = graph.reshape %blocks : f32[64, 112]
+  %y = graph.contract "mk,kn->mn" %x, %w : f32[12, 112]
+  stair.return %y
+}
+// CHECK: graph.broadcast {{.*}} : f32[64, 4, 7]
+// CHECK: loop.load {{.*}}[n floordiv 16, k, (n floordiv 4) mod 4] : f32

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from .....dialects.loop.contraction import Contraction
@@ -30,12 +31,14 @@ def register_tile(
     target: Target,
     costs: Costs,
     columns: int | None = None,
+    scale_blocks: Collection[int] = (),
 ) -> RegisterTile:
     """The tile that needs the fewest cycles for the whole result, its remainders included.
 
     Vectors run along `axis` of one operand, and rows along the other's own axes. `columns` is the
     size of the axis, if others are collapsed with it. `assign-layouts` packs weights in panels as
-    wide as this tile, and from then on the tile keeps that width.
+    wide as this tile, and from then on the tile keeps that width. `scale_blocks` says how many
+    columns share a scale or a zero point.
     """
     lanes, extents = target.lanes(contraction.dtype), contraction.extents
     if axis not in contraction.own_axes(operand):
@@ -45,7 +48,9 @@ def register_tile(
 
     def cycles(tile: RegisterTile) -> float:
         is_uneven = vectors > tile.vectors and vectors % tile.vectors > 0
-        return (1 + costs.uneven_tile_penalty * is_uneven) * sum(
+        cuts_blocks = any(tile.columns % size and size % tile.columns for size in scale_blocks)
+        penalty = costs.uneven_tile_penalty * is_uneven + costs.cut_blocks_penalty * cuts_blocks
+        return (1 + penalty) * sum(
             down * across * _cycles(height, width, target, costs)
             for height, down in _cut(rows, tile.rows)
             for width, across in _cut(vectors, tile.vectors)
