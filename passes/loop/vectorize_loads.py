@@ -22,9 +22,10 @@ _MIN_FACTOR_BYTES = 4
 
 @dataclass(frozen=True)
 class VectorizeLoads(KernelPass):
-    """Load neighbouring scalars as one vector, if they are only broadcast and the target can
-    multiply by a vector's lane, as Arm can. Taking a lane and broadcasting it are then part of the
-    multiply-add, and cost nothing.
+    """Load neighbouring scalars as one vector, if they are only ever broadcast.
+
+    It is for a target that multiplies by a vector's lane, as Arm does. Taking a lane and
+    broadcasting it are then part of the multiply-add, and cost nothing.
 
         %a = loop.load %x[k] : f32
         %b = loop.load %x[k + 1] : f32
